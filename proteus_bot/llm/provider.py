@@ -1,0 +1,95 @@
+"""The two calls that every model host answers, and what goes in and comes out."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from proteus_bot.llm.messages import Message, ToolCall
+
+Finish = Literal["done", "tools", "truncated", "refused"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: Sequence[Message]
+    system: str = ""
+    role: str = ""
+    """A second part of the system prompt, cached apart: a specialist's role."""
+    tools: Sequence[ToolSpec] = ()
+    allow_calls: bool = True
+    """False forbids calls but still lists the tools, which keeps the cached prefix."""
+    max_tokens: int | None = None
+    temperature: float | None = None
+    schema: dict[str, Any] | None = None
+    """A JSON schema for the answer, passed on where the host can enforce one."""
+    cache: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """`input_tokens` includes the tokens read from and written to the host's cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    message: Message
+    finish: Finish = "done"
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def text(self) -> str:
+        return self.message.text
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return self.message.tool_calls
+
+
+@dataclass(slots=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(slots=True)
+class Restarted:
+    """The answer begins again: drop the text that it has streamed so far."""
+
+
+@dataclass(slots=True)
+class Completed:
+    response: Response
+
+
+StreamEvent = TextDelta | Restarted | Completed
+
+
+class Provider(Protocol):
+    async def complete(self, request: Request) -> Response: ...
+
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        """Text as it is written. The last event is `Completed`."""
+        ...

@@ -1,0 +1,244 @@
+"""The store's contract. It knows sessions, records and counters, and nothing of chats or models.
+
+A session is a durable mailbox with a state and a history. All scheduling is one number per
+session, the time at which it may next be claimed:
+
+    an item arrives   -> now, unless the session is held
+    it is claimed     -> when the lease runs out
+    it is released    -> now, at the time its holder asks for, or never
+
+So the ready queue, the timers and the takeover of a dead holder's work are one sorted index.
+Times are seconds since the epoch on the store's clock. Every operation is atomic.
+"""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Protocol
+
+FORMAT_VERSION = 1
+DEDUPE_SECONDS = 25 * 3600  # Telegram redelivers for a day
+CLAIM_ITEMS = 1000
+"""A claim returns at most this many items, the oldest first."""
+CAPPED_ITEMS = 900
+"""Capped posts stop here, so that uncapped ones (a verdict, say) are always within a claim."""
+
+
+class StoreError(Exception):
+    """The store cannot be used as it is set up. The message names the cause and the remedy."""
+
+
+class StoreUnavailable(StoreError):
+    """An outage. The operation may or may not have been applied."""
+
+
+class LeaseLost(Exception):
+    """Another holder has the session. Nothing was applied."""
+
+
+class Conflict(Exception):
+    """A record was not what a `Put` expected. Nothing was applied."""
+
+
+class OverCap(Exception):
+    """A `Charge` would have passed its cap. Nothing was applied."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.key = key
+
+
+class Clock:
+    """The wall clock, which tests can move. A store adds `offset` to its own time."""
+
+    offset = 0.0
+
+    def now(self) -> float:
+        return time.time() + self.offset
+
+
+@dataclass(slots=True)
+class Post:
+    """An item for a session. A session's id is `lane:rest`, and claims are limited by lane."""
+
+    session: str
+    body: bytes
+    dedupe: str | None = None
+    """A later post with the same key, to any session, is dropped for `DEDUPE_SECONDS`."""
+    sender: str = ""
+    cap: int | None = None
+    """Refuse the post when the mailbox already holds this many items from `sender`."""
+
+
+class Posted(Enum):
+    STORED = 0
+    DUPLICATE = 1
+    FULL = 2
+    """Refused by its cap. Its dedupe key is still spent, so a redelivery is a duplicate."""
+
+
+class Expect(Enum):
+    ANYTHING = 0
+
+
+@dataclass(slots=True)
+class Put:
+    """Writes a record, or deletes it when `value` is None."""
+
+    scope: str
+    key: str
+    value: bytes | None
+    lifetime: float | None = None
+    expect: bytes | Expect | None = Expect.ANYTHING
+    """Compare-and-set: the value that the record must have now, or None for no record."""
+
+
+@dataclass(slots=True)
+class Charge:
+    """Adds to a counter, which starts at 0 and lives for `lifetime` from its first charge."""
+
+    key: str
+    amount: int
+    lifetime: float
+    cap: int | None = None
+
+
+@dataclass(slots=True)
+class Signal:
+    """A lossy message to every process that listens now, the sender's included."""
+
+    topic: str
+    body: bytes
+
+
+@dataclass(slots=True)
+class Writes:
+    """Applied together or not at all: erasures first, and each list in its order."""
+
+    posts: list[Post] = field(default_factory=list)
+    puts: list[Put] = field(default_factory=list)
+    charges: list[Charge] = field(default_factory=list)
+    signals: list[Signal] = field(default_factory=list)
+    erase_scopes: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Release:
+    """Lets a session go. It is due at once if an item came during the hold, or if items remain
+    and it is not `waiting`; else at `wake_at`. With nothing left to keep, it is deleted."""
+
+    wake_at: float | None = None
+    waiting: bool = False
+
+
+@dataclass(slots=True)
+class Commit(Writes):
+    """`Writes`, with changes to the held session. None leaves a part as it is."""
+
+    consume: list[int] = field(default_factory=list)
+    state: bytes | None = None
+    replace_history: list[bytes] | None = None
+    append_history: list[bytes] = field(default_factory=list)
+    strikes: int | None = None
+    release: Release | None = None
+
+
+@dataclass(slots=True)
+class Item:
+    id: int
+    at: float
+    body: bytes
+
+
+@dataclass(slots=True)
+class Lease:
+    """Expiry only permits a takeover. Until one happens, the token still commits and renews."""
+
+    session: str
+    token: str
+    state: bytes
+    history: list[bytes]
+    items: list[Item]
+    strikes: int
+    taken_over: bool
+    """The holder before this one never released the session."""
+
+
+@dataclass(slots=True)
+class Claimed:
+    leases: list[Lease]
+    now: float
+    next_due: float | None
+    """The earliest time, past or future, at which a lane that was asked for has more."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """Lets one caller through every `interval`. The caller waits for it at most `patience`."""
+
+    key: str
+    interval: float
+    patience: float
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    granted: bool
+    wait: float
+
+
+class SessionStore(Protocol):
+    clock: Clock
+
+    async def open(self) -> None:
+        """Connects, and checks the format version. Raises `StoreError`."""
+
+    async def close(self) -> None: ...
+
+    async def write(self, writes: Writes) -> list[Posted]:
+        """Applies `writes` with no lease, and says what became of each post."""
+
+    async def claim(self, room: Mapping[str, int], lease_seconds: float) -> Claimed:
+        """Leases due sessions, the longest due first, up to `room[lane]` in each lane."""
+
+    async def renew(self, leases: Sequence[Lease], lease_seconds: float) -> list[Lease]:
+        """Extends the leases, and returns those that are no longer held."""
+
+    async def commit(self, lease: Lease, number: int, commit: Commit) -> None:
+        """Raises `LeaseLost`, `Conflict` or `OverCap`.
+
+        `number` rises with each commit of a lease. A repeat after a lost reply is never applied
+        twice: it succeeds, or raises `LeaseLost` if the first one released the session.
+        """
+
+    async def get(self, scope: str, *keys: str) -> list[bytes | None]: ...
+
+    async def scan(
+        self,
+        scope: str,
+        *,
+        prefix: str = "",
+        after: str | None = None,
+        limit: int = 100,
+        reverse: bool = False,
+    ) -> list[tuple[str, bytes]]:
+        """Live records in the order of their keys' bytes, from just past `after`."""
+
+    async def counters(self, *keys: str) -> list[int]: ...
+
+    async def reserve(self, *gates: Gate) -> Slot:
+        """Books the first moment at which all the gates are open, and says how far off it is.
+
+        If a gate would keep the caller past its patience, nothing is booked, and `wait` is the
+        longest wait among such gates.
+        """
+
+    async def sweep(self) -> None:
+        """Frees what has outlived its lifetime. Reads never show it, swept or not."""
+
+    def on_due(self, callback: Callable[[], None]) -> None:
+        """Calls back, on a best effort, when a write from any process brings a session's time
+        forward, a release included."""
+
+    def on_signal(self, callback: Callable[[Signal], None]) -> None: ...
