@@ -93,3 +93,9 @@ class Provider(Protocol):
     def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         """Text as it is written. The last event is `Completed`."""
         ...
+
+
+class Transcriber(Protocol):
+    async def transcribe(self, audio: bytes, filename: str) -> str:
+        """The words spoken in `audio`. The extension of `filename` tells its format."""
+        ...

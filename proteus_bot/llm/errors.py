@@ -1,0 +1,68 @@
+"""What can go wrong with a model call. Callers read the type and the fields, never the text."""
+
+from proteus_bot.llm.provider import Usage
+
+
+class LLMError(Exception):
+    retryable: bool = False
+    """Whether the same request may succeed if it is sent again."""
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        status: int | None = None,
+        retry_after: float | None = None,
+        retryable: bool | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+        if retryable is not None:
+            self.retryable = retryable
+
+
+class AuthError(LLMError):
+    """The key is missing, wrong or not allowed to use this model."""
+
+
+class RateLimitError(LLMError):
+    retryable = True
+
+
+class QuotaError(RateLimitError):
+    """The account is out of credit, so waiting does not help."""
+
+    retryable = False
+
+
+class BadRequestError(LLMError):
+    """The host will not take this request."""
+
+
+class ContextOverflowError(BadRequestError):
+    """The prompt is too long for the model. A shorter one may succeed."""
+
+
+class ServerError(LLMError):
+    retryable = True
+
+
+class TransportError(LLMError):
+    """The host could not be reached, or did not answer in time."""
+
+    retryable = True
+
+
+class StreamError(LLMError):
+    """The answer began, then stalled, ended early or stopped making sense."""
+
+    retryable = True
+
+
+class StructuredOutputError(LLMError):
+    """No answer fitted the schema. `usage` is what the attempts cost."""
+
+    def __init__(self, message: str = "", *, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage or Usage()

@@ -1,0 +1,94 @@
+"""Providers that wrap others to get past a failure. They compose in any order."""
+
+import asyncio
+import itertools
+import logging
+import random
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from proteus_bot.llm.errors import ContextOverflowError, LLMError
+from proteus_bot.llm.provider import Provider, Request, Response, Restarted, StreamEvent, TextDelta
+
+log = logging.getLogger(__name__)
+
+
+class _Recovering:
+    """Asks `provider`, and after each failure whichever provider `_recover` names."""
+
+    def __init__(self, provider: Provider) -> None:
+        self.provider = provider
+
+    async def _recover(self, error: LLMError, failures: int) -> Provider | None:
+        raise NotImplementedError
+
+    async def _next(self, error: LLMError, failures: int) -> Provider:
+        provider = await self._recover(error, failures)
+        if provider is None:
+            raise error
+        return provider
+
+    async def complete(self, request: Request) -> Response:
+        provider, failures = self.provider, itertools.count(1)
+        while True:
+            try:
+                return await provider.complete(request)
+            except LLMError as error:
+                provider = await self._next(error, next(failures))
+
+    async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        provider, failures = self.provider, itertools.count(1)
+        while True:
+            last: StreamEvent | None = None
+            try:
+                async with aclosing(provider.stream(request)) as events:
+                    async for last in events:
+                        yield last
+                return
+            except LLMError as error:
+                provider = await self._next(error, next(failures))
+            if isinstance(last, TextDelta):
+                yield Restarted()
+
+
+class Retry(_Recovering):
+    """Asks again after an error that may pass, up to `attempts` calls in all.
+
+    The wait is random, up to `delay` seconds doubled after each failure, and comes on top of any
+    wait that the host asked for. If that is over `max_wait`, the error is raised at once.
+    """
+
+    def __init__(
+        self, provider: Provider, attempts: int = 4, *, delay: float = 0.5, max_wait: float = 60
+    ) -> None:
+        if attempts < 1:
+            raise ValueError(f"Retry needs at least 1 attempt, not {attempts}.")
+        super().__init__(provider)
+        self.attempts = attempts
+        self.delay = delay
+        self.max_wait = max_wait
+
+    async def _recover(self, error: LLMError, failures: int) -> Provider | None:
+        asked = error.retry_after or 0
+        if not error.retryable or failures >= self.attempts or asked > self.max_wait:
+            return None
+        ceiling = min(self.max_wait, self.delay * 2 ** min(failures - 1, 32))
+        wait = asked + random.uniform(0, ceiling)
+        log.warning("The model call failed; trying again in %.1f s: %s", wait, error)
+        await asyncio.sleep(wait)
+        return self.provider
+
+
+class Fallback(_Recovering):
+    """Asks `secondary` when `primary` fails. Every call starts with `primary`."""
+
+    def __init__(self, primary: Provider, secondary: Provider) -> None:
+        super().__init__(primary)
+        self.secondary = secondary
+
+    async def _recover(self, error: LLMError, failures: int) -> Provider | None:
+        # An overflow is the caller's cue to shorten the prompt, so it must get through.
+        if failures > 1 or isinstance(error, ContextOverflowError):
+            return None
+        log.warning("The model call failed; asking the fallback: %s", error)
+        return self.secondary
