@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from proteus_bot.llm.messages import Message, ToolCall
@@ -9,11 +10,16 @@ from proteus_bot.llm.messages import Message, ToolCall
 Finish = Literal["done", "tools", "truncated", "refused"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+
+    @cached_property
+    def size(self) -> int:
+        """About how many characters it adds to a prompt."""
+        return len(repr(self))
 
 
 @dataclass(frozen=True, slots=True)

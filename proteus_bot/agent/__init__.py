@@ -1,0 +1,46 @@
+"""The agent: tools, policy, the loop, history and orchestration. No storage and no channel."""
+
+from proteus_bot.agent.context import Button, Chat, Context, User
+from proteus_bot.agent.events import (
+    AgentEvent,
+    Finished,
+    Result,
+    TextRetracted,
+    ToolFinished,
+    ToolStarted,
+)
+from proteus_bot.agent.history import HistoryBudget
+from proteus_bot.agent.loop import Agent
+from proteus_bot.agent.orchestration import Evaluator, Orchestrator, Specialist
+from proteus_bot.agent.policy import Action, Allow, Approvers, Ask, Deny
+from proteus_bot.agent.state import PendingCall, SavedRun
+from proteus_bot.agent.tools import Tool, ToolError
+from proteus_bot.llm import TextDelta
+
+__all__ = [
+    "Action",
+    "Agent",
+    "AgentEvent",
+    "Allow",
+    "Approvers",
+    "Ask",
+    "Button",
+    "Chat",
+    "Context",
+    "Deny",
+    "Evaluator",
+    "Finished",
+    "HistoryBudget",
+    "Orchestrator",
+    "PendingCall",
+    "Result",
+    "SavedRun",
+    "Specialist",
+    "TextDelta",
+    "TextRetracted",
+    "Tool",
+    "ToolError",
+    "ToolFinished",
+    "ToolStarted",
+    "User",
+]

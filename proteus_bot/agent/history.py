@@ -1,0 +1,126 @@
+"""Keeps a conversation within a token budget, in large and rare steps.
+
+A window that slides by one turn changes the start of every prompt, so the host's prefix cache
+never hits. Here the history only grows until it is nearly full, and then all but the newest turns
+become one summary. The unit is the whole turn, so a call is never parted from its result.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from proteus_bot.llm import LLMError, Message, Provider, Request
+
+log = logging.getLogger(__name__)
+
+Turn = list[Message]
+
+_COMPACT_AT = 0.85
+_KEEP = 0.25
+_SUMMARY_SHARE = 0.1
+_MEDIA_TOKENS = 1200
+_TELLING_SAMPLE = 500  # below this many tokens, a host's fixed overhead drowns the ratio
+_SUMMARY_HEADING = "[Summary of the earlier conversation]\n"
+_SUMMARISE = (
+    "[Write a summary of this conversation, in at most {words} words, to stand in for it from now "
+    "on. Keep who said what, facts, preferences, decisions, exact ids, open tasks, and any action "
+    "whose outcome is unknown. Reply with the summary alone.]"
+)
+
+
+def text_tokens(text: str) -> int:
+    """About 4 characters a token in ASCII, 1.5 in Cyrillic and 1 in Chinese."""
+    extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
+    return len(text) // 4 + extra_bytes * 2 // 5
+
+
+def message_tokens(messages: Iterable[Message]) -> int:
+    total = 0
+    for message in messages:
+        total += 5 + text_tokens(message.text) + _MEDIA_TOKENS * len(message.media)
+        for call in message.tool_calls:
+            total += 15 + text_tokens(str(call.arguments))
+        for result in message.results:
+            total += 10 + text_tokens(result.text)
+    return total
+
+
+def request_tokens(request: Request) -> int:
+    tools = sum(tool.size for tool in request.tools) // 4
+    return text_tokens(request.system + request.role) + tools + message_tokens(request.messages)
+
+
+def flatten(turns: Iterable[Turn]) -> list[Message]:
+    return list(chain.from_iterable(turns))
+
+
+@dataclass(slots=True)
+class HistoryBudget:
+    """`prefix` is always the request without its history: the system prompt and the tools."""
+
+    tokens: int
+    scale: float = 1.0
+    """The host's count over our estimate."""
+
+    def observe(self, estimated: int, reported: int) -> None:
+        if estimated >= _TELLING_SAMPLE and reported:
+            self.scale = min(max(reported / estimated, 0.7), 3.0)
+
+    def size(self, prefix: Request, messages: Iterable[Message]) -> int:
+        return round((request_tokens(prefix) + message_tokens(messages)) * self.scale)
+
+    def fits(self, prefix: Request, messages: Iterable[Message]) -> bool:
+        return self.size(prefix, messages) <= self.tokens
+
+    def is_nearly_full(self, prefix: Request, turns: Sequence[Turn]) -> bool:
+        return self._tokens_in(turns) > self._room(prefix, ()) * _COMPACT_AT
+
+    async def compact(
+        self,
+        provider: Provider,
+        prefix: Request,
+        turns: Sequence[Turn],
+        upcoming: Sequence[Message] = (),
+    ) -> list[Turn]:
+        """A summary and the newest turns, with room left for `upcoming`. Trims if that fails."""
+        room = self._room(prefix, upcoming)
+        recent = self._newest(turns, min(room * _KEEP, self._tokens_in(turns) / 2))
+        earlier = turns[: len(turns) - len(recent)]
+        if not earlier:
+            return recent
+        summary = await self._summarise(provider, prefix, earlier)
+        if summary is None and earlier[0][0].text.startswith(_SUMMARY_HEADING):
+            summary = earlier[0]
+        if summary is None or self._tokens_in([summary, *recent]) > room * _COMPACT_AT:
+            return recent
+        return [summary, *recent]
+
+    async def _summarise(
+        self, provider: Provider, prefix: Request, turns: Sequence[Turn]
+    ) -> Turn | None:
+        # The conversation's own prefix, tools included, so that the host reads it from its cache.
+        words = min(round(self.tokens * _SUMMARY_SHARE / 2), 600)
+        messages = [*flatten(turns), Message.user(_SUMMARISE.format(words=words))]
+        try:
+            response = await provider.complete(
+                replace(prefix, messages=messages, allow_calls=False)
+            )
+        except LLMError as error:
+            log.warning("The summary failed, so the history is trimmed instead: %s", error)
+            return None
+        if response.finish != "done" or not response.text.strip():
+            return None
+        return [Message.user(_SUMMARY_HEADING + response.text), Message.assistant("Noted.")]
+
+    def _room(self, prefix: Request, upcoming: Sequence[Message]) -> int:
+        return max(self.tokens - self.size(prefix, upcoming), 0)
+
+    def _tokens_in(self, turns: Iterable[Turn]) -> float:
+        return message_tokens(chain.from_iterable(turns)) * self.scale
+
+    def _newest(self, turns: Sequence[Turn], tokens: float) -> list[Turn]:
+        start = len(turns)
+        while start and (tokens := tokens - self._tokens_in([turns[start - 1]])) >= 0:
+            start -= 1
+        return list(turns[start:])

@@ -1,0 +1,158 @@
+"""The tool loop. Buffered, streamed and resumed runs, specialists and goal workers all use it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from proteus_bot.agent.context import Context
+from proteus_bot.agent.dispatch import Dispatch
+from proteus_bot.agent.events import TextRetracted
+from proteus_bot.agent.policy import Rule
+from proteus_bot.agent.runnable import Instructions, Runnable
+from proteus_bot.agent.scope import Scope
+from proteus_bot.agent.state import CallState, RunState
+from proteus_bot.agent.tools import Tool, ToolLike, as_tool
+from proteus_bot.errors import ConfigError
+from proteus_bot.llm import (
+    Completed,
+    Message,
+    Provider,
+    Request,
+    Response,
+    StreamError,
+    TextDelta,
+    ToolSpec,
+)
+
+MAX_ITERATIONS = 12
+_NUDGE = Message.user("Your reply was empty. Answer now, from what you have.")
+_CUT_SHORT = "The call was cut off at the length limit and was not run. Try a shorter one."
+
+
+class Agent(Runnable):
+    """A model with tools. It works alone, with no store and no Telegram."""
+
+    def __init__(
+        self,
+        provider: Provider | None = None,
+        *,
+        instructions: Instructions = "",
+        role: str = "",
+        tools: Iterable[ToolLike] = (),
+        rules: Iterable[Rule] = (),
+        max_iterations: int = MAX_ITERATIONS,
+        max_parallel_calls: int | None = None,
+        temperature: float | None = None,
+    ) -> None:
+        if max_iterations < 1 or (max_parallel_calls is not None and max_parallel_calls < 1):
+            raise ConfigError("max_iterations and max_parallel_calls must be at least 1.")
+        self.provider = provider
+        self.instructions = instructions
+        self._role = role
+        self._rules = tuple(rules)
+        self._max_iterations = max_iterations
+        self._max_parallel_calls = max_parallel_calls
+        self._temperature = temperature
+        self._tools: dict[str, Tool] = {}
+        self._specs: tuple[ToolSpec, ...] = ()
+        for tool in tools:
+            self.add_tool(as_tool(tool))
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return list(self._tools.values())
+
+    def add_tool(self, tool: Tool) -> None:
+        if self._tools.get(tool.name) is tool:
+            return
+        if tool.name in self._tools:
+            raise ConfigError(f"Two tools are named {tool.name!r}. Rename one with name=.")
+        self._tools[tool.name] = tool
+        self._specs += (tool.spec,)
+
+    async def prefix(self, context: Context) -> Request:
+        system = (await super().prefix(context)).system
+        return Request((), system, self._role, self._specs, temperature=self._temperature)
+
+    async def advance(self, state: RunState, scope: Scope) -> None:
+        if self._rules:
+            scope = replace(scope, rules=(*scope.rules, *self._rules))
+        provider = scope.host.provider(self.provider)
+        prefix = await self.prefix(scope.context)
+        nudge: tuple[Message, ...] = ()
+        while state.stop_reason is None:
+            if state.calls:
+                await Dispatch(state, scope, self._tools, self._max_parallel_calls).run()
+                if state.pending():
+                    return
+                state.collect_results()
+            elif state.slips > 1:
+                state.finish("failed", scope.texts.model_slipped)
+            elif state.iterations >= self._max_iterations:
+                explanation = scope.texts.iteration_limit.format(limit=self._max_iterations)
+                state.finish("iteration_limit", explanation)
+            else:
+                request = replace(prefix, messages=[*scope.history, *state.messages, *nudge])
+                response = await _ask(provider, request, scope)
+                nudge = () if _accept(response, state, scope) else (_NUDGE,)
+
+
+async def _ask(provider: Provider, request: Request, scope: Scope) -> Response:
+    if not scope.streams:
+        return await provider.complete(request)
+    emitted, response = 0, None
+    try:
+        async with aclosing(provider.stream(request)) as events:
+            async for event in events:
+                if isinstance(event, TextDelta):
+                    emitted += len(event.text)
+                    scope.emit(event)
+                elif isinstance(event, Completed):
+                    response = event.response
+                else:
+                    scope.emit(TextRetracted(emitted))
+                    emitted = 0
+        if response is None:
+            raise StreamError("The provider's stream ended with no response.")
+    except Exception:
+        if emitted:
+            scope.emit(TextRetracted(emitted))
+        raise
+    if emitted and response.tool_calls:
+        scope.emit(TextDelta("\n\n"))
+    return response
+
+
+def _accept(response: Response, state: RunState, scope: Scope) -> bool:
+    """Takes a response into the state. False if it held nothing."""
+    state.usage += response.usage
+    state.iterations += 1
+    text = response.text
+    if response.finish == "refused":
+        state.finish("refused", text or scope.texts.refused)
+    elif response.tool_calls:
+        _accept_calls(response, state)
+    elif not text.strip():
+        state.slips += 1
+        return False
+    elif response.finish == "truncated":
+        state.finish("truncated", f"{text}\n\n{scope.texts.truncated}", response.message)
+    else:
+        state.finish("done", text, response.message)
+    return True
+
+
+def _accept_calls(response: Response, state: RunState) -> None:
+    state.messages.append(response.message)
+    if response.text.strip():
+        state.remarks.append(response.text)
+    state.calls = [
+        CallState(f"{state.id}-{state.iterations}-{position}", call)
+        for position, call in enumerate(response.tool_calls)
+    ]
+    truncated = response.finish == "truncated"
+    if truncated:
+        for call in state.calls:
+            call.end("not_run", _CUT_SHORT)
+    slipped = truncated or any(call.malformed is not None for call in response.tool_calls)
+    state.slips = state.slips + 1 if slipped else 0

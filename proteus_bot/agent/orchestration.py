@@ -1,0 +1,257 @@
+"""Routes a message to specialists: one, a chain, or several at once with a merge.
+
+Every step is a `RunState` inside the turn's own, or a note in it. So advancing is always done from
+the top: finished steps fall through at no cost, and the first open one goes on.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel
+
+from proteus_bot.agent.concurrency import together
+from proteus_bot.agent.events import Progress, TextRetracted
+from proteus_bot.agent.loop import MAX_ITERATIONS, Agent
+from proteus_bot.agent.policy import Rule
+from proteus_bot.agent.runnable import Instructions, Runnable
+from proteus_bot.agent.scope import Scope
+from proteus_bot.agent.state import RunState
+from proteus_bot.agent.tools import Tool, ToolLike
+from proteus_bot.errors import ConfigError
+from proteus_bot.llm import Message, Provider, Request, StructuredOutputError, TextDelta, structured
+
+log = logging.getLogger(__name__)
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_INTENTS = 8
+_RECENT_MESSAGES = 6
+_RECENT_CHARS = 600
+_ROUTER = """Route the user's latest message to these specialists:
+{roster}
+Give one intent for each thing that it asks, with the specialist and its part of the task.
+The mode is "single" for one specialist, "chain" when each needs the output of the one before, \
+and "parallel" when they are independent."""
+_EVALUATOR = "Judge the answer by these criteria. If it fails, say what to change.\n{criteria}"
+
+
+@dataclass(frozen=True)
+class Specialist:
+    name: str
+    description: str
+    """For the router: which messages are this specialist's."""
+    role: str = ""
+    """For the specialist: added to the shared instructions."""
+    tools: Sequence[ToolLike] = ()
+    provider: Provider | None = None
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Holds an answer back until it meets `criteria`, or has been rewritten `retries` times."""
+
+    criteria: str
+    retries: int = 1
+    provider: Provider | None = None
+
+
+class Intent(BaseModel):
+    specialist: str
+    task: str = ""
+
+
+class Routing(BaseModel):
+    mode: Literal["single", "chain", "parallel"]
+    intents: list[Intent]
+
+
+class Evaluation(BaseModel):
+    passed: bool
+    feedback: str = ""
+
+
+class Orchestrator(Runnable):
+    def __init__(
+        self,
+        specialists: Sequence[Specialist],
+        provider: Provider | None = None,
+        *,
+        instructions: Instructions = "",
+        default: str | None = None,
+        evaluator: Evaluator | None = None,
+        rules: Iterable[Rule] = (),
+        max_iterations: int = MAX_ITERATIONS,
+    ) -> None:
+        """`default` takes what cannot be routed. It is the first specialist unless named."""
+        self.provider = provider
+        self.instructions = instructions
+        self._evaluator = evaluator
+        self._rules = tuple(rules)
+        self._agents = {
+            one.name: Agent(
+                one.provider or provider,
+                instructions=instructions,
+                role=one.role,
+                tools=one.tools,
+                max_iterations=max_iterations,
+            )
+            for one in specialists
+        }
+        if not specialists or len(self._agents) < len(specialists):
+            raise ConfigError("An Orchestrator needs specialists, each with a name of its own.")
+        self._default = default or specialists[0].name
+        if self._default not in self._agents:
+            raise ConfigError(f"The default {default!r} is not one of {list(self._agents)}.")
+        self._roster = "\n".join(f"- {one.name}: {one.description}" for one in specialists)
+        # Merges and rewrites have no tools, so they cannot repeat a side effect.
+        self._writer = Agent(provider, instructions=instructions)
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return list({t.name: t for agent in self._agents.values() for t in agent.tools}.values())
+
+    def add_tool(self, tool: Tool) -> None:
+        """Gives it to every specialist."""
+        for agent in self._agents.values():
+            agent.add_tool(tool)
+
+    async def advance(self, state: RunState, scope: Scope) -> None:
+        scope = replace(scope, rules=(*scope.rules, *self._rules))
+        routing = await self._route(state, scope)
+        last_scope = _unheard(scope) if self._evaluator else scope
+        follow = self._fan_out if routing.mode == "parallel" else self._chain
+        answer = await follow(routing.intents, state, last_scope)
+        if answer and self._evaluator:
+            answer = await self._evaluate(self._evaluator, answer, state, last_scope)
+            scope.emit(TextDelta(answer.text))
+        if answer and answer.stop_reason:
+            state.finish(answer.stop_reason, answer.text)
+
+    async def _route(self, state: RunState, scope: Scope) -> Routing:
+        fallback = Routing(mode="single", intents=[Intent(specialist=self._default)])
+        if len(self._agents) == 1:
+            return fallback
+        question = f"{_recent(scope.history)}\n\nLatest message:\n{state.messages[0].text}"
+        request = Request([Message.user(question.strip())], _ROUTER.format(roster=self._roster))
+        routing = await _noted("routing", request, fallback, self.provider, state, scope)
+        names = {name.casefold(): name for name in self._agents}
+        intents = [
+            Intent(specialist=names[intent.specialist.casefold()], task=intent.task)
+            for intent in routing.intents[:MAX_INTENTS]
+            if intent.specialist.casefold() in names
+        ]
+        if not intents:
+            return fallback
+        if len({intent.specialist for intent in intents}) == 1 and routing.mode != "chain":
+            return Routing(mode="single", intents=intents[:1])
+        return Routing(mode="chain" if routing.mode == "chain" else "parallel", intents=intents)
+
+    async def _chain(self, intents: list[Intent], state: RunState, scope: Scope) -> RunState | None:
+        """The last step, or the first that failed. None while one is pending."""
+        brief = ""
+        for position, intent in enumerate(intents):
+            task = f"[Your part: {intent.task}]{brief}" if len(intents) > 1 else ""
+            step = _step(state, f"{position}:{intent.specialist}", task)
+            is_last = position == len(intents) - 1
+            await self._agents[intent.specialist].advance(
+                step, scope if is_last else _unheard(scope)
+            )
+            if is_last:
+                state.remarks += step.remarks
+                step.remarks = []
+            if step.stop_reason != "done":
+                break
+            brief += f"\n\n[From {intent.specialist}:]\n{step.text}"
+            await scope.host.save()
+        return step if step.stop_reason else None
+
+    async def _fan_out(
+        self, intents: list[Intent], state: RunState, scope: Scope
+    ) -> RunState | None:
+        async def advance(intent: Intent, step: RunState) -> None:
+            await self._agents[intent.specialist].advance(step, _unheard(scope))
+            await scope.host.save()
+
+        steps = [
+            (intent, _step(state, f"{position}:{intent.specialist}", f"[Your part: {intent.task}]"))
+            for position, intent in enumerate(intents)
+        ]
+        await together([advance(intent, step) for intent, step in steps])
+        if state.pending():
+            return None
+        parts = "".join(f"\n\n[From {intent.specialist}:]\n{step.text}" for intent, step in steps)
+        merge = _step(state, "merge", f"[Merge these into one answer for the user.]{parts}")
+        await self._writer.advance(merge, scope)
+        return merge
+
+    async def _evaluate(
+        self, evaluator: Evaluator, answer: RunState, state: RunState, scope: Scope
+    ) -> RunState:
+        system = _EVALUATOR.format(criteria=evaluator.criteria)
+        provider = evaluator.provider or self.provider
+        findings = "".join(
+            f"\n\n[Result of {result.name}:]\n{result.text}"
+            for step in state.steps.values()
+            for message in step.messages
+            for result in message.results
+        )
+        for attempt in range(evaluator.retries):
+            if answer.stop_reason != "done":
+                break
+            draft = f"{findings}\n\n[Answer:]\n{answer.text}"
+            request = Request([Message.user(state.messages[0].text + draft)], system)
+            passed = Evaluation(passed=True)
+            verdict = await _noted(f"evaluation:{attempt}", request, passed, provider, state, scope)
+            if verdict.passed:
+                break
+            brief = (
+                f"[Rewrite the answer. Reply with it alone. Feedback: {verdict.feedback}]{draft}"
+            )
+            rewrite = _step(state, f"rewrite:{attempt}", brief)
+            await self._writer.advance(rewrite, scope)
+            if rewrite.stop_reason == "done":
+                answer = rewrite
+        return answer
+
+
+async def _noted(
+    name: str,
+    request: Request,
+    fallback: Model,
+    provider: Provider | None,
+    state: RunState,
+    scope: Scope,
+) -> Model:
+    """Asks for a structured answer once in the life of a run."""
+    if name not in state.notes:
+        try:
+            answer = await structured(scope.host.provider(provider), request, type(fallback))
+            value, usage = answer.value, answer.usage
+        except StructuredOutputError as error:
+            log.warning("The model's %s was unreadable, so the default is used", name)
+            value, usage = fallback, error.usage
+        state.usage += usage
+        state.notes[name] = value.model_dump_json()
+    return fallback.model_validate_json(state.notes[name])
+
+
+def _step(state: RunState, name: str, brief: str) -> RunState:
+    question = state.messages[0]
+    return state.step(name, [replace(question, text=f"{question.text}\n\n{brief}".rstrip())])
+
+
+def _unheard(scope: Scope) -> Scope:
+    """For a step whose text is not the answer. Its tools are still reported."""
+
+    def emit(event: Progress) -> None:
+        if not isinstance(event, TextDelta | TextRetracted):
+            scope.emit(event)
+
+    return replace(scope, emit=emit, streams=False)
+
+
+def _recent(history: Sequence[Message]) -> str:
+    spoken = [message for message in history if message.text][-_RECENT_MESSAGES:]
+    return "\n".join(f"{message.role}: {message.text[:_RECENT_CHARS]}" for message in spoken)

@@ -1,0 +1,94 @@
+"""`run`, `stream` and `resume`, written once over whatever can advance a `RunState`."""
+
+import asyncio
+import copy
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypedDict, Unpack
+
+from proteus_bot.agent.concurrency import cancel
+from proteus_bot.agent.context import Context
+from proteus_bot.agent.events import AgentEvent, Finished, Progress, Result
+from proteus_bot.agent.scope import Confirm, Scope
+from proteus_bot.agent.state import RunState, SavedRun
+from proteus_bot.agent.tools import Tool
+from proteus_bot.llm import Message, Provider, Request
+
+Instructions = str | Callable[[Context], str | Awaitable[str]]
+
+
+class RunOptions(TypedDict, total=False):
+    context: Context
+    confirm: Confirm
+    """Decides gated calls on the spot. Without it, a gated call suspends the run."""
+
+
+class Runnable(ABC):
+    provider: Provider | None
+    instructions: Instructions
+
+    @abstractmethod
+    async def advance(self, state: RunState, scope: Scope) -> None:
+        """Goes on from `state` until it has a stop reason, or only waits for decisions."""
+
+    @abstractmethod
+    def add_tool(self, tool: Tool) -> None: ...
+
+    @property
+    @abstractmethod
+    def tools(self) -> Sequence[Tool]: ...
+
+    async def prefix(self, context: Context) -> Request:
+        """What every request of a conversation begins with."""
+        system = self.instructions(context) if callable(self.instructions) else self.instructions
+        return Request((), await system if inspect.isawaitable(system) else system)
+
+    async def run(
+        self, prompt: str | Message, history: Sequence[Message] = (), **options: Unpack[RunOptions]
+    ) -> Result:
+        return await self._drive(_begin(prompt), Scope(history=history, **options))
+
+    def stream(
+        self, prompt: str | Message, history: Sequence[Message] = (), **options: Unpack[RunOptions]
+    ) -> AsyncGenerator[AgentEvent, None]:
+        """Text and tool events as they happen. The last event is `Finished`."""
+        return self._events(_begin(prompt), Scope(history=history, **options))
+
+    async def resume(
+        self, state: SavedRun, decisions: Mapping[str, bool], **options: Unpack[RunOptions]
+    ) -> Result:
+        """Goes on with a pending run. `decisions` maps pending calls' ids to approve or deny."""
+        run = copy.deepcopy(state.run)
+        waiting = {call.id: call for call in run.open_calls() if call.stage == "asking"}
+        if unknown := decisions.keys() - waiting:
+            raise ValueError(f"No call {min(unknown)!r} is pending. These are: {list(waiting)}.")
+        for call_id, approved in decisions.items():
+            waiting[call_id].decide(approved is True)
+        return await self._drive(run, Scope(history=state.history, **options))
+
+    async def _drive(self, run: RunState, scope: Scope) -> Result:
+        await self.advance(run, scope)
+        if run.stop_reason:
+            return Result(run.text, run.stop_reason, run.messages, run.total_usage(), [], None)
+        saved = SavedRun(list(scope.history), run)
+        return Result(
+            "\n\n".join(run.remarks), "pending", [], run.total_usage(), run.pending(), saved
+        )
+
+    async def _events(self, run: RunState, scope: Scope) -> AsyncGenerator[AgentEvent, None]:
+        queue: asyncio.Queue[Progress | None] = asyncio.Queue()
+        scope = replace(scope, emit=queue.put_nowait, streams=True)
+        task = asyncio.create_task(self._drive(run, scope))
+        task.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while event := await queue.get():
+                yield event
+            yield Finished(task.result())
+        finally:
+            await cancel(task)
+
+
+def _begin(prompt: str | Message) -> RunState:
+    return RunState([Message.user(prompt) if isinstance(prompt, str) else prompt])

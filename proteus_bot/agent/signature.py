@@ -1,0 +1,75 @@
+"""Reads a function's signature and docstring as a JSON schema and a validator."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_origin, get_type_hints
+
+import docstring_parser
+from pydantic import ConfigDict, Field, PydanticUserError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from proteus_bot.agent.context import Context
+from proteus_bot.errors import ConfigError
+
+# NaN fails every comparison, so it would slip past a rule such as "ask above 50".
+_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles only repeat the names, and are paid for in every request."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        source = function.func if isinstance(function, functools.partial) else function
+        docstring = docstring_parser.parse(inspect.getdoc(source) or "")
+        self.description = (docstring.description or "").strip()
+        self.context_parameter: str | None = None
+        notes = {param.arg_name: param.description for param in docstring.params}
+        bound = function.keywords if isinstance(function, functools.partial) else {}
+        try:
+            annotated = source if inspect.isroutine(source) else type(source).__call__
+            hints = get_type_hints(annotated, include_extras=True)
+            parameters = inspect.signature(function).parameters.values()
+            fields = self._fields([p for p in parameters if p.name not in bound], hints, notes)
+            self._model = create_model(name, __config__=_CONFIG, **fields)
+            self.schema = self._model.model_json_schema(schema_generator=_Untitled)
+        except (NameError, ValueError, PydanticUserError) as error:
+            cause = str(error).splitlines()[0].split(". ")[0]
+            raise ConfigError(
+                f"Tool {name!r} has a parameter that a model cannot fill in ({cause}). Use named "
+                "parameters of types that JSON can hold, and pass other objects in Context.deps."
+            ) from None
+        del self.schema["title"]
+        self._names = {key: field.alias or key for key, field in self._model.model_fields.items()}
+
+    def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The function's keyword arguments. Raises pydantic's `ValidationError`."""
+        values = self._model.model_validate(arguments).__dict__
+        return {name: values[key] for key, name in self._names.items()}
+
+    def _fields(
+        self,
+        parameters: list[inspect.Parameter],
+        hints: dict[str, Any],
+        notes: dict[str, str | None],
+    ) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for parameter in parameters:
+            hint = hints.get(parameter.name, Any)
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise ValueError(f"{parameter} is {parameter.kind.description}")
+            if (get_origin(hint) or hint) is Context:
+                self.context_parameter = parameter.name
+                continue
+            hint = Annotated[hint, Field(alias=parameter.name)]
+            if note := notes.get(parameter.name):
+                hint = Annotated[hint, Field(description=note)]
+            default = ... if parameter.default is parameter.empty else parameter.default
+            # Under an alias, a parameter may be called `schema` or `copy`, as a field may not.
+            fields[f"field_{len(fields)}"] = (hint, default)
+        return fields

@@ -1,0 +1,153 @@
+"""A run as data. Whatever the loop needs in order to go on, after a pause or a crash, is here.
+
+A call moves through its stages in one direction:
+
+    new ──────────────────────▶ started ─▶ done
+     └─▶ asking ─▶ approved ──────┘
+
+From any stage it may go straight to `done`, with an error as its result.
+"""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, with_config
+
+from proteus_bot.agent.policy import Approvers
+from proteus_bot.llm import Message, ToolCall, ToolResult, Usage
+
+StopReason = Literal[
+    "done", "pending", "iteration_limit", "truncated", "refused", "failed", "stopped"
+]
+Outcome = Literal["ok", "error", "invalid", "forbidden", "denied", "unknown", "not_run"]
+
+UNKNOWN_OUTCOME = (
+    "The outcome is unknown: the call was cut off, and may or may not have taken effect. "
+    "Tell the user, and check before you repeat it."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class PendingCall:
+    """A call that waits for a decision. If approved, it runs with exactly these arguments."""
+
+    id: str
+    tool: str
+    arguments: dict[str, Any]
+    approvers: Approvers = field(default_factory=Approvers)
+    summary: str = ""
+    is_repeat: bool = False
+    """The same call was cut off earlier, with its outcome unknown."""
+
+
+@dataclass(slots=True)
+class CallState:
+    id: str
+    """From the run's id and the call's position. Hosts' own ids repeat."""
+    call: ToolCall
+    stage: Literal["new", "asking", "approved", "started", "done"] = "new"
+    policy: str = ""
+    request: PendingCall | None = None
+    decided_by: str | None = None
+    outcome: Outcome | None = None
+    result: str = ""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.request.arguments if self.request else self.call.arguments
+
+    def end(self, outcome: Outcome, result: str) -> None:
+        self.stage, self.outcome, self.result = "done", outcome, result
+
+    def decide(self, approved: bool, by: str | None = None, reason: str = "It was denied.") -> None:
+        self.decided_by = by
+        if approved:
+            self.stage = "approved"
+        else:
+            self.end("denied", f"The call was not run. {reason}")
+
+
+@dataclass(slots=True)
+class RunState:
+    messages: list[Message]
+    """This turn so far, from the user's message on."""
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
+    calls: list[CallState] = field(default_factory=list)
+    """The calls of the last message, until all of them have results."""
+    steps: dict[str, "RunState"] = field(default_factory=dict)
+    """Runs within this one, such as a specialist's."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Results of finished steps that are no runs, such as a routing."""
+    remarks: list[str] = field(default_factory=list)
+    """What the model said beside its calls."""
+    usage: Usage = field(default_factory=Usage)
+    iterations: int = 0
+    slips: int = 0
+    stop_reason: StopReason | None = None
+    text: str = ""
+
+    def step(self, name: str, messages: list[Message]) -> "RunState":
+        """The step of that name, begun on `messages` if it is new."""
+        return self.steps.setdefault(name, RunState(messages, f"{self.id}.{len(self.steps)}"))
+
+    def open_calls(self) -> Iterator[CallState]:
+        yield from (call for call in self.calls if call.stage != "done")
+        for step in self.steps.values():
+            yield from step.open_calls()
+
+    def pending(self) -> list[PendingCall]:
+        return [c.request for c in self.open_calls() if c.request and c.stage == "asking"]
+
+    def total_usage(self) -> Usage:
+        return sum((step.total_usage() for step in self.steps.values()), self.usage)
+
+    def collect_results(self) -> None:
+        results = (
+            ToolResult(c.call.id, c.call.name, c.result, c.outcome != "ok") for c in self.calls
+        )
+        self.messages.append(Message.tool(*results))
+        self.calls = []
+
+    def finish(self, reason: StopReason, text: str, message: Message | None = None) -> None:
+        """Ends the run as a whole turn: every call has a result, and an answer comes last."""
+        for call in list(self.open_calls()):
+            if call.stage == "started":
+                call.end("unknown", UNKNOWN_OUTCOME)
+            else:
+                call.end("not_run", "The call was not run, because the turn ended first.")
+        self._gather_exchanges()
+        self.messages.append(message or Message.assistant(text))
+        self.stop_reason, self.text = reason, text
+
+    def _gather_exchanges(self) -> None:
+        """Later turns should know what the steps did, so their calls join this transcript."""
+        if self.calls:
+            self.collect_results()
+        for step in self.steps.values():
+            if step.stop_reason is None:
+                step._gather_exchanges()
+            self.messages += [m for m in step.messages if m.tool_calls or m.results]
+
+
+@with_config(ser_json_bytes="base64", val_json_bytes="base64")
+@dataclass(frozen=True, slots=True)
+class SavedRun:
+    """A suspended run with the history that it began on: all that `resume` needs."""
+
+    history: list[Message]
+    run: RunState
+
+    def to_json(self) -> str:
+        return _adapter().dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "SavedRun":
+        return _adapter().validate_json(text)
+
+
+@cache
+def _adapter() -> TypeAdapter[SavedRun]:
+    return TypeAdapter(SavedRun)

@@ -1,0 +1,112 @@
+"""A tool: a plain function, with the options that say how it may be run."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Self, TypedDict, Unpack
+
+from proteus_bot.agent.concurrency import call
+from proteus_bot.agent.context import Context
+from proteus_bot.agent.policy import Action, Approvers, Ask
+from proteus_bot.agent.signature import Signature
+from proteus_bot.errors import ConfigError
+from proteus_bot.llm import ToolSpec
+
+Arguments = dict[str, Any]
+
+TIMEOUT_SECONDS = 60.0
+MAX_RESULT_CHARS = 16_000
+
+
+class ToolError(Exception):
+    """Raise it in a tool to tell the model, in your own words, why the call failed."""
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    confirm: bool | Callable[[Action], bool]
+    """Ask before every call, or before those for which the function is true."""
+    approvers: Approvers
+    """Who is asked. On its own it implies `confirm=True`."""
+    summary: Callable[[Mapping[str, Any]], str]
+    """A line for the card, from the validated arguments. They are shown as well."""
+    effects: Iterable[str]
+    idempotent: bool
+    """Running the same call twice is harmless, so it is run again after a crash."""
+    timeout: float | None
+    max_result_chars: int
+
+
+class Tool:
+    def __init__(
+        self,
+        spec: ToolSpec,
+        invoke: Callable[[Context, Arguments], Awaitable[Any]],
+        validate: Callable[[Arguments], Arguments],
+        options: ToolOptions,
+    ) -> None:
+        """For a tool that brings its own schema. For a function, use `Tool.of`."""
+        self.name = options.get("name", spec.name)
+        if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", self.name):
+            raise ConfigError(
+                f"Hosts refuse the tool name {self.name!r}. "
+                "Pass name= with up to 64 of a-z, A-Z, 0-9, _ and -."
+            )
+        if unknown := options.keys() - ToolOptions.__annotations__:
+            known = ", ".join(ToolOptions.__annotations__)
+            raise ConfigError(f"Tool {self.name!r} has no option {min(unknown)!r}. Use: {known}.")
+        self.spec = ToolSpec(
+            self.name, options.get("description", spec.description), spec.parameters
+        )
+        self.invoke = invoke
+        self.validate = validate
+        self.confirm = options.get("confirm", "approvers" in options)
+        self.approvers = options.get("approvers", Approvers())
+        self.summary = options.get("summary")
+        self.effects = effect_set(options.get("effects", ()))
+        self.idempotent = options.get("idempotent", False)
+        self.timeout = options.get("timeout", TIMEOUT_SECONDS)
+        self.max_result_chars = options.get("max_result_chars", MAX_RESULT_CHARS)
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Self:
+        name = options.get("name") or getattr(function, "__name__", "")
+        signature = Signature(function, name)
+
+        async def invoke(context: Context, arguments: Arguments) -> Any:
+            if signature.context_parameter:
+                arguments = arguments | {signature.context_parameter: context}
+            return await call(function, **arguments)
+
+        spec = ToolSpec(name, signature.description, signature.schema)
+        return cls(spec, invoke, signature.validate, options)
+
+    def own_rule(self, action: Action) -> Ask | None:
+        asks = self.confirm(action) if callable(self.confirm) else self.confirm
+        return Ask() if asks else None
+
+    def with_defaults(self, arguments: Arguments) -> Arguments:
+        """A card should show what will be used, also where the model left an argument out."""
+        defaults = {
+            name: schema["default"]
+            for name, schema in self.spec.parameters.get("properties", {}).items()
+            if name not in arguments and isinstance(schema, dict)
+            if schema.get("default") is not None
+        }
+        try:
+            self.validate(arguments | defaults)
+        except ValueError:  # a default need not satisfy its own type
+            return arguments
+        return arguments | defaults
+
+
+ToolLike = Tool | Callable[..., Any]
+
+
+def as_tool(tool: ToolLike) -> Tool:
+    return tool if isinstance(tool, Tool) else Tool.of(tool)
+
+
+def effect_set(effects: Iterable[str]) -> frozenset[str]:
+    """`("moves_money")`, with the comma forgotten, must not become a set of letters."""
+    return frozenset([effects] if isinstance(effects, str) else effects)

@@ -1,0 +1,103 @@
+"""Everything that the bot itself says to people, in one place so that it can be translated."""
+
+from dataclasses import dataclass, fields
+from string import Formatter
+
+from proteus_bot.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Replace any of them: `Bot(texts=Texts(stopped="Angehalten."))`. All are plain text."""
+
+    # Commands
+    start: str = "Hello! Write to me, or send /help to see what I can do."
+    help: str = "Write to me and I will answer. Commands:"
+    about_help: str = "Show the commands"
+    about_new: str = "Start a fresh conversation"
+    about_stop: str = "Stop the answer under way"
+    about_usage: str = "Show today's use of the model"
+    about_forget: str = "Erase everything kept about this chat"
+    about_memory: str = "See and delete what I remember"
+    about_goals: str = "List and cancel goals"
+    about_allow: str = "Let in a user by id, or this group"
+    about_remove: str = "Remove a user by id, or this group"
+    about_invite: str = "Make a single-use invite link"
+    new_conversation: str = "Started a fresh conversation."
+    nothing_to_stop: str = "Nothing is under way."
+    forgotten: str = "Everything I kept about this chat is erased."
+    private_only: str = "That works only in a private chat with me."
+    usage: str = "Today: {input} tokens in ({cached}% from cache) and {output} out."
+    usage_cost: str = "Cost: {cost}"
+    usage_limit: str = "Daily limit: {limit} tokens."
+    usage_overall: str = "The whole bot:"
+    no_memories: str = "I remember nothing here."
+    memories: str = "What I remember here. Delete with /memory delete ID, or /memory delete all."
+    memory_deleted: str = "Deleted."
+    no_such_memory: str = "There is no such memory. Send /memory for the list."
+
+    # Access
+    stranger: str = "This bot is private. Your id is {id}."
+    claimed: str = "You now own this bot. Write to me, or send /help."
+    invited: str = "Welcome! Write to me, or send /help."
+    owners_only: str = "Only an owner of this bot can do that."
+    which_id: str = "Give a user's id, or send this in a group to mean the group."
+    allowed: str = "{id} is let in."
+    removed: str = "{id} is removed."
+    allowed_by_settings: str = "{id} is let in by the bot's settings. Change it there."
+    invite: str = "This link lets one person in, for a week: {link}"
+
+    # A turn that ends badly
+    failed: str = "Sorry, I could not answer that. Please try again."
+    set_aside: str = "Sorry, I could not handle your message, and have set it aside."
+    interrupted: str = "That was interrupted, and may or may not have been done."
+    stopped: str = "Stopped."
+    iteration_limit: str = "I stopped after {limit} steps without finishing. Ask me to go on."
+    model_slipped: str = "The model did not give a usable answer. Please try again or rephrase."
+    truncated: str = "(The answer reached its length limit.)"
+    refused: str = "The model declined to answer that."
+    too_large: str = "That is more than I can read at once. Please send a shorter part."
+    too_fast: str = "You are writing faster than I may answer. Please send that again in a minute."
+    mailbox_full: str = "Too many of your messages are waiting, so I skipped the newest."
+    user_budget_spent: str = "You have reached today's limit. It resets at 00:00 UTC."
+    bot_budget_spent: str = "This bot has reached today's limit. It resets at 00:00 UTC."
+
+    # Files
+    file_too_large: str = "{name} is larger than the {megabytes} MB that I can take."
+    file_unavailable: str = "I could not download {name}. Please send it again."
+    file_unreadable: str = "I cannot read {name}. Send a picture, a PDF, or text saved as UTF-8."
+    no_transcription: str = "I cannot listen to audio here. Please write instead."
+    transcription_failed: str = "I could not make out {name}. Please try again, or write."
+    media_refused: str = "(The model cannot read the attached file, so I answered without it.)"
+
+    # Approvals
+    running_tool: str = "Running {tool}…"
+    card_title: str = "Approve {tool}?"
+    card_asker: str = "Asked by {name} ({id})"
+    card_repeat: str = "⚠️ This call was cut off earlier, and may already have taken effect."
+    card_attached: str = "The arguments are too long for this card. They are in {file}, above."
+    approve_button: str = "✅ Approve"
+    deny_button: str = "❌ Deny"
+    card_approved: str = "✅ Approved by {name}"
+    card_denied: str = "❌ Denied by {name}"
+    card_expired: str = "⌛ Expired"
+    card_withdrawn: str = "↩️ Withdrawn"
+    sent_for_approval: str = "I have asked for approval, and will tell you the outcome."
+    not_your_decision: str = "This is not for you to decide."
+    approval_closed: str = "This request is no longer open."
+
+
+def _placeholders(template: str) -> set[str]:
+    return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
+
+
+def check_texts(texts: Texts) -> None:
+    """Finds a mistyped placeholder at start-up, and not when the text is first needed."""
+    for field in fields(Texts):
+        known = _placeholders(getattr(Texts, field.name))
+        try:
+            unknown = known and _placeholders(getattr(texts, field.name)) - known
+        except ValueError as error:
+            raise ConfigError(f"Texts.{field.name}: {error}. Double a literal brace.") from None
+        if unknown:
+            raise ConfigError(f"Texts.{field.name} can use {sorted(known)}, not {sorted(unknown)}.")
