@@ -1,0 +1,260 @@
+"""The people's side: what they do in a chat, and what they see there."""
+
+import mimetypes
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from proteus_bot.testing.telegram.content import detect_entities
+from proteus_bot.testing.telegram.records import (
+    ChatMessage,
+    Draft,
+    File,
+    User,
+    bad_request,
+    present,
+)
+from proteus_bot.testing.telegram.world import DEFAULT_USER_ID, Feed, Press, Room, World
+
+SUPERGROUP_IDS = -1_000_000_000_000  # a supergroup's id is below this
+_DRAFT_LIFETIME = 30
+
+
+class Chat:
+    """Wherever `user` is taken it is an id or a `User`; left out, it is the chat's own person."""
+
+    def __init__(self, world: World, room: Room, feed: Feed | None = None) -> None:
+        self._world = world
+        self._room = room
+        self._feed = feed or room.feed
+        self.id = room.id
+        self.thread_id = self._feed.thread_id
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id}, {[str(m) for m in self.transcript[-5:]]})"
+
+    @property
+    def title(self) -> str:
+        return str(self._room.info.get("title") or self._room.info.get("first_name", ""))
+
+    @property
+    def user(self) -> User:
+        return self._world.user(self.id if self.id > 0 else DEFAULT_USER_ID)
+
+    @property
+    def transcript(self) -> list[ChatMessage]:
+        """Both sides' messages, with those of the chat's topics and the deleted ones."""
+        return self._feed.transcript
+
+    @property
+    def messages(self) -> list[ChatMessage]:
+        """The bot's messages as they stand now."""
+        return [m for m in self.transcript if m.sender is self._world.bot and not m.deleted]
+
+    @property
+    def texts(self) -> list[str]:
+        return [message.text for message in self.messages]
+
+    @property
+    def drafts(self) -> list[Draft]:
+        """Every frame that the bot has streamed."""
+        return self._feed.drafts
+
+    @property
+    def draft(self) -> Draft | None:
+        """The frame on the screen now."""
+        draft = self._feed.draft
+        return draft if draft and self._world.now() < draft.at + _DRAFT_LIFETIME else None
+
+    @property
+    def actions(self) -> list[str]:
+        """Every chat action, such as "typing", that the bot has sent."""
+        return self._feed.actions
+
+    def topic(self, thread_id: int) -> "Topic":
+        """The topic with this id, which is created if it is new."""
+        self._room.last_message_id = max(self._room.last_message_id, thread_id)
+        feed = self._room.topics.setdefault(thread_id, Feed(thread_id))
+        return Topic(self._world, self._room, feed)
+
+    def send(
+        self,
+        text: str = "",
+        *,
+        user: User | int | None = None,
+        reply_to: ChatMessage | None = None,
+        file: File | None = None,
+        **fields: Any,
+    ) -> ChatMessage:
+        """Write to the chat. `fields` go into the message as they are, such as `location=`."""
+        message = ChatMessage(
+            id=0,
+            sender=self._world.user(user or self.user),
+            text=text,
+            entities=detect_entities(text),
+            file=file and self._world.files.add(file),
+            thread_id=self.thread_id,
+            reply_to=reply_to,
+            fields=fields,
+        )
+        self._tell_bot("message", self._world.post(self._room, message))
+        return message
+
+    def send_photo(self, data: bytes, caption: str = "", **options: Any) -> ChatMessage:
+        return self.send(caption, file=File("photo", data), **options)
+
+    def send_voice(self, data: bytes, caption: str = "", **options: Any) -> ChatMessage:
+        return self.send(caption, file=File("voice", data, mime_type="audio/ogg"), **options)
+
+    def send_document(
+        self,
+        data: bytes,
+        name: str,
+        caption: str = "",
+        *,
+        mime_type: str | None = None,
+        size: int = 0,
+        **options: Any,
+    ) -> ChatMessage:
+        """Send a file. With `size` it passes for one of that many bytes."""
+        file = File("document", data, name, mime_type or mimetypes.guess_type(name)[0], size)
+        return self.send(caption, file=file, **options)
+
+    def send_album(
+        self, photos: Iterable[bytes], caption: str = "", **options: Any
+    ) -> list[ChatMessage]:
+        options.setdefault("media_group_id", str(next(self._world.ids)))
+        return [
+            self.send_photo(photo, "" if index else caption, **options)
+            for index, photo in enumerate(photos)
+        ]
+
+    def edit(self, message: ChatMessage, text: str) -> None:
+        message.text, message.entities = text, detect_entities(text)
+        self._world.mark_edited(self._room, message)
+        self._tell_bot("edited_message", message)
+
+    def delete(self, message: ChatMessage) -> None:
+        """Delete anyone's message. Telegram does not tell the bot."""
+        self._world.delete(self._room, message)
+
+    def press(
+        self, label: str, *, user: User | int | None = None, message: ChatMessage | None = None
+    ) -> Press:
+        """Press the button whose label holds `label`, on `message` or the newest that has one."""
+        for candidate in [message] if message else reversed(self.messages):
+            matches = [button for button in candidate.buttons if label in button.label]
+            for button in sorted(matches, key=lambda button: button.label != label):
+                if button.data:
+                    return self.press_data(button.data, message=candidate, user=user)
+        raise LookupError(f"No button says {label!r}. Wait for its message first: {self!r}")
+
+    def press_data(
+        self, data: str, *, message: ChatMessage, user: User | int | None = None
+    ) -> Press:
+        """Send any callback data, as a stale or a modified client can."""
+        world = self._world
+        press = Press(str(next(world.ids)), world.now(), world, self._room)
+        world.presses[press.id] = press
+        inaccessible = {"chat": self._room.info, "message_id": message.id, "date": 0}
+        query = {
+            "id": press.id,
+            "from": world.user(user or self.user).to_json(),
+            "message": inaccessible if message.deleted else message.to_json(),
+            "chat_instance": str(self.id),
+            "data": data,
+        }
+        world.updates.push({"callback_query": query})
+        return press
+
+    def stop_draft(self, draft: Draft | None = None) -> None:
+        """Press Stop on the draft that is showing, or late on an earlier one."""
+        draft = draft or self.draft
+        if draft is None or not draft.can_stop:
+            raise LookupError(f"No draft with a Stop button is showing. Wait for one: {self!r}")
+        # Telegram sends this id as a string, though it is documented as an integer.
+        stop = {"chat": self._room.info, "draft_id": str(draft.id)}
+        stop |= present(message_thread_id=self.thread_id)
+        self._world.updates.push({"stopped_message_generation": stop})
+
+    async def reply(self, timeout: float | None = None) -> ChatMessage:
+        """Wait for the bot's next message that neither this nor `wait_for` has returned."""
+        return await self._expect(
+            lambda message: message.id not in self._room.returned, "a reply", timeout
+        )
+
+    async def wait_for(
+        self, wanted: str | Callable[[ChatMessage], object], timeout: float | None = None
+    ) -> ChatMessage:
+        """Wait until a message of the bot's, old or new, holds this text or passes this test."""
+        if isinstance(wanted, str):
+            return await self._expect(lambda m: wanted in m.text, repr(wanted), timeout)
+        return await self._expect(wanted, "a matching message", timeout)
+
+    async def _expect(
+        self, test: Callable[[ChatMessage], object], what: str, timeout: float | None
+    ) -> ChatMessage:
+        returned = self._room.returned
+
+        def find() -> ChatMessage | None:
+            return min(filter(test, self.messages), key=lambda m: m.id in returned, default=None)
+
+        message = await self._world.expect(find, self._feed, what, timeout)
+        returned.add(message.id)
+        return message
+
+    def _tell_bot(self, kind: str, message: ChatMessage) -> None:
+        if self._room.refusal is None and not self._is_kept_from_bot(message):
+            self._world.updates.push({kind: message.to_json()})
+
+    def _is_kept_from_bot(self, message: ChatMessage) -> bool:
+        bot = self._world.bot
+        if not self._world.privacy_mode or self.id > 0 or bot.id in self._room.admins:
+            return False
+        if message.reply_to and message.reply_to.sender is bot:
+            return False
+        if message.text.startswith("/"):
+            addressee = message.text.split()[0].partition("@")[2]
+            return addressee.lower() not in ("", str(bot.username).lower())
+        return bool(message.text or message.file)
+
+
+class PrivateChat(Chat):
+    def block(self) -> None:
+        self._world.remove_bot(self._room, "kicked", "bot was blocked by the user")
+
+    def unblock(self) -> None:
+        self._room.refusal = None
+        self._world.announce_status(self._room, "kicked", "member")
+
+
+class Group(Chat):
+    @property
+    def admins(self) -> set[int]:
+        """The admins' ids. Change the set to promote or demote someone."""
+        return self._room.admins
+
+    def kick(self) -> None:
+        reason = f"bot was kicked from the {self._room.info['type']} chat"
+        self._world.remove_bot(self._room, "kicked", reason)
+
+    def upgrade(self, *, announce: bool = True) -> "Group":
+        """Move to a supergroup with a new id. Unannounced, the bot learns it from a refusal."""
+        new_id = SUPERGROUP_IDS - next(self._world.ids)
+        room = self._world.open_room({**self._room.info, "id": new_id, "type": "supergroup"})
+        room.admins = set(self.admins)
+        successor = Group(self._world, room)
+        if announce:
+            self.send(migrate_to_chat_id=new_id)
+            successor.send(migrate_from_chat_id=self.id)
+        reason = "group chat was upgraded to a supergroup chat"
+        self._room.refusal = bad_request(reason, migrate_to_chat_id=new_id)
+        return successor
+
+
+class Topic(Chat):
+    def delete(self, message: ChatMessage | None = None) -> None:
+        """Delete one message, or else the topic and all in it. Telegram does not tell the bot."""
+        if message is None:
+            self._feed.is_deleted = True
+        for doomed in [message] if message else self.transcript:
+            super().delete(doomed)

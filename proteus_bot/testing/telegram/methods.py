@@ -1,0 +1,260 @@
+"""The bot's side: the methods of the Bot API, each a function of the call's parameters."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from proteus_bot.testing.telegram.content import read_caption, read_keyboard, read_text
+from proteus_bot.testing.telegram.faults import FloodControl
+from proteus_bot.testing.telegram.records import ChatMessage, Draft, Json, Refusal, bad_request
+from proteus_bot.testing.telegram.webhook import Webhook
+from proteus_bot.testing.telegram.world import Room, World
+
+Method = Callable[[Json], Any]
+
+_PRESS_LIFETIME = 15
+_MAX_ANSWER_LENGTH = 200
+_MAX_COMMANDS = 100
+_COMMAND = re.compile(r"[a-z0-9_]{1,32}")
+_ACTION = re.compile(
+    r"typing|choose_sticker|find_location|upload_(photo|document)"
+    r"|(record|upload)_(video|voice|video_note)"
+)
+_NOT_MODIFIED = (
+    "message is not modified: specified new message content and reply markup are exactly the same"
+    " as a current content and reply markup of the message"
+)
+_WEBHOOK_IS_ACTIVE = (
+    "Conflict: can't use getUpdates method while webhook is active;"
+    " use deleteWebhook to delete the webhook first"
+)
+
+
+class Methods:
+    def __init__(self, world: World, webhook: Webhook, flood: FloodControl, *, keep: bool) -> None:
+        self._world = world
+        self._webhook = webhook
+        self._flood = flood
+        self._keep_frames = keep
+        self._menus: dict[tuple[str, str], list[Json]] = {}
+        methods: dict[str, Method] = {
+            "getMe": self.get_me,
+            "getUpdates": self.get_updates,
+            "setWebhook": webhook.set,
+            "deleteWebhook": lambda params: webhook.set({**params, "url": ""}),
+            "getWebhookInfo": lambda params: webhook.info(),
+            "sendMessage": self.send_message,
+            "sendPhoto": partial(self.send_message, kind="photo"),
+            "sendDocument": partial(self.send_message, kind="document"),
+            "sendVoice": partial(self.send_message, kind="voice"),
+            "sendAudio": partial(self.send_message, kind="audio"),
+            "sendMessageDraft": self.send_draft,
+            "sendChatAction": self.send_action,
+            "editMessageText": self.edit_text,
+            "editMessageCaption": self.edit_caption,
+            "editMessageReplyMarkup": self.edit_keyboard,
+            "deleteMessage": self.delete_message,
+            "answerCallbackQuery": self.answer_press,
+            "getFile": lambda params: world.files.locate(params.get("file_id", "")),
+            "getChat": lambda params: self._room(params).info,
+            "getChatMember": self.get_member,
+            "getChatAdministrators": self.get_admins,
+            "leaveChat": self.leave_chat,
+            "setMyCommands": self.set_commands,
+            "getMyCommands": lambda params: self._menus.get(_menu_key(params), []),
+            "deleteMyCommands": lambda params: self.set_commands({**params, "commands": []}),
+        }
+        self.by_name = {name.lower(): method for name, method in methods.items()}
+
+    def get_me(self, params: Json) -> Json:
+        return self._world.bot.to_json() | {
+            "can_join_groups": True,
+            "can_read_all_group_messages": not self._world.privacy_mode,
+            "supports_inline_queries": False,
+        }
+
+    async def get_updates(self, params: Json) -> list[Json]:
+        if self._webhook.url:
+            raise Refusal(409, _WEBHOOK_IS_ACTIVE)
+        updates = self._world.updates
+        updates.allow(params.get("allowed_updates"))
+        updates.confirm(int(params.get("offset") or 0))
+        return await updates.poll(int(params.get("limit") or 100), int(params.get("timeout") or 0))
+
+    def send_message(self, params: Json, kind: str | None = None) -> Json:
+        room = self._room(params)
+        text, entities = read_caption(params) if kind else read_text(params)
+        reply_to = _reply_target(room, params)
+        message = ChatMessage(
+            id=0,
+            sender=self._world.bot,
+            text=text,
+            entities=entities,
+            keyboard=read_keyboard(params),
+            file=self._world.files.accept(kind, params) if kind else None,
+            thread_id=_thread(room, params) or (reply_to.thread_id if reply_to else None),
+            reply_to=reply_to,
+            params=params,
+        )
+        self._flood.admit(room.id, is_message=True)
+        return self._world.post(room, message).to_json()
+
+    def send_draft(self, params: Json) -> bool:
+        room = self._room(params)
+        if room.info["type"] != "private":
+            raise bad_request("TEXTDRAFT_PEER_INVALID")
+        if not (draft_id := int(params.get("draft_id") or 0)):
+            raise bad_request("RANDOM_ID_INVALID")
+        text, entities = read_text(params, may_be_empty=True)
+        draft = Draft(draft_id, text, entities, bool(params.get("can_stop")), self._world.now())
+        thread_id = _thread(room, params)
+        self._flood.admit(room.id, is_message=False)
+        for feed in room.feeds(thread_id):
+            feed.draft = draft
+            if self._keep_frames:
+                feed.drafts.append(draft)
+        self._world.touch(room, thread_id)
+        return True
+
+    def send_action(self, params: Json) -> bool:
+        room = self._room(params)
+        if not _ACTION.fullmatch(params.get("action", "")):
+            raise bad_request("wrong parameter action in request")
+        thread_id = _thread(room, params)
+        self._flood.admit(room.id, is_message=False)
+        if self._keep_frames:
+            for feed in room.feeds(thread_id):
+                feed.actions.append(params["action"])
+        self._world.touch(room, thread_id)
+        return True
+
+    def edit_text(self, params: Json) -> Json:
+        room, message = self._own_message(params)
+        if message.file:
+            raise bad_request("there is no text in the message to edit")
+        return self._edit(room, message, params, *read_text(params))
+
+    def edit_caption(self, params: Json) -> Json:
+        room, message = self._own_message(params)
+        if not message.file:
+            raise bad_request("there is no caption in the message to edit")
+        return self._edit(room, message, params, *read_caption(params))
+
+    def edit_keyboard(self, params: Json) -> Json:
+        room, message = self._own_message(params)
+        return self._edit(room, message, params, message.text, message.entities)
+
+    def delete_message(self, params: Json) -> bool:
+        room = self._room(params)
+        message = room.find(int(params.get("message_id") or 0))
+        if message is None:
+            raise bad_request("message to delete not found")
+        bot = self._world.bot
+        if room.id < 0 and message.sender is not bot and bot.id not in room.admins:
+            raise bad_request("message can't be deleted")
+        self._world.delete(room, message)
+        return True
+
+    def answer_press(self, params: Json) -> bool:
+        text = params.get("text") or ""
+        if len(text) > _MAX_ANSWER_LENGTH:
+            raise bad_request("MESSAGE_TOO_LONG")
+        press = self._world.presses.pop(str(params.get("callback_query_id")), None)
+        if press is None or self._world.now() > press.at + _PRESS_LIFETIME:
+            reason = "query is too old and response timeout expired or query ID is invalid"
+            raise bad_request(reason)
+        press.is_answered, press.text, press.is_alert = True, text, bool(params.get("show_alert"))
+        self._world.touch(press.room)
+        return True
+
+    def get_member(self, params: Json) -> Json:
+        return self._member(self._room(params), int(params["user_id"]))
+
+    def get_admins(self, params: Json) -> list[Json]:
+        room = self._room(params)
+        if room.id > 0:
+            raise bad_request("there are no administrators in the private chat")
+        return [self._member(room, user_id) for user_id in sorted(room.admins)]
+
+    def leave_chat(self, params: Json) -> bool:
+        room = self._room(params)
+        if room.id > 0:
+            raise bad_request("chat member status can't be changed in private chats")
+        self._world.remove_bot(room, "left", f"bot is not a member of the {room.info['type']} chat")
+        return True
+
+    def set_commands(self, params: Json) -> bool:
+        commands = params["commands"]
+        if len(commands) > _MAX_COMMANDS:
+            raise bad_request("BOT_COMMANDS_TOO_MUCH")
+        for command in commands:
+            if not _COMMAND.fullmatch(command["command"].removeprefix("/")):
+                raise bad_request("BOT_COMMAND_INVALID")
+            if not 0 < len(command["description"].strip()) <= 256:
+                raise bad_request("BOT_COMMAND_DESCRIPTION_INVALID")
+        self._menus[_menu_key(params)] = commands
+        return True
+
+    def _room(self, params: Json) -> Room:
+        chat_id = params.get("chat_id")
+        if not chat_id:
+            raise bad_request("chat_id is empty")
+        room = self._world.rooms.get(chat_id)
+        if room is None and chat_id in self._world.users:
+            raise Refusal(403, "Forbidden: bot can't initiate conversation with a user")
+        if room is None:
+            raise bad_request("chat not found")
+        if room.refusal:
+            raise room.refusal.with_traceback(None)
+        return room
+
+    def _own_message(self, params: Json) -> tuple[Room, ChatMessage]:
+        room = self._room(params)
+        message = room.find(int(params.get("message_id") or 0))
+        if message is None:
+            raise bad_request("message to edit not found")
+        if message.sender is not self._world.bot:
+            raise bad_request("message can't be edited")
+        return room, message
+
+    def _edit(
+        self, room: Room, message: ChatMessage, params: Json, text: str, entities: list[Json]
+    ) -> Json:
+        keyboard = read_keyboard(params)  # an edit that names no keyboard removes it
+        self._flood.admit(room.id, is_message=True)
+        if (text, entities, keyboard) == (message.text, message.entities, message.keyboard):
+            raise bad_request(_NOT_MODIFIED)
+        message.text, message.entities, message.keyboard = text, entities, keyboard
+        message.params = params
+        self._world.mark_edited(room, message)
+        return message.to_json()
+
+    def _member(self, room: Room, user_id: int) -> Json:
+        world = self._world
+        user = world.bot if user_id == world.bot.id else world.user(user_id)
+        status = "administrator" if user_id in room.admins else "member"
+        return {"user": user.to_json(), "status": status}
+
+
+def _thread(room: Room, params: Json) -> int | None:
+    thread_id = int(params.get("message_thread_id") or 0)
+    if thread_id in room.topics and not room.topics[thread_id].is_deleted:
+        return thread_id
+    has_reply_threads = room.info["type"] == "supergroup" and "is_forum" not in room.info
+    if thread_id and not (has_reply_threads and room.find(thread_id)):
+        raise bad_request("message thread not found")
+    return None
+
+
+def _reply_target(room: Room, params: Json) -> ChatMessage | None:
+    reply = params.get("reply_parameters") or params
+    message_id = int(reply.get("reply_to_message_id" if reply is params else "message_id") or 0)
+    target = room.find(message_id)
+    if message_id and not target and not reply.get("allow_sending_without_reply"):
+        raise bad_request("message to be replied not found")
+    return target
+
+
+def _menu_key(params: Json) -> tuple[str, str]:
+    return str(params.get("scope") or {"type": "default"}), params.get("language_code") or ""
