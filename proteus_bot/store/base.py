@@ -12,10 +12,10 @@ Times are seconds since the epoch on the store's clock. Every operation is atomi
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Protocol
+from typing import Literal, Protocol
 
 FORMAT_VERSION = 1
 DEDUPE_SECONDS = 25 * 3600  # Telegram redelivers for a day
@@ -188,6 +188,64 @@ class Slot:
     wait: float
 
 
+@dataclass(slots=True)
+class SavedItem(Item):
+    sender: str
+
+
+@dataclass(slots=True)
+class SavedSession:
+    id: str
+    due: float | None
+    held: bool
+    """It was saved in mid-hold, so it is due and its next claim is a takeover."""
+    strikes: int
+    state: bytes
+    history: list[bytes]
+    items: list[SavedItem]
+    kind: Literal["session"] = "session"
+
+
+@dataclass(slots=True)
+class SavedRecord:
+    scope: str
+    key: str
+    value: bytes
+    lifetime: float | None
+    kind: Literal["record"] = "record"
+
+
+@dataclass(slots=True)
+class SavedCounter:
+    key: str
+    value: int
+    lifetime: float
+    kind: Literal["counter"] = "counter"
+
+
+@dataclass(slots=True)
+class SavedDedupe:
+    key: str
+    lifetime: float
+    kind: Literal["dedupe"] = "dedupe"
+
+
+@dataclass(slots=True)
+class SavedSequence:
+    """Item ids rise across the whole store and are never used twice, even after a move."""
+
+    last_item_id: int
+    kind: Literal["sequence"] = "sequence"
+
+
+Saved = SavedSession | SavedRecord | SavedCounter | SavedDedupe | SavedSequence
+"""A durable piece of a store, in a form that every back end shares. Lifetimes are what remains."""
+
+
+def lane_of(session: str) -> str:
+    return session.partition(":")[0]
+
+
 class SessionStore(Protocol):
     clock: Clock
 
@@ -236,6 +294,15 @@ class SessionStore(Protocol):
 
     async def sweep(self) -> None:
         """Frees what has outlived its lifetime. Reads never show it, swept or not."""
+
+    def export_all(self) -> AsyncIterator[Saved]:
+        """Streams everything durable. Leases and gates are left out."""
+
+    async def import_all(self, entries: Iterable[Saved]) -> None:
+        """Fills an empty store, and raises `StoreError` if it holds data.
+
+        `entries` is read off the event loop, so it may block.
+        """
 
     def on_due(self, callback: Callable[[], None]) -> None:
         """Calls back, on a best effort, when a write from any process brings a session's time

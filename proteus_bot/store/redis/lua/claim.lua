@@ -1,0 +1,27 @@
+-- Arguments: a token's stem, the lease's seconds, then each lane and its room.
+
+local expiry, leases, next_due = now + ARGV[3], {}, false
+
+local function lease(index, session)
+  local hash, token = P .. 'session:' .. session, ARGV[2] .. '.' .. #leases
+  local before = call('HMGET', hash, 'state', 'strikes', 'token')
+  call('ZADD', index, expiry, session)
+  call('HSET', hash, 'token', token)
+  if before[3] then call('HDEL', hash, 'number', 'arrived') end
+  local labels, bodies = call('ZRANGE', P .. 'items:' .. session, '0', CLAIM_ITEMS - 1), {}
+  for i, label in ipairs(labels) do bodies[i] = call('HGET', hash, string.match(label, '^%d+')) end
+  local history = call('LRANGE', P .. 'history:' .. session, '0', '-1')
+  return {session, token, before[1], before[2], before[3], history, labels, bodies}
+end
+
+for i = 4, #ARGV, 2 do
+  local index = P .. 'due:' .. ARGV[i]
+  local front = earliest(index)
+  if passed(front) then
+    local due = call('ZRANGEBYSCORE', index, '-inf', stamp, 'LIMIT', '0', ARGV[i + 1])
+    for _, session in ipairs(due) do leases[#leases + 1] = lease(index, session) end
+    front = earliest(index)
+  end
+  if front and (not next_due or tonumber(front) < tonumber(next_due)) then next_due = front end
+end
+return {stamp, next_due, leases}

@@ -1,0 +1,39 @@
+"""The Lua scripts. Each is the contract's constants, the parts that it shares, and its own file."""
+
+import hashlib
+from pathlib import Path
+
+from proteus_bot.store import base, common
+
+_CONSTANTS = {
+    "FORMAT_VERSION": base.FORMAT_VERSION,
+    "DEDUPE_SECONDS": base.DEDUPE_SECONDS,
+    "CLAIM_ITEMS": base.CLAIM_ITEMS,
+    "CAPPED_ITEMS": base.CAPPED_ITEMS,
+    "SWEEP_STEP": common.SWEEP_STEP,
+    **{posted.name: posted.value for posted in base.Posted},
+}
+
+
+class Script:
+    def __init__(self, *names: str) -> None:
+        folder = Path(__file__).with_name("lua")
+        parts = [f"local {name} = {value}" for name, value in _CONSTANTS.items()]
+        parts += [(folder / f"{name}.lua").read_text() for name in ("common", *names)]
+        self.source = "\n".join(parts)
+        self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+
+JOIN = Script("join")
+WRITE = Script("records", "write")
+CLAIM = Script("claim")
+RENEW = Script("renew")
+GET = Script("records", "get")
+SCAN = Script("records", "scan")
+COUNTERS = Script("records", "counters")
+RESERVE = Script("reserve")
+SWEEP = Script("records", "sweep")
+EXPORT = Script("export")
+IMPORT = Script("records", "import")
+
+ALL = (JOIN, WRITE, CLAIM, RENEW, GET, SCAN, COUNTERS, RESERVE, SWEEP, EXPORT, IMPORT)

@@ -1,0 +1,226 @@
+"""Operations on sessions. Each runs inside a transaction, so raising undoes it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from proteus_bot.store.base import (
+    CAPPED_ITEMS,
+    CLAIM_ITEMS,
+    DEDUPE_SECONDS,
+    Claimed,
+    Commit,
+    Item,
+    Lease,
+    LeaseLost,
+    Post,
+    Posted,
+    Release,
+    Signal,
+    Writes,
+    lane_of,
+)
+from proteus_bot.store.sqlite import records
+
+
+@dataclass(slots=True)
+class Outcome:
+    posted: list[Posted]
+    signals: Sequence[Signal] = ()
+    sooner: bool = False
+    """Some lane's earliest time came forward."""
+
+
+def write(db: Connection, now: float, writes: Writes) -> Outcome:
+    for scope in writes.erase_scopes:
+        records.erase(db, scope)
+    for put in writes.puts:
+        records.put(db, now, put)
+    for charge in writes.charges:
+        records.charge(db, now, charge)
+    outcome = Outcome([], writes.signals)
+    for post in writes.posts:
+        posted = _admit(db, now, post)
+        if posted is Posted.STORED:
+            outcome.sooner |= _append(db, now, post)
+        outcome.posted.append(posted)
+    return outcome
+
+
+def _admit(db: Connection, now: float, post: Post) -> Posted:
+    if post.dedupe is not None:
+        spent = db.execute(
+            "INSERT INTO dedupe VALUES (?, ?)"
+            " ON CONFLICT (key) DO UPDATE SET expires = excluded.expires WHERE expires <= ?",
+            (post.dedupe, now + DEDUPE_SECONDS, now),
+        )
+        if not spent.rowcount:
+            return Posted.DUPLICATE
+    if post.cap is not None:
+        total, own = db.execute(
+            "SELECT count(*), total(sender = ?)"
+            " FROM (SELECT sender FROM items WHERE session = ? LIMIT ?)",
+            (post.sender, post.session, CAPPED_ITEMS),
+        ).fetchone()
+        if total >= CAPPED_ITEMS or own >= post.cap:
+            return Posted.FULL
+    return Posted.STORED
+
+
+def _append(db: Connection, now: float, post: Post) -> bool:
+    session, lane = post.session, lane_of(post.session)
+    db.execute(
+        "INSERT INTO items (session, sender, at, body) VALUES (?, ?, ?, ?)",
+        (session, post.sender, now, post.body),
+    )
+    held = db.execute("UPDATE sessions SET arrived = 1 WHERE id = ? AND token NOT NULL", (session,))
+    if held.rowcount:
+        return False
+    sooner = _leads(db, lane, now)
+    db.execute(
+        "INSERT INTO sessions (id, lane, due) VALUES (?, ?, ?) ON CONFLICT (id)"
+        " DO UPDATE SET due = excluded.due WHERE due IS NULL OR due > excluded.due",
+        (session, lane, now),
+    )
+    return sooner
+
+
+def _earliest(db: Connection, lane: str) -> float | None:
+    query = "SELECT min(due) FROM sessions WHERE lane = ? AND due IS NOT NULL"
+    earliest: float | None = db.execute(query, (lane,)).fetchone()[0]
+    return earliest
+
+
+def _leads(db: Connection, lane: str, due: float) -> bool:
+    earliest = _earliest(db, lane)
+    return earliest is None or due < earliest
+
+
+def claim(
+    db: Connection, now: float, room: Mapping[str, int], seconds: float, tokens: Iterator[str]
+) -> Claimed:
+    leases, next_dues = [], []
+    for lane, limit in room.items():
+        if limit <= 0:
+            continue
+        earliest = _earliest(db, lane)
+        if earliest is not None and earliest <= now:
+            due = db.execute(
+                "SELECT id, strikes, token NOT NULL FROM sessions"
+                " WHERE lane = ? AND due <= ? ORDER BY due LIMIT ?",
+                (lane, now, limit),
+            ).fetchall()
+            leases += [_lease(db, now + seconds, next(tokens), *row) for row in due]
+            earliest = _earliest(db, lane)
+        if earliest is not None:
+            next_dues.append(earliest)
+    return Claimed(leases, now, min(next_dues, default=None))
+
+
+def _lease(
+    db: Connection, until: float, token: str, session: str, strikes: int, held: int
+) -> Lease:
+    db.execute(
+        "UPDATE sessions SET due = ?, token = ?, number = NULL, arrived = 0 WHERE id = ?",
+        (until, token, session),
+    )
+    rows = db.execute(
+        "SELECT id, at, body FROM items WHERE session = ? ORDER BY id LIMIT ?",
+        (session, CLAIM_ITEMS),
+    )
+    items = [Item(*row) for row in rows]
+    state, history = read_state(db, session), read_history(db, session)
+    return Lease(session, token, state, history, items, strikes, bool(held))
+
+
+def read_state(db: Connection, session: str) -> bytes:
+    row = db.execute("SELECT body FROM states WHERE session = ?", (session,)).fetchone()
+    return row[0] if row else b""
+
+
+def read_history(db: Connection, session: str) -> list[bytes]:
+    rows = db.execute("SELECT body FROM history WHERE session = ? ORDER BY id", (session,))
+    return [body for (body,) in rows]
+
+
+def write_state(db: Connection, session: str, state: bytes) -> None:
+    if state:
+        db.execute(
+            "INSERT INTO states VALUES (?, ?)"
+            " ON CONFLICT (session) DO UPDATE SET body = excluded.body",
+            (session, state),
+        )
+    else:
+        db.execute("DELETE FROM states WHERE session = ?", (session,))
+
+
+def append_history(db: Connection, session: str, bodies: list[bytes]) -> None:
+    rows = [(session, body) for body in bodies]
+    db.executemany("INSERT INTO history (session, body) VALUES (?, ?)", rows)
+
+
+def renew(db: Connection, now: float, leases: Sequence[Lease], seconds: float) -> list[Lease]:
+    extend = "UPDATE sessions SET due = ? WHERE id = ? AND token = ?"
+    return [
+        lease
+        for lease in leases
+        if not db.execute(extend, (now + seconds, lease.session, lease.token)).rowcount
+    ]
+
+
+def expire_leases(db: Connection, now: float) -> None:
+    db.execute("UPDATE sessions SET due = ? WHERE token NOT NULL AND due > ?", (now, now))
+
+
+def commit(db: Connection, now: float, lease: Lease, number: int, commit: Commit) -> Outcome:
+    session = lease.session
+    if not _spend_number(db, lease, number):
+        return Outcome([])
+    if commit.consume:
+        rows = [(item, session) for item in commit.consume]
+        db.executemany("DELETE FROM items WHERE id = ? AND session = ?", rows)
+    outcome = write(db, now, commit)
+    if commit.state is not None:
+        write_state(db, session, commit.state)
+    if commit.replace_history is not None:
+        db.execute("DELETE FROM history WHERE session = ?", (session,))
+        append_history(db, session, commit.replace_history)
+    if commit.append_history:
+        append_history(db, session, commit.append_history)
+    if commit.strikes is not None:
+        db.execute("UPDATE sessions SET strikes = ? WHERE id = ?", (commit.strikes, session))
+    if commit.release is not None:
+        outcome.sooner |= _release(db, now, session, commit.release)
+    return outcome
+
+
+def _spend_number(db: Connection, lease: Lease, number: int) -> bool:
+    """False for a repeat."""
+    holder = (lease.session, lease.token)
+    spent = db.execute(
+        "UPDATE sessions SET number = ? WHERE id = ? AND token = ?"
+        " AND (number IS NULL OR number < ?)",
+        (number, *holder, number),
+    )
+    if spent.rowcount:
+        return True
+    if db.execute("SELECT 1 FROM sessions WHERE id = ? AND token = ?", holder).fetchone():
+        return False
+    raise LeaseLost(lease.session)
+
+
+def _release(db: Connection, now: float, session: str, release: Release) -> bool:
+    arrived, has_items, has_more = db.execute(
+        "SELECT arrived, EXISTS (SELECT 1 FROM items WHERE session = s.id),"
+        " EXISTS (SELECT 1 FROM states WHERE session = s.id)"
+        " OR EXISTS (SELECT 1 FROM history WHERE session = s.id)"
+        " FROM sessions s WHERE id = ?",
+        (session,),
+    ).fetchone()
+    due = now if arrived or (has_items and not release.waiting) else release.wake_at
+    if due is None and not has_items and not has_more:
+        db.execute("DELETE FROM sessions WHERE id = ?", (session,))
+        return False
+    sooner = due is not None and _leads(db, lane_of(session), due)
+    db.execute("UPDATE sessions SET due = ?, token = NULL WHERE id = ?", (due, session))
+    return sooner

@@ -1,0 +1,160 @@
+"""`SessionStore` on SQLite: says how much care each operation needs, and hands it to the worker."""
+
+import asyncio
+import sqlite3
+import weakref
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from proteus_bot.store.base import (
+    Claimed,
+    Clock,
+    Commit,
+    Gate,
+    Lease,
+    Posted,
+    Saved,
+    Slot,
+    StoreUnavailable,
+    Writes,
+)
+from proteus_bot.store.common import Notifier, key_range, take, unique_tokens
+from proteus_bot.store.sqlite import database, records, sessions, transfer
+from proteus_bot.store.sqlite.worker import Care, Worker
+
+
+class SQLiteStore(Notifier):
+    """A store in one file, or in memory for as long as this object lives if `path` is None.
+
+    `exclusive` is for the bot itself: it keeps other bots off the file, so any lease that it finds
+    there is a dead one's. Tools that work beside a running bot pass False.
+    """
+
+    def __init__(
+        self, path: Path | None, *, clock: Clock | None = None, exclusive: bool = True
+    ) -> None:
+        super().__init__()
+        self.clock = clock or Clock()
+        self.path = path
+        self._place = str(path or "The in-memory store")
+        self._exclusive = exclusive
+        self._tokens = unique_tokens()
+        self._memory: sqlite3.Connection | None = None
+        self._running: Worker | None = None
+        self._cleanup = ExitStack()
+
+    def __repr__(self) -> str:
+        return f"SQLiteStore({self.path!r})"
+
+    async def open(self) -> None:
+        if self._running is not None:
+            return
+        connecting = asyncio.create_task(asyncio.to_thread(self._connect))
+        try:
+            db = await asyncio.shield(connecting)
+            self._running = Worker(db, self._place, self.clock, self._notify)
+            self._cleanup.callback(self._running.stop)
+            if self._exclusive:
+                await self._running.run(Care.WRITE, sessions.expire_leases)
+        except BaseException:
+            # A thread cannot be cancelled, and this one may yet take the lock.
+            await asyncio.gather(connecting, return_exceptions=True)
+            await self.close()
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        with database.explained(self._place):
+            if self.path is not None:
+                return database.open_file(self.path, self._exclusive, self._cleanup)
+            if self._memory is None:
+                self._memory = database.connect(None)
+                weakref.finalize(self, self._memory.close).atexit = False
+                database.prepare(self._memory, self._place)
+            return self._memory
+
+    async def close(self) -> None:
+        self._running = None
+        await asyncio.shield(asyncio.to_thread(self._cleanup.pop_all().close))
+
+    @property
+    def _worker(self) -> Worker:
+        if self._running is None:
+            raise StoreUnavailable("The store is not open.")
+        return self._running
+
+    async def write(self, writes: Writes) -> list[Posted]:
+        worker, care = self._worker, _care_of_writes(writes)
+        if care is Care.WRITE and not writes.charges:  # streamed text need not wait for the disk
+            self._notify(False, writes.signals)
+            return []
+        outcome = await worker.run(care, sessions.write, writes, then=self._announce)
+        return outcome.posted
+
+    async def commit(self, lease: Lease, number: int, commit: Commit) -> None:
+        care = _care_of_commit(commit)
+        await self._worker.run(care, sessions.commit, lease, number, commit, then=self._announce)
+
+    def _announce(self, outcome: sessions.Outcome) -> None:
+        self._notify(outcome.sooner, outcome.signals)
+
+    async def claim(self, room: Mapping[str, int], lease_seconds: float) -> Claimed:
+        return await self._worker.run(
+            Care.WRITE, sessions.claim, dict(room), lease_seconds, self._tokens
+        )
+
+    async def renew(self, leases: Sequence[Lease], lease_seconds: float) -> list[Lease]:
+        return await self._worker.run(Care.WRITE, sessions.renew, list(leases), lease_seconds)
+
+    async def get(self, scope: str, *keys: str) -> list[bytes | None]:
+        return await self._worker.run(Care.READ, records.get, scope, keys)
+
+    async def scan(
+        self,
+        scope: str,
+        *,
+        prefix: str = "",
+        after: str | None = None,
+        limit: int = 100,
+        reverse: bool = False,
+    ) -> list[tuple[str, bytes]]:
+        bounds = key_range(prefix, after, reverse)
+        return await self._worker.run(Care.READ, records.scan, scope, bounds, limit, reverse)
+
+    async def counters(self, *keys: str) -> list[int]:
+        return await self._worker.run(Care.READ, records.counters, keys)
+
+    async def reserve(self, *gates: Gate) -> Slot:
+        return await self._worker.run(Care.WRITE, records.reserve, gates)
+
+    async def sweep(self) -> None:
+        while await self._worker.run(Care.WRITE, records.sweep_step):
+            pass
+        await self._worker.run(Care.SCRUB, records.sweep_step)
+
+    async def export_all(self) -> AsyncIterator[Saved]:
+        # A connection of its own holds the snapshot while the worker goes on writing.
+        with database.explained(self._place), closing(database.connect(self.path)) as db:
+            if self.path is None:
+                db.deserialize(await self._worker.run(Care.READ, lambda db, _: db.serialize()))
+            entries = transfer.export_all(db, self.clock.now())
+            while batch := await asyncio.to_thread(take, entries):
+                for entry in batch:
+                    yield entry
+
+    async def import_all(self, entries: Iterable[Saved]) -> None:
+        await self.sweep()
+        await self._worker.run(Care.SYNC, transfer.import_all, entries, self._place)
+        self._notify()
+
+
+def _care_of_writes(writes: Writes) -> Care:
+    if writes.erase_scopes:
+        return Care.SCRUB
+    return Care.SYNC if writes.posts or writes.puts else Care.WRITE
+
+
+def _care_of_commit(commit: Commit) -> Care:
+    if commit == Commit(charges=commit.charges, signals=commit.signals):
+        return Care.WRITE
+    return max(Care.SYNC, _care_of_writes(commit))
