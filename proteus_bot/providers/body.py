@@ -1,0 +1,103 @@
+"""Reads a response body cheaply, and notices when it stalls.
+
+A model sends a word every few milliseconds, and waking the event loop for each one costs more than
+all the parsing. So while text trickles in, the socket is left unread for a moment between reads,
+and the kernel gathers the words.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import Self
+
+import aiohttp
+
+from proteus_bot.providers.endpoint import NETWORK_ERRORS
+
+MAX_BYTES = 2**27
+# Beyond either of these a pause could fill the socket's buffer and so hold up the host.
+_TRICKLE_BYTES_PER_SECOND = 2**18
+_TRICKLE_BYTES_PER_READ = 2**14
+_DRAIN_SECONDS = 0.5
+
+
+class Body:
+    def __init__(self, response: aiohttp.ClientResponse, timeout: float, coalesce: float) -> None:
+        self._response = response
+        self._content = response.content
+        self._timeout = timeout
+        self._coalesce = coalesce
+        self._loop = asyncio.get_running_loop()
+        self._waiting_since: float | None = None
+        self._text_since: float | None = None
+        self._last_size = 0
+
+    def __enter__(self) -> Self:
+        self._watchdog = self._loop.call_later(self._timeout, self._check_for_stall)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._watchdog.cancel()
+        self._response.release()  # pools the connection only if the body was read to its end
+
+    async def read(self) -> bytes:
+        """What has arrived, or nothing at the end."""
+        content = self._content
+        chunk = content.read_nowait()
+        if not chunk and not content.is_eof():
+            self._waiting_since = now = self._loop.time()
+            wake = self._pause() if self._is_trickling(now) else None
+            try:
+                chunk = await content.readany()
+            except RuntimeError as error:  # how aiohttp says that the session was closed
+                raise ConnectionError(str(error)) from None
+            finally:
+                # Woken early, there is nothing to resume: aiohttp does so at the body's end, and
+                # a failed or cancelled read closes the connection.
+                if wake:
+                    wake.cancel()
+                self._waiting_since = None
+        if content.total_bytes > MAX_BYTES:
+            raise ValueError(f"the answer is over {MAX_BYTES >> 20} MB")
+        self._last_size = len(chunk)
+        return chunk
+
+    def text_has_begun(self) -> None:
+        if self._text_since is None:
+            self._text_since = self._loop.time()
+
+    async def drain(self) -> None:
+        """Waits a moment for the end of the body, so that the connection can be used again."""
+        if not self._content.is_eof():
+            with suppress(RuntimeError, *NETWORK_ERRORS):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await self._content.wait_eof()
+
+    def _is_trickling(self, now: float) -> bool:
+        if not self._coalesce or self._text_since is None:
+            return False
+        elapsed = now - self._text_since
+        return (
+            elapsed >= self._coalesce  # an answer that is over sooner is never held up
+            and self._last_size < _TRICKLE_BYTES_PER_READ
+            and self._content.total_bytes < elapsed * _TRICKLE_BYTES_PER_SECOND
+        )
+
+    def _pause(self) -> asyncio.TimerHandle | None:
+        connection = self._response.connection
+        transport = connection.transport if connection else None
+        if transport is None or transport.is_closing():
+            return None
+        transport.pause_reading()
+        return self._loop.call_later(self._coalesce, _resume, transport)
+
+    def _check_for_stall(self) -> None:
+        silence = self._loop.time() - self._waiting_since if self._waiting_since else 0
+        if silence < self._timeout:
+            self._watchdog = self._loop.call_later(self._timeout - silence, self._check_for_stall)
+        else:
+            self._content.set_exception(TimeoutError(f"nothing came for {self._timeout:g} s"))
+
+
+def _resume(transport: asyncio.Transport) -> None:
+    if not transport.is_closing():
+        transport.resume_reading()

@@ -1,0 +1,132 @@
+"""One URL of a model host: its connections, its credentials and its errors."""
+
+import asyncio
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from proteus_bot.llm import LLMError, TransportError
+from proteus_bot.providers.failures import Failure
+from proteus_bot.providers.frames import json_or_text
+
+NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_JSON = {"Content-Type": "application/json"}
+_MAX_ERROR_BYTES = 2**16
+
+
+@dataclass(kw_only=True, eq=False)
+class Endpoint:
+    """Connects on first use. `async with` or `aclose()` closes it, and it can be used again."""
+
+    base_url: str = field(repr=False)
+    model: str
+    api_key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
+    timeout: float = 180
+    """The longest that the host may stay silent, in seconds."""
+
+    _path: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        base = URL(self.base_url.strip())
+        if base.scheme not in ("http", "https") or not base.host:
+            raise ValueError("The model's base URL must start with http:// or https://.")
+        if base.user or base.password:
+            raise ValueError("The model's base URL must hold no password. Send it in a header.")
+        self._url = base.with_path(base.path.rstrip("/") + self._path).with_query(base.query)
+        key = (self.api_key or "").strip()
+        given = {name.lower(): value for name, value in (self.headers or {}).items()}
+        self._headers = self._own_headers(key) | given
+        if not all((name + value).isprintable() for name, value in self._headers.items()):
+            raise ValueError("The model's API key or a header holds a line break. Copy it again.")
+        proxies = {} if proxy_bypass(base.host_port_subcomponent or "") else getproxies()
+        proxy = proxies.get(base.scheme) or proxies.get("all")
+        self._proxy = URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        # A short value is no secret, and hiding it would garble the message.
+        words = " ".join([key, *given.values(), *base.query.values()]).split()
+        self._secrets = [word for word in words if len(word) >= 8 or word == key]
+        if self._proxy and self._proxy.raw_password:
+            self._secrets.append(self._proxy.raw_password)
+        self._session: aiohttp.ClientSession | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    def _own_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    def _connect(self) -> aiohttp.ClientSession:
+        loop = asyncio.get_running_loop()
+        if self._session is None or loop is not self._loop:
+            socks = self._proxy is not None and self._proxy.scheme.startswith("socks")
+            self._loop = loop
+            self._session = aiohttp.ClientSession(
+                connector=_socks(str(self._proxy)) if socks else aiohttp.TCPConnector(limit=0),
+                proxy=None if socks else self._proxy,
+                headers=self._headers,
+                cookie_jar=aiohttp.DummyCookieJar(),
+                # Silence is timed by us: aiohttp's read timeout sets a timer for every chunk.
+                timeout=aiohttp.ClientTimeout(sock_connect=15),
+            )
+        return self._session
+
+    async def _post(self, data: bytes | aiohttp.FormData) -> aiohttp.ClientResponse:
+        """A successful response, which the caller releases. Otherwise raises `Failure`."""
+        session, headers = self._connect(), _JSON if isinstance(data, bytes) else None
+        # aiohttp writes bytes in one go, which would hold up the loop if they are many.
+        payload = io.BytesIO(data) if isinstance(data, bytes) and len(data) > 2**20 else data
+        try:
+            async with asyncio.timeout(self.timeout):
+                # A redirect could carry the key to another host.
+                response = await session.post(
+                    self._url, data=payload, headers=headers, allow_redirects=False
+                )
+                if response.status < 300:
+                    return response
+                async with response:
+                    body = await _read_start(response.content)
+        except Exception as error:  # proxy libraries raise types of their own
+            raise self._unreachable(error) from None
+        raise Failure(json_or_text(body), response.status, response.headers)
+
+    def _unreachable(self, error: Exception) -> TransportError:
+        cause = self._redact(str(error) or type(error).__name__)
+        return TransportError(f"No answer from the model host at {self._url.origin()}: {cause}")
+
+    def _translate(self, failure: Failure) -> LLMError:
+        return failure.translate(self._redact(failure.describe()))
+
+    def _redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return " ".join(text[:600].split())
+
+
+async def _read_start(content: aiohttp.StreamReader) -> bytes:
+    try:
+        return await content.readexactly(_MAX_ERROR_BYTES)
+    except asyncio.IncompleteReadError as short:
+        return short.partial
+
+
+def _socks(proxy: str) -> aiohttp.BaseConnector:
+    try:
+        from aiohttp_socks import ProxyConnector
+    except ImportError:
+        message = "A SOCKS proxy needs the `socks` extra: pip install aiohttp-socks"
+        raise TransportError(message, retryable=False) from None
+    return ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), limit=0)
