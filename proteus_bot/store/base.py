@@ -170,7 +170,10 @@ class Claimed:
     leases: list[Lease]
     now: float
     next_due: float | None
-    """The earliest time, past or future, at which a lane that was asked for has more."""
+    """The earliest time, past or future, at which a lane that was asked for has more.
+
+    A lane with no room counts as not asked for.
+    """
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,7 +57,7 @@ class Address:
         self._sentinel_password = options.pop("sentinel_password", None)
         self.patience: float = options.pop("socket_timeout", _PATIENCE_SECONDS)
         """How many seconds of silence make an outage."""
-        self._options = options | {"protocol": 2, "decode_responses": False}
+        self._options: dict[str, Any] = options | {"protocol": 2, "decode_responses": False}
         self._connection(self._nodes[0])  # refuses an unknown option now
 
     def hide_secrets(self, text: str) -> str:

@@ -14,10 +14,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from secrets import token_hex
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
-from hiredis import pack_command
+import hiredis
 from redis import exceptions
 from redis.asyncio import Connection
 
@@ -34,6 +34,9 @@ RECONNECT_SECONDS = 0.25
 TICKS = 5
 """The watchdog looks this many times within the address's patience."""
 SLOWEST_BYTES_PER_TICK = 2_000_000
+
+# The packer that redis-py uses. Its stub takes one-element tuples only.
+pack_command = cast("Callable[[tuple[Argument, ...]], bytes]", hiredis.pack_command)
 
 _WRONG_NODE = (exceptions.ReadOnlyError, exceptions.AskError, exceptions.ClusterDownError)
 _REFUSED = (

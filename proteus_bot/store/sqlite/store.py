@@ -133,10 +133,11 @@ class SQLiteStore(Notifier):
         await self._worker.run(Care.SCRUB, records.sweep_step)
 
     async def export_all(self) -> AsyncIterator[Saved]:
+        worker = self._worker
         # A connection of its own holds the snapshot while the worker goes on writing.
         with database.explained(self._place), closing(database.connect(self.path)) as db:
             if self.path is None:
-                db.deserialize(await self._worker.run(Care.READ, lambda db, _: db.serialize()))
+                db.deserialize(await worker.run(Care.READ, lambda db, _: db.serialize()))
             entries = transfer.export_all(db, self.clock.now())
             while batch := await asyncio.to_thread(take, entries):
                 for entry in batch:
