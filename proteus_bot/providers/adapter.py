@@ -104,8 +104,8 @@ class Adapter(Endpoint, ABC):
                 frames = Frames()
                 with Body(reply, self.timeout, self.coalesce) as body:
                     while not answer.ended:
-                        await self._read(body, frames, answer, stream)
-                        if (text := answer.take_text()) and live:
+                        text = await self._read(body, frames, answer, stream)
+                        if text and live:
                             body.text_has_begun()
                             shown.append(text)
                             yield TextDelta(text)
@@ -120,19 +120,21 @@ class Adapter(Endpoint, ABC):
             yield event
         yield Completed(response)
 
-    async def _read(self, body: Body, frames: Frames, answer: Answer, stream: bool) -> None:
+    async def _read(self, body: Body, frames: Frames, answer: Answer, stream: bool) -> str:
+        """Takes in one read from the network, and gives the text that it brought."""
         try:
             chunk = await body.read()
             answer.feed(frames.feed(chunk))
+            answer.ended |= not chunk
+            return answer.take_text()
         except NETWORK_ERRORS as error:
             if answer.finish is None:
                 message = f"The model's answer broke off: {self._redact(str(error))}"
                 raise (StreamError if stream else TransportError)(message) from None
-            chunk = b""
+            answer.ended = True
+            return ""
         except _MISSHAPEN as error:
             raise self._unreadable(str(error), stream) from None
-        if not chunk:
-            answer.ended = True
 
     def _finish(self, answer: Answer, request: Request, stream: bool, starts_run: bool) -> Response:
         if answer.finish is None:

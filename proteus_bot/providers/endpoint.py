@@ -49,7 +49,7 @@ class Endpoint:
         self._proxy = URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
         # A short value is no secret, and hiding it would garble the message.
         words = " ".join([key, *given.values(), *base.query.values()]).split()
-        self._secrets = [word for word in words if len(word) >= 8 or word == key]
+        self._secrets = [word for word in words if len(word) >= 6]
         if self._proxy and self._proxy.raw_password:
             self._secrets.append(self._proxy.raw_password)
         self._session: aiohttp.ClientSession | None = None

@@ -69,7 +69,7 @@ class _ChatAnswer(Answer):
         elif event is DONE:
             self.ended = True
             self._stop("stop")
-        elif event.get("object") == "error" or "message" in event:
+        elif event.get("object") == "error" or event.get("message"):
             raise Failure(event)
         if usage := event.get("usage") or (
             "x_groq" in event and (event["x_groq"] or {}).get("usage")
