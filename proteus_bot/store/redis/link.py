@@ -132,7 +132,8 @@ class Link:
                 self._fail_all(failure)
             finally:
                 for connection in connections:
-                    await connection.disconnect(nowait=True)
+                    with suppress(exceptions.TimeoutError):  # only the last goodbye is waited for
+                        await connection.disconnect(nowait=self._task is not None)
             if self._task is not None:
                 with suppress(TimeoutError):  # a caller cuts the pause short
                     await asyncio.wait_for(self._work.wait(), RECONNECT_SECONDS)
