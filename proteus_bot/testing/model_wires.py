@@ -33,7 +33,7 @@ class Wire(ABC):
 
     def frame(self, event: Json) -> bytes:
         name = f"event: {event['type']}\n" if "type" in event else ""
-        return f"{name}data: {json.dumps(event, ensure_ascii=False)}\n\n".encode()
+        return b"%bdata: %b\n\n" % (name.encode(), _encode(event))
 
 
 class Compat(Wire):
@@ -188,10 +188,15 @@ class Ollama(Wire):
         yield last
 
     def frame(self, event: Json) -> bytes:
-        return f"{json.dumps(event, ensure_ascii=False)}\n".encode()
+        return _encode(event) + b"\n"
 
 
 WIRES = {"compat": Compat(), "anthropic": Anthropic(), "responses": Responses(), "ollama": Ollama()}
+
+
+def _encode(event: Json) -> bytes:
+    # A lone surrogate goes as its JSON escape, as it does from real hosts.
+    return json.dumps(event, ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def _arguments(call: ToolCall) -> str:

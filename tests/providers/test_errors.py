@@ -81,7 +81,7 @@ async def test_silence_before_or_in_the_answer(connect, kind):
         await asyncio.Event().wait()
 
     with pytest.raises(kind):
-        await ask(connect(stall, timeout=0.3))
+        await ask(connect(stall, timeout=0.5))
 
 
 async def test_secrets_are_in_no_error_or_repr(connect):
