@@ -30,7 +30,7 @@ def read_request(body: Json) -> Request:
 
 
 def _tool(tool: Json) -> ToolSpec:
-    parameters = tool.get("parameters", tool.get("input_schema", {}))
+    parameters = tool["parameters" if "parameters" in tool else "input_schema"]
     return ToolSpec(tool["name"], tool.get("description", ""), parameters)
 
 
