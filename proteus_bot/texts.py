@@ -57,7 +57,7 @@ class Texts:
     truncated: str = "(The answer reached its length limit.)"
     refused: str = "The model declined to answer that."
     too_large: str = "That is more than I can read at once. Please send a shorter part."
-    too_fast: str = "You are writing faster than I may answer. Please send that again in a minute."
+    too_fast: str = "You are writing faster than I may answer. Give me a minute."
     mailbox_full: str = "Too many of your messages are waiting, so I skipped the newest."
     user_budget_spent: str = "You have reached today's limit. It resets at 00:00 UTC."
     bot_budget_spent: str = "This bot has reached today's limit. It resets at 00:00 UTC."

@@ -1,6 +1,6 @@
 """The agent: tools, policy, the loop, history and orchestration. No storage and no channel."""
 
-from proteus_bot.agent.context import Button, Chat, Context, User
+from proteus_bot.agent.context import Button, Chat, Context, File, User
 from proteus_bot.agent.events import (
     AgentEvent,
     Finished,
@@ -29,6 +29,7 @@ __all__ = [
     "Context",
     "Deny",
     "Evaluator",
+    "File",
     "Finished",
     "HistoryBudget",
     "Orchestrator",

@@ -21,6 +21,8 @@ class User:
     username: str | None = None
     language: str | None = None
     is_owner: bool = False
+    is_anonymous: bool = False
+    """Writes as a group or a channel, so the person is unknown."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,11 +13,20 @@ from proteus_bot.llm.provider import Provider, Request, Response, Restarted, Str
 log = logging.getLogger(__name__)
 
 
+async def close(client: object) -> None:
+    """Closes its connections, if it has any. The `Provider` protocol does not ask for that."""
+    if aclose := getattr(client, "aclose", None):
+        await aclose()
+
+
 class _Recovering:
     """Asks `provider`, and after each failure whichever provider `_recover` names."""
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
+
+    async def aclose(self) -> None:
+        await close(self.provider)
 
     async def _recover(self, error: LLMError, failures: int) -> Provider | None:
         raise NotImplementedError
@@ -85,6 +94,10 @@ class Fallback(_Recovering):
     def __init__(self, primary: Provider, secondary: Provider) -> None:
         super().__init__(primary)
         self.secondary = secondary
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        await close(self.secondary)
 
     async def _recover(self, error: LLMError, failures: int) -> Provider | None:
         # An overflow is the caller's cue to shorten the prompt, so it must get through.

@@ -17,6 +17,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, Protocol
 
+from proteus_bot.errors import ConfigError
+
 FORMAT_VERSION = 1
 DEDUPE_SECONDS = 25 * 3600  # Telegram redelivers for a day
 CLAIM_ITEMS = 1000
@@ -25,7 +27,7 @@ CAPPED_ITEMS = 900
 """Capped posts stop here, so that uncapped ones (a verdict, say) are always within a claim."""
 
 
-class StoreError(Exception):
+class StoreError(ConfigError):
     """The store cannot be used as it is set up. The message names the cause and the remedy."""
 
 
@@ -256,6 +258,9 @@ class SessionStore(Protocol):
         """Connects, and checks the format version. Raises `StoreError`."""
 
     async def close(self) -> None: ...
+
+    async def warnings(self) -> list[str]:
+        """What in the back end's own set-up could lose data, each with its remedy."""
 
     async def write(self, writes: Writes) -> list[Posted]:
         """Applies `writes` with no lease, and says what became of each post."""

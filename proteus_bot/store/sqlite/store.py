@@ -73,6 +73,9 @@ class SQLiteStore(Notifier):
                 database.prepare(self._memory, self._place)
             return self._memory
 
+    async def warnings(self) -> list[str]:
+        return []
+
     async def close(self) -> None:
         self._running = None
         await asyncio.shield(asyncio.to_thread(self._cleanup.pop_all().close))

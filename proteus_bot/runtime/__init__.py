@@ -1,0 +1,1 @@
+"""Runs sessions: conversations, approvals, the outbox, and what they share. No channel."""

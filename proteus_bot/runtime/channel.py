@@ -1,0 +1,168 @@
+"""What the runtime asks of a channel, and what it gives one to show."""
+
+import io
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from pydantic import with_config
+
+from proteus_bot.agent import Button, Chat, PendingCall, User
+from proteus_bot.agent.context import File
+from proteus_bot.agent.events import Progress
+from proteus_bot.agent.state import StopReason
+from proteus_bot.runtime.inbox import Origin, Receipt, Ruling, Verdict
+
+Failure = Literal["model", "limit", "input", "internal"]
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    id: str
+    call: PendingCall
+    asker: User
+    chat: Chat
+    session: str
+    """Where the suspended run waits."""
+    places: list[Chat]
+    """The chats that get its card. A press counts only there."""
+    expires_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Press:
+    """Someone's decision on a card, not yet checked."""
+
+    origin: Origin
+    ruling: Ruling
+    id: str = ""
+    has_access: bool = True
+
+
+PressOutcome = Literal["accepted", "forbidden", "closed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    is_markdown: bool = False
+    to: Origin | None = None
+    """The message that it answers. A caller who holds the receipt gets this as the outcome."""
+    preview: str | None = None
+    """The key of the preview whose place it takes."""
+    buttons: Sequence[Button] = ()
+    file: File | None = None
+    pending: Sequence[Approval] = ()
+    failure: Failure | None = None
+    stop_reason: StopReason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """With a verdict, it replaces the open card of the same approval."""
+
+    approval: Approval
+    verdict: Verdict | None = None
+
+
+@with_config(ser_json_bytes="base64", val_json_bytes="base64")
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One send. The payload is the channel's own; an empty one removes the message at `key`."""
+
+    chat: Chat
+    payload: dict[str, Any]
+    file: bytes | None = None
+    key: str | None = None
+    """Parts with the same key are one message: each replaces the one before."""
+    is_preview: bool = False
+    """Dropped rather than made to wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    """Seconds between sends."""
+
+    chat: float
+    overall: float
+
+
+@dataclass(slots=True)
+class LiveTurn:
+    """A turn under way, as a preview sees it."""
+
+    origin: Origin
+    number: int
+    """What a stop must quote to hit this turn and no other."""
+    key: str
+    post: Callable[[Part], Awaitable[None]]
+    is_held: Callable[[], bool]
+    text: io.StringIO = field(default_factory=io.StringIO)
+
+    @property
+    def receipt(self) -> Receipt | None:
+        return self.origin.receipt
+
+    def tail(self, length: int) -> str:
+        self.text.seek(max(self.text.tell() - length, 0))
+        return self.text.read()
+
+
+class Preview(Protocol):
+    def update(self, event: Progress) -> None:
+        """Called for every event, after the turn's text has it. It must be quick."""
+
+    async def close(self) -> None:
+        """Afterwards nothing more is shown, so the reply comes last."""
+
+
+class TryLater(Exception):
+    def __init__(self, reason: str, seconds: float | None = None) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
+class Undeliverable(Exception):
+    """This part is refused for good."""
+
+
+class ChatGone(Exception):
+    """The bot is blocked or was removed."""
+
+
+class ChatMoved(Exception):
+    def __init__(self, chat: Chat) -> None:
+        super().__init__(chat.key)
+        self.chat = chat
+
+
+class FileUnavailable(Exception):
+    pass
+
+
+class FileTooLarge(FileUnavailable):
+    def __init__(self, limit: int) -> None:
+        super().__init__(limit)
+        self.limit = limit
+
+
+class Channel(Protocol):
+    def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
+        """Renders and splits, with no I/O."""
+
+    async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
+        """Returns the message's id. Raises `TryLater`, `Undeliverable`, `ChatGone`, `ChatMoved`."""
+
+    def preview(self, turn: LiveTurn) -> Preview: ...
+
+    async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
+        """Tells the presser, and nobody else. Best effort."""
+
+    def pace(self, chat: Chat) -> Pace | None:
+        return None
+
+    async def fetch(self, ref: str, size: int = 0) -> bytes:
+        raise FileUnavailable(ref)
+
+    async def is_admin(self, chat: Chat, user: User) -> bool:
+        return False

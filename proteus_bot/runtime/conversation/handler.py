@@ -1,0 +1,218 @@
+"""Carries out a conversation's next step, one for each claim."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from proteus_bot.agent import SavedRun
+from proteus_bot.agent.concurrency import call
+from proteus_bot.agent.runnable import Runnable
+from proteus_bot.agent.state import RunState
+from proteus_bot.agent.tools import TIMEOUT_SECONDS
+from proteus_bot.runtime.channel import Reply
+from proteus_bot.runtime.conversation import agenda, upkeep
+from proteus_bot.runtime.conversation.state import Active, Conversation
+from proteus_bot.runtime.conversation.suspension import Suspensions
+from proteus_bot.runtime.conversation.turn import Turn
+from proteus_bot.runtime.execution import Execution
+from proteus_bot.runtime.hold import Hold
+from proteus_bot.runtime.hooks import notify
+from proteus_bot.runtime.inbox import ENTRY, Control, Invocation, Moved, Recollection, Verdict
+from proteus_bot.runtime.runner import Handler
+from proteus_bot.runtime.services import Runtime
+from proteus_bot.runtime.set_aside import set_aside
+from proteus_bot.store import Item, LeaseLost, Release, StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+_RATE_RETRY_SECONDS = 5.0
+
+
+class Conversations(Handler):
+    def __init__(self, runtime: Runtime, agent: Runnable) -> None:
+        self._runtime, self._agent = runtime, agent
+
+    async def handle(self, hold: Hold) -> Release:
+        return await _Visit(self._runtime, self._agent, hold).step()
+
+    def give_up(self, hold: Hold, reason: str) -> None:
+        _Visit(self._runtime, self._agent, hold).give_up(reason)
+
+
+class _Visit:
+    def __init__(self, runtime: Runtime, agent: Runnable, hold: Hold) -> None:
+        self._runtime, self._agent, self._hold = runtime, agent, hold
+        self._conversation = Conversation(hold)
+        self._suspensions = Suspensions(runtime, self._conversation)
+        self._mail: agenda.Mail = []
+        self._unreadable: list[Item] = []
+        for item in hold.items:
+            try:
+                self._mail.append((item, ENTRY.decode(item.body)))
+            except ValueError:
+                self._unreadable.append(item)
+
+    async def step(self) -> Release:
+        conversation, hold = self._conversation, self._hold
+        if self._unreadable:
+            log.error("Set aside %d items that cannot be read", len(self._unreadable))
+            set_aside(hold, self._unreadable, "The item cannot be read.")
+        release = Release()
+        match agenda.next_step(conversation.state, self._mail, hold.now()):
+            case agenda.Wait(until):
+                release = Release(until, waiting=True)
+            case agenda.Withdraw(approvals):
+                self._suspensions.withdraw(approvals)
+                release = Release(waiting=True)
+            case agenda.Drop(items):
+                hold.consume(items)
+            case agenda.Recover(active):
+                suspended = self._suspensions.of_run(active.run.id)
+                saved = await self._suspensions.load(suspended) if suspended else None
+                await self._take(active, saved=saved)
+            case agenda.Answer() as answer:
+                await self._answer(answer)
+            case agenda.Handle(item, Verdict() as verdict):
+                await self._resume(item, verdict)
+            case agenda.Handle(item, entry):
+                await self._handle(item, entry)
+                hold.consume([item])
+        release.wake_at = release.wake_at or self._expire_if_idle()
+        conversation.stage()
+        return release
+
+    def _expire_if_idle(self) -> float | None:
+        """Applies the retention, and says when to look again."""
+        state, seconds = self._conversation.state, self._runtime.limits.idle_seconds
+        if seconds is None:
+            state.idle_until = None
+        elif self._mail or state.suspended or state.idle_until is None:
+            state.idle_until = self._hold.now() + seconds
+        elif state.idle_until <= self._hold.now():
+            upkeep.clear(self._conversation)
+        return self._conversation.state.idle_until
+
+    async def _answer(self, answer: agenda.Answer) -> None:
+        runtime, hold, state = self._runtime, self._hold, self._conversation.state
+        origin = answer.messages[-1].origin
+        sender = str(origin.user.id)
+        if await runtime.budgets.allows_turn(hold, origin.user):
+            state.deferred.pop(sender, None)
+            state.was_stopped = False
+            upkeep.note_topic(self._conversation, origin.chat)
+            active = Active(RunState([]), origin, [item.id for item in answer.items])
+            await self._take(active, answer)
+            return
+        if sender not in state.deferred:
+            runtime.say(
+                hold, origin.chat, Reply(runtime.texts.too_fast, to=origin, failure="limit")
+            )
+        if origin.receipt or not runtime.budgets.turns_per_minute:
+            hold.consume(answer.items)  # a caller is told and may try again; zero never passes
+        else:
+            state.deferred[sender] = hold.now() + _RATE_RETRY_SECONDS
+
+    async def _take(
+        self, active: Active, answer: agenda.Answer | None = None, saved: SavedRun | None = None
+    ) -> None:
+        turn = Turn(self._runtime, self._agent, self._conversation, active)
+        stopped = agenda.is_stopped(active.origin, self._mail)
+        try:
+            await turn.take(answer.messages if answer else (), saved, stopped)
+        except (LeaseLost, StoreUnavailable):
+            raise
+        except Exception as error:
+            await notify(self._runtime.hooks.on_error, turn.execution.context, error)
+            raise
+
+    async def _resume(self, item: Item, verdict: Verdict) -> None:
+        found = self._suspensions.of_approval(verdict.approval)
+        if found is None:
+            self._hold.consume([item])
+            return
+        suspended, approval = found
+        saved = await self._suspensions.load(suspended)
+        origin = replace(suspended.origin, receipt=verdict.receipt)
+        context = self._runtime.context(self._hold, origin.user, origin.chat)
+        execution = Execution(self._runtime, self._hold, context, self._conversation.stage)
+        execution.apply(saved.run, approval, verdict)
+        suspended.approvals.remove(approval)
+        suspended.was_decided |= verdict.ruling != "withdrawn"
+        if verdict.ruling != "withdrawn" or (suspended.was_decided and not suspended.approvals):
+            await self._take(Active(saved.run, origin, [item.id]), saved=saved)
+            return
+        self._hold.consume([item])
+        self._conversation.state.was_stopped = True
+        if suspended.approvals:
+            self._suspensions.save(suspended, saved)
+        else:
+            execution.finish(saved.run, "stopped", "[The request was withdrawn]")
+            self._conversation.append(saved.run.messages)
+            self._suspensions.end(saved.run.id)
+
+    async def _handle(self, item: Item, entry: object) -> None:
+        match entry:
+            case Invocation():
+                await self._invoke(item, entry)
+            case Control():
+                await upkeep.control(self._runtime, self._conversation, entry)
+            case Moved():
+                await upkeep.move(self._runtime, self._conversation, entry)
+            case Recollection():
+                upkeep.recollect(self._conversation, entry)
+
+    async def _invoke(self, item: Item, invocation: Invocation) -> None:
+        """Like a tool, a handler is marked as started, and is not run twice unless idempotent."""
+        runtime, hold, state = self._runtime, self._hold, self._conversation.state
+        origin, callback = invocation.origin, runtime.hooks.callbacks[invocation.handler]
+        key = f"{hold.session}:{item.id}:{item.at:.3f}"
+        context = runtime.context(hold, origin.user, origin.chat, key)
+        if state.invoking == item.id and not callback.idempotent:
+            reply = Reply(runtime.texts.interrupted, to=origin)
+        else:
+            if not callback.idempotent:
+                state.invoking = item.id
+                self._conversation.stage()
+                await hold.commit()
+            try:
+                async with asyncio.timeout(TIMEOUT_SECONDS):
+                    text = await call(callback.function, context, invocation.argument)
+                reply = Reply(text if isinstance(text, str) else "", callback.is_markdown, origin)
+            except (LeaseLost, StoreUnavailable):
+                raise
+            except Exception as error:
+                log.exception("The handler %s raised", invocation.handler)
+                await notify(runtime.hooks.on_error, context, error)
+                reply = Reply(runtime.texts.failed, to=origin, failure="internal")
+        state.invoking = None
+        if origin.chat.id:  # some updates come from no chat
+            runtime.say(hold, origin.chat, reply)
+
+    def give_up(self, reason: str) -> None:
+        runtime, hold, conversation = self._runtime, self._hold, self._conversation
+        origin = None
+        match agenda.next_step(conversation.state, self._mail, hold.now()):
+            case agenda.Recover(active):
+                items, origin = [i for i in hold.items if i.id in active.items], active.origin
+                context = runtime.context(hold, origin.user, origin.chat)
+                execution = Execution(runtime, hold, context, conversation.stage)
+                execution.finish(active.run, "failed", runtime.texts.set_aside)
+                conversation.append(active.run.messages)  # later turns should know what has run
+                self._suspensions.end(active.run.id)
+            case agenda.Answer(items, messages):
+                origin = messages[-1].origin
+            case agenda.Handle(item, entry):
+                items, origin = [item], getattr(entry, "origin", None)
+                if isinstance(entry, Verdict) and (
+                    found := self._suspensions.of_approval(entry.approval)
+                ):
+                    origin = replace(found[0].origin, receipt=entry.receipt)
+                    self._suspensions.end(found[0].run_id)
+            case _:
+                items = hold.items[:1]
+        set_aside(hold, items, reason, origin.chat if origin else None)
+        conversation.state.active = conversation.state.invoking = None
+        conversation.stage()
+        if origin:
+            reply = Reply(runtime.texts.set_aside, to=origin, failure="internal")
+            runtime.say(hold, origin.chat, reply)

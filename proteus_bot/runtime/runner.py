@@ -1,0 +1,256 @@
+"""Claims due sessions, keeps their leases alive, and commits what their handlers leave staged.
+
+A session earns strikes when its handler raises, and when its holder dies. With too many, the item
+at fault is set aside. Progress clears them, and an outage of the store earns none.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from proteus_bot import logs
+from proteus_bot.agent.concurrency import cancel
+from proteus_bot.redaction import redact
+from proteus_bot.runtime.backoff import backoff
+from proteus_bot.runtime.hold import Hold
+from proteus_bot.runtime.observer import Observer
+from proteus_bot.runtime.set_aside import set_aside
+from proteus_bot.store import LeaseLost, Post, Release, SessionStore, StoreUnavailable, Writes
+from proteus_bot.store.base import lane_of
+
+log = logging.getLogger(__name__)
+
+_MAX_STRIKES = 6
+_STRIKES_FOR_RAISING = 2  # a death counts 1, since it also hits sessions that are not at fault
+_CLAIM_BATCH = 64  # so that replicas share a burst
+_UPKEEP_SECONDS = 30.0
+_HAND_BACK_SECONDS = 2.0
+
+
+class Handler(Protocol):
+    async def handle(self, hold: Hold) -> Release:
+        """Does some of the session's work. What it leaves staged is committed with the release."""
+        ...
+
+    def give_up(self, hold: Hold, reason: str) -> None:
+        """Sets aside what keeps failing, and tells whoever waits for it."""
+        set_aside(hold, hold.items[:1], reason)
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One kind of session. Each has its own room, so a press never waits for a turn."""
+
+    handler: Handler
+    limit: int = 1024
+    standing: Sequence[str] = ()
+    """Sessions that must always exist. Each holds one empty item, which is never consumed."""
+    is_endless: bool = False
+    """Its handler never returns, so it earns no strikes and is not waited for at a stop."""
+
+
+class Runner:
+    def __init__(
+        self,
+        store: SessionStore,
+        lanes: Mapping[str, Lane],
+        lease_seconds: float,
+        observer: Observer,
+    ) -> None:
+        self._store, self._lanes, self._observer = store, lanes, observer
+        self._lease_seconds = lease_seconds
+        self._room = {name: lane.limit for name, lane in lanes.items()}
+        self._claiming = set(lanes)
+        self._held: dict[Hold, asyncio.Task[None]] = {}
+        self._wake = asyncio.Event()
+        self._renew_at = self._upkeep_at = self._outage_at = 0.0
+        self._failures = 0
+        self._loop: asyncio.Task[None] | None = None
+        store.on_due(self.wake)
+
+    @property
+    def is_taking_work(self) -> bool:
+        return len(self._claiming) == len(self._lanes)
+
+    def start(self) -> None:
+        self._loop = asyncio.create_task(self._run(), name="runner")
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    async def stop(self, grace: float, last_lane: str) -> None:
+        """Lets work under way finish for `grace` seconds, and hands back the rest.
+
+        `last_lane` is still claimed meanwhile, so that finished turns get their replies out.
+        """
+        self._claiming &= {last_lane}
+        await cancel(
+            *(t for h, t in self._held.items() if self._lanes[lane_of(h.session)].is_endless)
+        )
+        with contextlib.suppress(TimeoutError, StoreUnavailable):
+            async with asyncio.timeout(grace):
+                await self._claim()
+                while self._held:
+                    await asyncio.wait(self._held.values())
+                    await self._claim()
+        if self._loop:
+            await cancel(self._loop)
+        await cancel(*self._held.values())
+
+    async def abandon(self) -> None:
+        """Drops all work and hands nothing back, as the death of the process would."""
+        self._claiming = set()
+        for hold in self._held:
+            hold.is_released = True
+        await cancel(*self._held.values())
+
+    async def _run(self) -> None:
+        while True:
+            self._wake.clear()
+            try:
+                # Renewal comes first, or after a sleep or an outage we would take over our own.
+                await self._renew()
+                await self._upkeep()
+                pause = min(await self._claim(), self._renew_at - time.time())
+                self._note_recovery()
+            except Exception as error:
+                self._note_outage(error)
+                await asyncio.sleep(backoff(self._failures, longest=1))
+                continue
+            timer = asyncio.get_running_loop().call_later(max(pause, 0), self.wake)
+            await self._wake.wait()
+            timer.cancel()
+
+    def _note_outage(self, error: Exception) -> None:
+        if not self._failures:
+            expected = isinstance(error, StoreUnavailable)
+            log.error("Work waits for the store: %s", error, exc_info=not expected)
+        self._failures += 1
+        self._outage_at = time.time()
+        self._renew_at = self._upkeep_at = 0.0
+
+    def _note_recovery(self) -> None:
+        if self._failures:
+            log.info("The store is back")
+            self._failures = 0
+
+    async def _renew(self) -> None:
+        now, period = time.time(), self._lease_seconds / 3
+        if 0 < self._renew_at - now <= period:
+            return
+        holds = {hold.lease.token: hold for hold in self._held if not hold.is_released}
+        leases = [hold.lease for hold in holds.values()]
+        for lease in await self._store.renew(leases, self._lease_seconds) if leases else ():
+            self._evict(holds.pop(lease.token))
+        for hold in holds.values():
+            hold.renewed_at = now
+        self._renew_at = now + period
+
+    def _evict(self, hold: Hold) -> None:
+        if hold in self._held and not hold.is_released:
+            log.warning("Lost the lease on %s, so its work here is cancelled", hold.session)
+            hold.is_released = True
+            self._held[hold].cancel()
+            self._upkeep_at = 0.0
+
+    async def _upkeep(self) -> None:
+        if time.monotonic() >= self._upkeep_at:
+            sessions = [session for lane in self._lanes.values() for session in lane.standing]
+            if sessions:
+                await self._store.write(Writes([Post(s, b"", sender="-", cap=1) for s in sessions]))
+            await self._store.sweep()
+            self._upkeep_at = time.monotonic() + _UPKEEP_SECONDS
+
+    async def _claim(self) -> float:
+        """Starts what is due, and says how long until more is."""
+        room = {
+            lane: min(free, _CLAIM_BATCH)
+            for lane, free in self._room.items()
+            if free > 0 and lane in self._claiming
+        }
+        claimed = await self._store.claim(room, self._lease_seconds)
+        skew = claimed.now - self._store.clock.now()
+        if taken_over := {lease.session for lease in claimed.leases if lease.taken_over}:
+            for hold in [hold for hold in self._held if hold.session in taken_over]:
+                self._evict(hold)
+        for lease in claimed.leases:
+            self._begin(Hold(self._store, lease, self._lease_seconds, skew))
+        return self._lease_seconds if claimed.next_due is None else claimed.next_due - claimed.now
+
+    def _begin(self, hold: Hold) -> None:
+        name = lane_of(hold.session)
+
+        def end(_: asyncio.Task[None]) -> None:
+            del self._held[hold]
+            self._room[name] += 1
+            if self._room[name] == 1:
+                self.wake()
+
+        self._room[name] -= 1
+        self._held[hold] = asyncio.create_task(self._serve(self._lanes[name], hold))
+        self._held[hold].add_done_callback(end)
+        if hold.items and hold.items[0].body:
+            self._observer.waited(name, hold.now() - hold.items[0].at)
+
+    async def _serve(self, lane: Lane, hold: Hold) -> None:
+        logs.session_id.set(hold.session)
+        try:
+            try:
+                await hold.commit(await self._attempt(lane, hold))
+            except LeaseLost:
+                raise
+            except StoreUnavailable:
+                hold.discard()
+                await hold.commit(Release(hold.now() + 1, waiting=True))
+            except Exception as error:
+                log.exception("The handler failed")
+                reason = redact(f"{type(error).__name__}: {error}")
+                await hold.commit(self._strike(lane, hold, _STRIKES_FOR_RAISING, reason))
+        except LeaseLost:
+            log.warning("Lost the lease, so the work here is dropped")
+        except asyncio.CancelledError:
+            await _hand_back(hold)
+            raise
+
+    async def _attempt(self, lane: Lane, hold: Hold) -> Release:
+        after_outage = time.time() - self._outage_at < 2 * self._lease_seconds
+        if hold.lease.taken_over and not lane.is_endless and not after_outage:
+            release = self._strike(lane, hold, 1, "The process kept dying while it handled this.")
+            # From the third death, a random delay parts the culprit from its bystanders.
+            if not 0 < hold.lease.strikes < 3:
+                return release
+            await hold.commit()
+        release = await lane.handler.handle(hold)
+        hold.forgive()
+        return release
+
+    def _strike(self, lane: Lane, hold: Hold, weight: int, reason: str) -> Release:
+        hold.discard()
+        if lane.is_endless:
+            return Release(hold.now() + 1, waiting=True)
+        hold.staged.strikes = hold.lease.strikes = hold.lease.strikes + weight
+        if hold.lease.strikes < _MAX_STRIKES:
+            return Release(hold.now() + backoff(hold.lease.strikes, first=0.1), waiting=True)
+        log.error("Set aside after repeated failures: %s", reason)
+        self._observer.set_aside(lane_of(hold.session))
+        try:
+            lane.handler.give_up(hold, reason)
+        except Exception:
+            log.exception("Its sender could not be told")
+            hold.discard()
+            set_aside(hold, hold.items[:1], reason)
+        hold.forgive()
+        return Release(hold.now() if hold.items else None)
+
+
+async def _hand_back(hold: Hold) -> None:
+    """If this fails, the lease simply runs out."""
+    if not hold.is_released:
+        hold.discard()
+        with contextlib.suppress(TimeoutError, LeaseLost):
+            async with asyncio.timeout(_HAND_BACK_SECONDS):
+                await hold.commit(Release(hold.now()))
