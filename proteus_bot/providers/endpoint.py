@@ -5,12 +5,12 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from proteus_bot.llm import LLMError, TransportError
+from proteus_bot.network import open_session, proxy_for, read_up_to
 from proteus_bot.providers.failures import Failure
 from proteus_bot.providers.frames import json_or_text
 
@@ -44,9 +44,7 @@ class Endpoint:
         self._headers = self._own_headers(key) | given
         if not all((name + value).isprintable() for name, value in self._headers.items()):
             raise ValueError("The model's API key or a header holds a line break. Copy it again.")
-        proxies = {} if proxy_bypass(base.host_port_subcomponent or "") else getproxies()
-        proxy = proxies.get(base.scheme) or proxies.get("all")
-        self._proxy = URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._proxy = proxy_for(base)
         # A short value is no secret, and hiding it would garble the message.
         words = " ".join([key, *given.values(), *base.query.values()]).split()
         self._secrets = [word for word in words if len(word) >= 6]
@@ -72,13 +70,10 @@ class Endpoint:
     def _connect(self) -> aiohttp.ClientSession:
         loop = asyncio.get_running_loop()
         if self._session is None or loop is not self._loop:
-            socks = self._proxy is not None and self._proxy.scheme.startswith("socks")
             self._loop = loop
-            self._session = aiohttp.ClientSession(
-                connector=_socks(str(self._proxy)) if socks else aiohttp.TCPConnector(limit=0),
-                proxy=None if socks else self._proxy,
+            self._session = open_session(
+                self._proxy,
                 headers=self._headers,
-                cookie_jar=aiohttp.DummyCookieJar(),
                 # Silence is timed by us: aiohttp's read timeout sets a timer for every chunk.
                 timeout=aiohttp.ClientTimeout(sock_connect=15),
             )
@@ -98,7 +93,7 @@ class Endpoint:
                 if response.status < 300:
                     return response
                 async with response:
-                    body = await _read_start(response.content)
+                    body = await read_up_to(response, _MAX_ERROR_BYTES)
         except Exception as error:  # proxy libraries raise types of their own
             raise self._unreachable(error) from None
         raise Failure(json_or_text(body), response.status, response.headers)
@@ -114,19 +109,3 @@ class Endpoint:
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return " ".join(text[:600].split())
-
-
-async def _read_start(content: aiohttp.StreamReader) -> bytes:
-    try:
-        return await content.readexactly(_MAX_ERROR_BYTES)
-    except asyncio.IncompleteReadError as short:
-        return short.partial
-
-
-def _socks(proxy: str) -> aiohttp.BaseConnector:
-    try:
-        from aiohttp_socks import ProxyConnector
-    except ImportError:
-        message = "A SOCKS proxy needs the `socks` extra: pip install aiohttp-socks"
-        raise TransportError(message, retryable=False) from None
-    return ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), limit=0)

@@ -1,0 +1,46 @@
+"""Outgoing HTTP, for Telegram and for model hosts: proxies, connections and bounded reads."""
+
+import asyncio
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from proteus_bot.errors import ConfigError
+from proteus_bot.redaction import keep_secret
+
+
+def proxy_for(url: URL, chosen: str | None = None) -> URL | None:
+    """Reads the usual variables once. aiohttp's `trust_env` reads them for every request."""
+    proxies = {} if proxy_bypass(url.host_port_subcomponent or "") else getproxies()
+    if not (address := chosen or proxies.get(url.scheme) or proxies.get("all")):
+        return None
+    proxy = URL(address if "://" in address else f"http://{address}")
+    keep_secret(proxy.raw_password or "")
+    return proxy
+
+
+def open_session(proxy: URL | None, connections: int = 0, **options: Any) -> aiohttp.ClientSession:
+    if proxy and proxy.scheme.startswith("socks"):
+        connector, proxy = _socks(proxy, connections), None
+    else:
+        connector = aiohttp.TCPConnector(limit=connections)
+    jar = aiohttp.DummyCookieJar()
+    return aiohttp.ClientSession(connector=connector, proxy=proxy, cookie_jar=jar, **options)
+
+
+def _socks(proxy: URL, connections: int) -> aiohttp.BaseConnector:
+    try:
+        from aiohttp_socks import ProxyConnector
+    except ImportError:
+        message = "A SOCKS proxy needs the `socks` extra: pip install aiohttp-socks"
+        raise ConfigError(message) from None
+    return ProxyConnector.from_url(str(proxy).replace("socks5h:", "socks5:"), limit=connections)
+
+
+async def read_up_to(response: aiohttp.ClientResponse, most: int) -> bytes:
+    try:
+        return await response.content.readexactly(most)
+    except asyncio.IncompleteReadError as whole:
+        return whole.partial

@@ -1,0 +1,42 @@
+"""Whether a message is meant for this bot."""
+
+import re
+from dataclasses import dataclass
+
+from proteus_bot.telegram.content import describe
+from proteus_bot.telegram.types import Me, Message
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    argument: str
+    names_me: bool
+    names_another: bool
+
+
+def command_in(message: Message, me: Me) -> Command | None:
+    if "forward_origin" in message.extra:  # someone else's words are no order
+        return None
+    for entity, text in message.spans("bot_command"):
+        if entity.offset == 0:
+            name, _, bot = text[1:].partition("@")
+            names_me = me.is_called(bot)
+            argument = message.words[len(text) :].strip()
+            return Command(name.lower(), argument, names_me, bool(bot) and not names_me)
+    return None
+
+
+def is_addressed(message: Message, me: Me, command: Command | None, is_known: bool) -> bool:
+    if command and command.names_another:
+        return False
+    if message.chat.type == "private" or (command and (is_known or command.names_me)):
+        return True
+    if (target := message.replied_to) and target.sender and target.sender.id == me.id:
+        return True
+    if "rich_message" in message.extra:
+        return any(me.is_called(name) for name in re.findall(r"@(\w+)", describe(message, me)))
+    return any(
+        entity.user.id == me.id if entity.user else me.is_called(text[1:])
+        for entity, text in message.spans("mention", "text_mention")
+    )

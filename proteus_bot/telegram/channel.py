@@ -1,0 +1,145 @@
+"""Telegram as the runtime's `Channel`."""
+
+import asyncio
+import logging
+from typing import Any
+
+from proteus_bot.agent import Chat, User
+from proteus_bot.agent.concurrency import cancel
+from proteus_bot.agent.context import File
+from proteus_bot.runtime.channel import (
+    Card,
+    Channel,
+    FileTooLarge,
+    FileUnavailable,
+    LiveTurn,
+    Pace,
+    Part,
+    Press,
+    PressOutcome,
+    Preview,
+    Reply,
+    TryLater,
+)
+from proteus_bot.telegram import delivery
+from proteus_bot.telegram.api import BotApi, TelegramError, patiently
+from proteus_bot.telegram.buttons import Signer
+from proteus_bot.telegram.cards import card_parts
+from proteus_bot.telegram.previews import Previews, Streaming, TurnPreview, reply_to
+from proteus_bot.telegram.rendering import Formatted, render, split
+from proteus_bot.texts import Texts
+
+log = logging.getLogger(__name__)
+
+MAX_DOWNLOAD = 20 << 20
+MAX_UPLOAD = 50 << 20
+_MAX_CAPTION = 1024
+_HEADROOM = 0.95
+_PRIVATE_RATE, _GROUP_RATE = 1.0, 20 / 60
+
+
+class TelegramChannel(Channel):
+    def __init__(
+        self, api: BotApi, signer: Signer, texts: Texts, streaming: Streaming, send_rate: float
+    ) -> None:
+        self._api, self._signer, self._texts, self._send_rate = api, signer, texts, send_rate
+        self._previews = Previews(api, streaming, texts)
+        self._answers: set[asyncio.Task[None]] = set()
+
+    def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
+        if isinstance(outgoing, Card):
+            return card_parts(chat, outgoing, self._texts)
+        reply = outgoing
+        messages = render(reply.text) if reply.is_markdown else split(Formatted(reply.text, []))
+        payloads: list[dict[str, Any]] = [
+            {"text": message.text, "entities": message.entities or None, **reply_to(reply.to)}
+            for message in messages
+        ]
+        if reply.buttons:
+            if not payloads:
+                raise ValueError("Buttons need a text to go with.")
+            rows = [
+                [{"text": b.label, "callback_data": self._signer.sign(chat, b)}]
+                for b in reply.buttons
+            ]
+            payloads[-1]["reply_markup"] = {"inline_keyboard": rows}
+        if reply.file:
+            return _with_file(chat, reply.file, payloads)
+        if reply.preview and self._previews.mode(chat) == "edits":
+            first, *rest = payloads or [{}]
+            return [Part(chat, first, key=reply.preview), *(Part(chat, more) for more in rest)]
+        return [Part(chat, payload) for payload in payloads]
+
+    async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
+        try:
+            return await delivery.deliver(self._api, part, replaces, failures)
+        except TryLater as error:
+            self._previews.hush(part.chat, error.seconds or 0)
+            raise
+
+    def preview(self, turn: LiveTurn) -> Preview:
+        return TurnPreview(self._previews, turn)
+
+    def pace(self, chat: Chat) -> Pace | None:
+        if not self._send_rate:
+            return None
+        rate = _GROUP_RATE if chat.is_group else _PRIVATE_RATE
+        return Pace(chat=1 / (rate * _HEADROOM), overall=1 / (self._send_rate * _HEADROOM))
+
+    async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
+        refusals = {
+            "forbidden": self._texts.not_your_decision,
+            "closed": self._texts.approval_closed,
+        }
+        self.answer_press(press.id, refusals.get(outcome))
+
+    def answer_press(self, press_id: str, text: str | None = None) -> None:
+        """In the background, so that a slow answer holds up no other press."""
+
+        async def answer() -> None:
+            try:
+                await self._api.call("answerCallbackQuery", callback_query_id=press_id, text=text)
+            except TelegramError as error:
+                log.debug("A press could not be answered: %s", error)
+
+        task = asyncio.create_task(answer())
+        self._answers.add(task)
+        task.add_done_callback(self._answers.discard)
+
+    async def fetch(self, ref: str, size: int = 0) -> bytes:
+        async def download() -> bytes:
+            file = await self._api.call("getFile", file_id=ref)
+            return await self._api.download(file["file_path"], MAX_DOWNLOAD)
+
+        try:
+            if size <= MAX_DOWNLOAD and len(data := await patiently(download)) <= MAX_DOWNLOAD:
+                return data
+        except TelegramError as error:
+            if not error.says("file is too big"):
+                raise FileUnavailable(error.description) from None
+        raise FileTooLarge(MAX_DOWNLOAD)
+
+    async def is_admin(self, chat: Chat, user: User) -> bool:
+        try:
+            member = await patiently(
+                lambda: self._api.call("getChatMember", chat_id=chat.id, user_id=user.id)
+            )
+        except TelegramError as error:
+            log.warning("Could not check who is an admin, so the press does not count: %s", error)
+            return False
+        return member.get("status") in ("creator", "administrator")
+
+    async def close(self) -> None:
+        if self._answers:
+            await asyncio.wait(self._answers, timeout=1)
+            await cancel(*self._answers)
+
+
+def _with_file(chat: Chat, file: File, texts: list[dict[str, Any]]) -> list[Part]:
+    if not 0 < len(file.data) <= MAX_UPLOAD:
+        raise ValueError(
+            f"Telegram takes files of 1 byte to {MAX_UPLOAD >> 20} MB, unlike {file.name}."
+        )
+    caption = texts.pop() if len(texts) == 1 and len(texts[0]["text"]) <= _MAX_CAPTION else {}
+    payload = {"filename": file.name, "is_photo": file.is_photo, **caption}
+    return [Part(chat, payload, file.data), *(Part(chat, text) for text in texts)]

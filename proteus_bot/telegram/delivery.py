@@ -1,0 +1,78 @@
+"""Sends one part, and translates Telegram's refusals into what the outbox should do next.
+
+A part's payload holds the parameters of `sendMessage`, and two of our own: `reply_to`, as the
+chat's id and the message's, and for a file its `filename`, with `is_photo`.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from proteus_bot.agent import Chat
+from proteus_bot.agent.context import File
+from proteus_bot.runtime.channel import ChatGone, ChatMoved, Part, TryLater, Undeliverable
+from proteus_bot.telegram.api import BotApi, TelegramError
+
+_NO_LINK_PREVIEW = {"is_disabled": True}  # Telegram would fetch any address that a model writes
+_TOPIC_RETRIES = 2  # a new topic sometimes refuses its first writes
+_MAX_TEXT = 4096
+
+
+async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) -> str:
+    try:
+        return await _send(api, part, replaces)
+    except TelegramError as error:
+        if error.is_transient or error.code in (401, 404):  # a revoked token can be replaced
+            raise TryLater(error.description, error.retry_after) from None
+        if error.migrate_to_chat_id:
+            raise ChatMoved(Chat(error.migrate_to_chat_id, is_group=True)) from None
+        if error.code == 403 or error.says("chat not found"):
+            raise ChatGone(error.description) from None
+        if not part.payload or error.says("message is not modified"):
+            return (replaces or "") if part.payload else ""
+        if replaces and error.says("to edit not found", "can't be edited", "message_id_invalid"):
+            return await deliver(api, part, None, failures)
+        return await deliver(api, _weaker(part, error, failures), replaces, failures)
+
+
+def _weaker(part: Part, error: TelegramError, failures: int) -> Part:
+    """The same content, without whatever Telegram objects to."""
+    payload = dict(part.payload)
+    if error.says("thread not found", "topic_deleted", "topic_closed"):
+        if failures < _TOPIC_RETRIES and not part.is_preview:
+            raise TryLater(error.description)
+        # In a group, what was said in a topic is not repeated in front of everyone else.
+        if part.chat.is_group or part.chat.topic is None:
+            raise Undeliverable(error.description)
+        return replace(part, chat=replace(part.chat, topic=None))
+    if error.says("to be replied not found") and payload.pop("reply_to", None):
+        return replace(part, payload=payload)
+    if payload.pop("is_photo", False):
+        return replace(part, payload=payload)
+    if entities := payload.pop("entities", None):
+        text = "\n".join([payload["text"], *(e["url"] for e in entities if "url" in e)])
+        return replace(
+            part, payload=payload | {"text": text} if len(text) <= _MAX_TEXT else payload
+        )
+    raise Undeliverable(error.description)
+
+
+async def _send(api: BotApi, part: Part, replaces: str | None) -> str:
+    params: dict[str, Any] = {"chat_id": part.chat.id, **part.payload}
+    reply_chat, reply_id = params.pop("reply_to", (None, None))
+    if replaces and not part.payload:
+        await api.call("deleteMessage", message_id=int(replaces), **params)
+        return ""
+    if part.file is None:
+        method, params["link_preview_options"] = "sendMessage", _NO_LINK_PREVIEW
+    else:
+        kind = "photo" if params.pop("is_photo", False) else "document"
+        method, params[kind] = f"send{kind.title()}", File(params.pop("filename"), part.file)
+        params["caption"] = params.pop("text", None)
+        params["caption_entities"] = params.pop("entities", None)
+    if replaces:
+        await api.call("editMessageText", message_id=int(replaces), **params)
+        return replaces
+    if reply_chat == part.chat.id:  # after a group's upgrade, the old ids mean other messages
+        params["reply_parameters"] = {"message_id": reply_id, "allow_sending_without_reply": True}
+    sent = await api.call(method, message_thread_id=part.chat.topic, **params)
+    return str(sent["message_id"])

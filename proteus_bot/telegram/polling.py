@@ -1,0 +1,91 @@
+"""Long polling, as a session that never ends: its lease is what lets only one replica poll."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from proteus_bot.agent.concurrency import cancel
+from proteus_bot.runtime.backoff import backoff
+from proteus_bot.runtime.hold import Hold
+from proteus_bot.runtime.runner import Handler
+from proteus_bot.store import Clock, Release, StoreUnavailable
+from proteus_bot.telegram.api import BotApi, TelegramError
+from proteus_bot.telegram.inbound import Inbound
+
+log = logging.getLogger(__name__)
+
+LANE = "poller"
+SESSION = f"{LANE}:telegram"
+WEBHOOK_IS_SET = (
+    "A webhook is set for this bot, so it cannot poll. If no other deployment uses it, "
+    "start with --take-over or PROTEUS_TAKE_OVER=true to delete it."
+)
+_POLL_SECONDS = 30
+_DEADLINE_SECONDS = 45
+_WATCH_SECONDS = 1.0
+_SLEPT_SECONDS = 10.0
+
+
+class Poller(Handler):
+    def __init__(self, api: BotApi, inbound: Inbound, clock: Clock) -> None:
+        self._api, self._inbound, self._clock = api, inbound, clock
+        self._deadline: asyncio.Timeout | None = None
+        self.failures = 0
+
+    async def handle(self, hold: Hold) -> Release:
+        watch = asyncio.create_task(self._watch_for_sleep())
+        offset = None
+        try:
+            while True:
+                await hold.confirm()
+                try:
+                    updates = await self._poll(offset)
+                    # Store before acknowledging: Telegram never resends a confirmed update.
+                    await self._inbound.accept(updates)
+                except (TelegramError, StoreUnavailable) as error:
+                    await self._back_off(error)
+                    continue
+                self.failures = 0
+                offset = _after(updates)
+        finally:
+            self.failures = 0
+            await cancel(watch)
+
+    async def _poll(self, offset: int | None) -> list[Any]:
+        allowed = self._inbound.allowed_updates
+        try:
+            async with asyncio.timeout(_DEADLINE_SECONDS) as self._deadline:
+                updates: list[Any] = await self._api.call(
+                    "getUpdates", offset=offset, timeout=_POLL_SECONDS, allowed_updates=allowed
+                )
+        except TimeoutError:
+            raise TelegramError(0, "The poll got no answer in time.") from None
+        finally:
+            self._deadline = None
+        return updates
+
+    async def _back_off(self, error: TelegramError | StoreUnavailable) -> None:
+        self.failures += 1
+        wait, cause = backoff(self.failures, longest=2), str(error)
+        if isinstance(error, TelegramError):
+            wait = error.retry_after or backoff(self.failures, longest=15)
+            cause = WEBHOOK_IS_SET if error.code == 409 and error.says("webhook") else cause
+        if self.failures.bit_count() == 1:  # ever more rarely, so a long outage fills no log
+            log.warning("Polling failed, and will be tried again. %s", cause)
+        await asyncio.sleep(wait)
+
+    async def _watch_for_sleep(self) -> None:
+        """After a laptop's sleep the connection is dead, but its deadline has not moved on."""
+        while True:
+            before = self._clock.now() - time.monotonic()
+            await asyncio.sleep(_WATCH_SECONDS)
+            has_slept = self._clock.now() - time.monotonic() - before > _SLEPT_SECONDS
+            if has_slept and self._deadline and not self._deadline.expired():
+                self._deadline.reschedule(0)
+
+
+def _after(updates: list[Any]) -> int | None:
+    """From the latest batch and never a stored maximum, since ids can start again lower."""
+    ids = [update.get("update_id") for update in updates if isinstance(update, dict)]
+    return next((update_id + 1 for update_id in reversed(ids) if isinstance(update_id, int)), None)

@@ -1,0 +1,57 @@
+"""What the bot settles with Telegram at start-up. A failure is one line with its remedy."""
+
+import asyncio
+import logging
+from typing import Any
+
+from proteus_bot.errors import ConfigError
+from proteus_bot.telegram.api import BotApi, TelegramError, patiently
+from proteus_bot.telegram.polling import WEBHOOK_IS_SET
+from proteus_bot.telegram.types import Me
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 20
+_MAX_COMMANDS = 100
+
+
+async def identify(api: BotApi) -> Me:
+    return Me.model_validate(await _call(api, "getMe"))
+
+
+async def prepare_polling(api: BotApi, take_over: bool) -> None:
+    if (await _call(api, "getWebhookInfo")).get("url"):
+        if not take_over:
+            raise ConfigError(WEBHOOK_IS_SET)
+        await _call(api, "deleteWebhook")
+
+
+async def set_webhook(api: BotApi, url: str, secret: str, allowed_updates: list[str]) -> None:
+    await _call(api, "setWebhook", url=url, secret_token=secret, allowed_updates=allowed_updates)
+
+
+async def publish_menu(api: BotApi, menu: dict[str, str]) -> None:
+    commands = [{"command": name, "description": about[:256]} for name, about in menu.items()]
+    try:
+        await api.call("setMyCommands", commands=commands[:_MAX_COMMANDS])
+    except TelegramError as error:
+        log.warning("The menu of commands could not be published: %s", error)
+
+
+async def _call(api: BotApi, method: str, **params: Any) -> Any:
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            return await patiently(lambda: api.call(method, **params))
+    except TimeoutError:
+        cause = TelegramError(0, "no answer in time")
+    except TelegramError as error:
+        cause = error
+    if cause.code in (401, 404):
+        raise ConfigError("Telegram rejected TELEGRAM_BOT_TOKEN. Copy it again from @BotFather.")
+    if cause.is_transient:
+        raise ConfigError(
+            f"Cannot reach Telegram ({cause}). "
+            "Check the network, TELEGRAM_API_URL and TELEGRAM_PROXY."
+        )
+    remedy = " Check WEBHOOK_URL." if method == "setWebhook" else ""
+    raise ConfigError(f"Telegram refused {method} ({cause}).{remedy}")
