@@ -1,0 +1,71 @@
+"""Telegram bots driven by an LLM agent, which ask before they act and survive a crash."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from proteus_bot.agent import (
+        Action,
+        Agent,
+        Allow,
+        Approvers,
+        Ask,
+        Button,
+        Chat,
+        Context,
+        Deny,
+        Evaluator,
+        File,
+        Orchestrator,
+        Specialist,
+        Tool,
+        ToolError,
+        User,
+    )
+    from proteus_bot.bot import Bot
+    from proteus_bot.errors import ConfigError
+    from proteus_bot.runtime.hooks import TurnReport
+    from proteus_bot.settings import Settings
+    from proteus_bot.telegram.api import TelegramError
+    from proteus_bot.texts import Texts
+else:
+    # Loaded on first use, so that `proteus-bot --help` does not pay for the whole framework.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'agent')}"), name)
+
+
+_HOMES = {
+    "Bot": "bot",
+    "ConfigError": "errors",
+    "Settings": "settings",
+    "TelegramError": "telegram.api",
+    "Texts": "texts",
+    "TurnReport": "runtime.hooks",
+}
+
+__all__ = [
+    "Action",
+    "Agent",
+    "Allow",
+    "Approvers",
+    "Ask",
+    "Bot",
+    "Button",
+    "Chat",
+    "ConfigError",
+    "Context",
+    "Deny",
+    "Evaluator",
+    "File",
+    "Orchestrator",
+    "Settings",
+    "Specialist",
+    "TelegramError",
+    "Texts",
+    "Tool",
+    "ToolError",
+    "TurnReport",
+    "User",
+]

@@ -1,0 +1,5 @@
+"""`Bot`: puts the parts together."""
+
+from proteus_bot.bot.app import Bot
+
+__all__ = ["Bot"]

@@ -1,0 +1,79 @@
+"""The bot's routes, and the server that it starts for them. Imported only when HTTP is used."""
+
+import errno
+import logging
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from aiohttp import web
+from yarl import URL
+
+from proteus_bot.bot.assembly import Assembly
+from proteus_bot.errors import ConfigError
+from proteus_bot.settings import Settings
+from proteus_bot.telegram import webhook
+from proteus_bot.web.chat import ChatError
+from proteus_bot.web.chat_routes import chat_routes
+from proteus_bot.web.requests import json_errors, require_token
+
+log = logging.getLogger(__name__)
+
+_POLL_FAILURES = 3  # in a row, before the replica calls itself unready
+
+
+def routes_for(settings: Settings, running: Callable[[], Assembly]) -> list[web.RouteDef]:
+    async def telegram(request: web.Request) -> web.Response:
+        bridge = running().telegram
+        if bridge is None or bridge.inbound is None:
+            raise web.HTTPNotFound
+        return await webhook.receive(request, bridge.inbound, settings.webhook_token)
+
+    async def healthz(request: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    async def readyz(request: web.Request) -> web.Response:
+        assembly = running()
+        await assembly.runtime.store.counters("ready")
+        if not (assembly.runner and assembly.runner.is_taking_work):
+            raise ChatError(503, "The bot is starting or stopping.")
+        poller = assembly.telegram.poller if assembly.telegram else None
+        if poller and poller.failures >= _POLL_FAILURES:
+            raise ChatError(503, "Polling Telegram keeps failing.")
+        return web.json_response({"status": "ok"})
+
+    async def metrics(request: web.Request) -> web.Response:
+        require_token(request, settings.api_token)
+        if (exposition := running().runtime.observer.exposition()) is None:
+            raise ChatError(501, "Metrics need the `metrics` extra: pip install prometheus-client")
+        return web.Response(body=exposition, headers={"Content-Type": "text/plain; version=0.0.4"})
+
+    routes = [web.get("/healthz", healthz), web.get("/readyz", json_errors(readyz))]
+    if settings.api_token:
+        routes += chat_routes(lambda: running().chats["http"], settings.api_token)
+        routes.append(web.get("/metrics", json_errors(metrics)))
+    if settings.webhook_url:
+        routes.append(web.post(URL(settings.webhook_url).path, telegram))
+    return routes
+
+
+async def listen(settings: Settings, routes: list[web.RouteDef], stack: AsyncExitStack) -> int:
+    """Returns the port."""
+    app = web.Application()
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+    except OSError as error:
+        where = f"{settings.host}:{settings.port}"
+        if error.errno == errno.EADDRINUSE:
+            raise ConfigError(
+                f"The port of {where} is in use. Free it, or set PROTEUS_PORT."
+            ) from None
+        raise ConfigError(
+            f"Cannot listen on {where} ({error.strerror}). Check PROTEUS_HOST and PROTEUS_PORT."
+        ) from None
+    port: int = runner.addresses[0][1]
+    log.info("Listening on http://%s:%d", settings.host, port)
+    return port

@@ -1,0 +1,30 @@
+"""The `proteus-bot` command. A command imports what it needs when it runs, to keep help quick."""
+
+from typing import Any
+
+import click
+
+from proteus_bot.cli import data, running
+from proteus_bot.errors import ConfigError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ConfigError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="proteus-bot")
+def main() -> None:
+    """Telegram bots driven by an LLM agent.
+
+    APP is a Python file or module:attribute. Without it, the built-in assistant runs.
+    Settings come from the environment and from .env in the working folder.
+    """
+
+
+for command in (*running.COMMANDS, *data.COMMANDS):
+    main.add_command(command)

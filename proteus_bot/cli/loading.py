@@ -1,0 +1,83 @@
+"""Finds the `Bot` that a command line names."""
+
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+
+from proteus_bot.bot import Bot
+from proteus_bot.envfile import read_env_file
+from proteus_bot.errors import ConfigError
+from proteus_bot.redaction import redact
+
+_ASSISTANT = "proteus_bot.cli.assistant:bot"
+
+
+def load_bot(app: str | None) -> Bot:
+    # Into the environment itself, so that the app's own code finds its variables too.
+    os.environ.update({k: v for k, v in read_env_file().items() if not os.environ.get(k)})
+    source, attribute = split_app(app or _ASSISTANT)
+    module = _import(source)
+    if attribute:
+        if not isinstance(bot := getattr(module, attribute, None), Bot):
+            raise ConfigError(
+                f"{source} has no Bot named {attribute}. Check the name after the colon."
+            )
+        return bot
+    bots = {
+        id(value): (name, value) for name, value in vars(module).items() if isinstance(value, Bot)
+    }
+    if not bots:
+        raise ConfigError(
+            f"{source} has no Bot. Add `bot = Bot(instructions=...)` at its top level."
+        )
+    if len(bots) > 1:
+        names = [name for name, _ in bots.values()]
+        raise ConfigError(
+            f"{source} has several bots: {', '.join(names)}. Name one, as {source}:{names[0]}"
+        )
+    return next(iter(bots.values()))[1]
+
+
+def split_app(app: str) -> tuple[str, str]:
+    source, _, attribute = app.rpartition(":")
+    return (source, attribute) if source and attribute.isidentifier() else (app, "")
+
+
+def _import(source: str) -> ModuleType:
+    path = Path(source)
+    is_file = path.suffix == ".py" or len(path.parts) > 1
+    if is_file and not path.is_file():
+        raise ConfigError(f"There is no file {source}. Check the path.")
+    sys.path.insert(0, str(path.resolve().parent if is_file else Path.cwd()))
+    try:
+        return _import_file(path) if is_file else importlib.import_module(source)
+    except ConfigError:
+        raise
+    except Exception as error:
+        raise ConfigError(redact(f"Cannot load {source}: {_located(error)}")) from None
+
+
+def _import_file(path: Path) -> ModuleType:
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_app"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise ConfigError(f"{path} is no Python file. Its name must end in .py.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _located(error: Exception) -> str:
+    """The error, with the last line of the user's own code that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [
+        f
+        for f in frames
+        if Path(f.filename).resolve().parent == Path(sys.path[0]) and Path(f.filename).exists()
+    ]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return " ".join(f"{type(error).__name__}: {error}{place}".split())

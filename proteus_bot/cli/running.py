@@ -1,0 +1,65 @@
+"""The commands that run a bot."""
+
+import click
+
+from proteus_bot.errors import ConfigError
+
+app_argument = click.argument("app", required=False)
+
+
+@click.command()
+@app_argument
+@click.option(
+    "--take-over", is_flag=True, help="Delete a webhook that stands in the way of polling."
+)
+def run(app: str | None, take_over: bool) -> None:
+    """Run the bot on Telegram."""
+    from proteus_bot.cli.loading import load_bot
+
+    bot = load_bot(app)
+    bot.settings.take_over |= take_over
+    bot.run()
+
+
+@click.command()
+@app_argument
+def serve(app: str | None) -> None:
+    """Serve the bot over HTTP, taking nothing from Telegram."""
+    from proteus_bot.cli.loading import load_bot
+
+    bot = load_bot(app)
+    if not (bot.settings.api_token or bot.settings.events_secret):
+        raise ConfigError(
+            "PROTEUS_API_TOKEN is not set. Add a long random one to .env, for callers to send."
+        )
+    bot.run(receive=False)
+
+
+@click.command()
+@app_argument
+def chat(app: str | None) -> None:
+    """Talk to the bot in the terminal."""
+    from proteus_bot.cli import terminal
+    from proteus_bot.cli.loading import load_bot
+
+    terminal.chat(load_bot(app))
+
+
+@click.command()
+@click.argument("question", nargs=-1)
+@click.option("--app", metavar="APP", help="The bot to ask.")
+def ask(question: tuple[str, ...], app: str | None) -> None:
+    """Answer one question. Piped input is added to it.
+
+    Exits with 0 for an answer, 1 for a failure, 2 for wrong usage, and 3 if a tool call was denied.
+    """
+    from proteus_bot.cli import terminal
+    from proteus_bot.cli.loading import load_bot
+
+    text = "\n\n".join(filter(None, [" ".join(question), terminal.piped_input()]))
+    if not text.strip():
+        raise click.UsageError("Give a question, or pipe one in.")
+    raise SystemExit(terminal.ask(load_bot(app), text))
+
+
+COMMANDS = (run, serve, chat, ask)

@@ -1,0 +1,1 @@
+"""Events, the world model and goals."""

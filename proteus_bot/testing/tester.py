@@ -1,0 +1,76 @@
+"""Runs a real bot against the simulator and a scripted model, over real sockets."""
+
+from contextlib import AsyncExitStack
+from typing import Any, Self
+
+from proteus_bot.bot import Bot
+from proteus_bot.settings import Settings
+from proteus_bot.store import SessionStore
+from proteus_bot.store.sqlite import SQLiteStore
+from proteus_bot.testing.model import FakeModel
+from proteus_bot.testing.telegram import TelegramSimulator
+
+
+class BotTester:
+    """The bot is open to all and unpaced unless `settings` say otherwise, and reads no `.env`.
+
+    `script` is what the model will answer, as for `FakeModel`. Leaving the `async with` gives the
+    bot back as it was.
+    """
+
+    def __init__(
+        self,
+        bot: Bot,
+        *script: Any,
+        model: FakeModel | None = None,
+        store: SessionStore | None = None,
+        telegram: TelegramSimulator | None = None,
+        **settings: Any,
+    ) -> None:
+        self.bot = bot
+        self.model = model or FakeModel()
+        self.model.queue(*script)
+        self.store = store or SQLiteStore(None)
+        self.telegram = telegram or TelegramSimulator(now=self.store.clock.now)
+        self._settings = settings
+        self._stack = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self.telegram)
+            self.chat = self.telegram.private()
+            stack.callback(setattr, self.bot, "__dict__", dict(vars(self.bot)))
+            self.bot.store, self.bot.provider_override = self.store, self.model
+            self.bot.settings = Settings(**self._defaults() | self._settings)
+            await stack.enter_async_context(self.bot)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    async def restart(self, *, crash: bool = False) -> None:
+        """With `crash`, work under way is dropped where it stands, as by `kill -9`."""
+        if crash and (runner := self.bot.running.runner):
+            await runner.abandon()
+        await self.bot.stop()
+        if crash:
+            self.store.clock.offset += self.bot.settings.lease_seconds
+        await self.bot.start()
+
+    def advance(self, seconds: float) -> None:
+        """Moves the bot's clock, so that expiries, reminders and waits come due."""
+        self.store.clock.offset += seconds
+        if runner := self.bot.running.runner:
+            runner.wake()
+
+    def _defaults(self) -> dict[str, Any]:
+        return {
+            "telegram_bot_token": self.telegram.token,
+            "telegram_api_url": self.telegram.url,
+            "allowed_users": "*",
+            "user_daily_tokens": None,
+            "user_turns_per_minute": None,
+            "send_rate": 0,
+            "shutdown_seconds": 0.2,
+        }

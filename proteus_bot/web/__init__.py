@@ -1,0 +1,1 @@
+"""HTTP: chat, events, health and metrics."""

@@ -1,0 +1,135 @@
+"""The channel for callers who wait for an answer: HTTP clients and the terminal.
+
+The caller may be on another replica than the turn. So an outcome is kept as a record, which is
+sure, and is also signalled, which is quick. Streamed text is only signalled.
+"""
+
+import asyncio
+import base64
+import contextlib
+from dataclasses import asdict
+from typing import Any
+
+from pydantic_core import to_json
+
+from proteus_bot.agent import Chat, TextDelta, TextRetracted, ToolFinished, ToolStarted
+from proteus_bot.agent.events import Progress
+from proteus_bot.runtime.channel import (
+    Card,
+    Channel,
+    LiveTurn,
+    Part,
+    Press,
+    PressOutcome,
+    Preview,
+    Reply,
+)
+from proteus_bot.runtime.inbox import Receipt
+from proteus_bot.runtime.records import DAY, chat_scope, key_by_time
+from proteus_bot.store import Put, SessionStore, Signal, StoreUnavailable, Writes
+
+Json = dict[str, Any]
+
+MESSAGES = "message/"
+_KEPT_SECONDS = 7 * DAY
+_EVENT_TYPES = {
+    TextDelta: "text",
+    TextRetracted: "retract",
+    ToolStarted: "tool_started",
+    ToolFinished: "tool_finished",
+}
+
+
+def receipt_key(receipt_id: str) -> str:
+    """Both the record of the outcome, and the topic of the events."""
+    return f"receipt/{receipt_id}"
+
+
+def messages_topic(chat: Chat) -> str:
+    return MESSAGES + chat.key
+
+
+class CallerChannel(Channel):
+    def __init__(self, store: SessionStore) -> None:
+        self._store = store
+
+    def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
+        if isinstance(outgoing, Card):  # the turn's own reply lists what is pending
+            return []
+        receipt = outgoing.to.receipt if outgoing.to else None
+        if not (receipt or outgoing.text or outgoing.pending or outgoing.file):
+            return []
+        message = {"id": key_by_time(self._store.clock.now()), **_body(outgoing)}
+        return [Part(chat, {"message": message, "receipt": receipt.id if receipt else None})]
+
+    async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
+        message, receipt = part.payload["message"], part.payload["receipt"]
+        kept = Put(chat_scope(part.chat), MESSAGES + message["id"], to_json(message), _KEPT_SECONDS)
+        if receipt:
+            await self._settle(part.chat, receipt, message, kept)
+        else:
+            signal = Signal(messages_topic(part.chat), to_json([message]))
+            await self._store.write(Writes(puts=[kept], signals=[signal]))
+        return str(message["id"])
+
+    async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
+        if press.origin.receipt and outcome != "accepted":
+            refusal = {"status": "error", "cause": outcome}
+            await self._settle(press.origin.chat, press.origin.receipt.id, refusal)
+
+    def preview(self, turn: LiveTurn) -> Preview:
+        return _Relay(self._store, turn.receipt)
+
+    async def _settle(self, chat: Chat, receipt_id: str, outcome: Json, *puts: Put) -> None:
+        key, events = receipt_key(receipt_id), to_json([{"type": "done", **outcome}])
+        record = Put(chat_scope(chat), key, events, _KEPT_SECONDS)
+        await self._store.write(Writes(puts=[record, *puts], signals=[Signal(key, events)]))
+
+
+def _body(reply: Reply) -> Json:
+    if reply.failure:
+        return {"status": "error", "cause": reply.failure, "error": reply.text}
+    body: Json = {"status": "pending" if reply.pending else "reply", "text": reply.text}
+    if reply.stop_reason not in (None, "done"):
+        body["stop_reason"] = reply.stop_reason
+    if reply.pending:
+        body["approvals"] = [
+            {"id": a.id, "tool": a.call.tool, "arguments": a.call.arguments}
+            | ({"summary": a.call.summary} if a.call.summary else {})
+            | ({"is_repeat": True} if a.call.is_repeat else {})
+            for a in reply.pending
+        ]
+    if reply.file:
+        body["file"] = {
+            "name": reply.file.name,
+            "base64": base64.b64encode(reply.file.data).decode(),
+        }
+    return body
+
+
+class _Relay:
+    """Signals a turn's events in order. Those that come during a write go out together."""
+
+    def __init__(self, store: SessionStore, receipt: Receipt | None) -> None:
+        self._store = store
+        self._topic = receipt_key(receipt.id) if receipt and receipt.streams else ""
+        self._events: list[Json] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def update(self, event: Progress) -> None:
+        if self._topic:
+            fields = asdict(event)
+            fields.pop("result", None)  # a tool's result is for the model, not for the caller
+            self._events.append({"type": _EVENT_TYPES[type(event)], **fields})
+            if self._task is None or self._task.done():
+                self._task = asyncio.create_task(self._flush())
+
+    async def close(self) -> None:
+        if self._task:
+            await self._task
+
+    async def _flush(self) -> None:
+        while self._events:
+            events, self._events = self._events, []
+            with contextlib.suppress(StoreUnavailable):
+                await self._store.write(Writes(signals=[Signal(self._topic, to_json(events))]))

@@ -1,0 +1,182 @@
+"""Chat with the bot from any program. It knows no web framework: JSON-like dicts in and out."""
+
+import asyncio
+import contextlib
+import hashlib
+import secrets
+import time
+from collections.abc import AsyncGenerator, Iterator
+from typing import Literal
+
+from pydantic_core import from_json
+
+from proteus_bot.agent import Chat, User
+from proteus_bot.runtime.approvals import ID_PATTERN, press_post
+from proteus_bot.runtime.channel import Press
+from proteus_bot.runtime.inbox import Control, Incoming, Origin, Receipt, post_to, session_of
+from proteus_bot.runtime.records import chat_scope
+from proteus_bot.runtime.services import Runtime
+from proteus_bot.runtime.stops import Stop
+from proteus_bot.store import Post, Posted, Signal, StoreUnavailable, Writes
+from proteus_bot.web.channel import MESSAGES, Json, messages_topic, receipt_key
+
+MAX_SESSION_ID = 200
+_RECHECK_SECONDS = 2.0
+_LONGEST_WAIT = 900.0
+_SPENT = "This approval is already decided, withdrawn or expired."
+_STATUSES = {
+    "limit": 429,
+    "input": 413,
+    "model": 502,
+    "internal": 500,
+    "forbidden": 403,
+    "closed": 409,
+}
+_REFUSALS = {
+    "forbidden": "This call must be decided by its approvers, in Telegram.",
+    "closed": _SPENT,
+}
+
+
+class ChatError(Exception):
+    """`status` is the HTTP status that fits. The message names the cause."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ChatHandler:
+    """Each turn is stored before it runs, so it finishes even if its caller goes away."""
+
+    def __init__(self, runtime: Runtime, channel: Literal["http", "terminal"]) -> None:
+        self._runtime, self._store, self._channel = runtime, runtime.store, channel
+        self._listeners: dict[str, list[asyncio.Queue[Json]]] = {}
+        runtime.store.on_signal(self._receive)
+
+    async def send(self, session_id: str, message: str, *, request_id: str | None = None) -> Json:
+        """A repeat with the same `request_id` gets the first one's outcome, and no second turn."""
+        return await _outcome(self._ask(session_id, message, request_id, streams=False))
+
+    def stream(
+        self, session_id: str, message: str, *, request_id: str | None = None
+    ) -> AsyncGenerator[Json, None]:
+        """Events as they happen. The last has the type `done`, and is what `send` returns."""
+        return self._ask(session_id, message, request_id, streams=True)
+
+    async def decide(self, approval_id: str, approve: bool) -> Json:
+        return await _outcome(self._decide(approval_id, approve, streams=False))
+
+    def stream_decision(self, approval_id: str, approve: bool) -> AsyncGenerator[Json, None]:
+        return self._decide(approval_id, approve, streams=True)
+
+    async def control(self, session_id: str, action: Literal["new", "stop", "forget"]) -> Json:
+        """What `/new`, `/stop` and `/forget` do in Telegram."""
+        origin = self._origin(session_id, Receipt(secrets.token_hex(16)))
+        signals = (
+            [Stop(session_of(origin.chat), command=origin).signal()] if action == "stop" else []
+        )
+        return await _outcome(
+            self._exchange(origin, post_to(origin.chat, Control(origin, action)), signals)
+        )
+
+    async def messages(self, session_id: str, after: str = "") -> list[Json]:
+        """Up to 100 of the bot's messages of the past week, from just after the id `after`."""
+        scope = chat_scope(self._origin(session_id).chat)
+        records = await self._store.scan(scope, prefix=MESSAGES, after=MESSAGES + after)
+        return [from_json(value) for _, value in records]
+
+    def unasked(self, session_id: str) -> contextlib.AbstractContextManager[asyncio.Queue[Json]]:
+        """A queue of the messages that answer no request, such as reminders and tools' own."""
+        return self._listening(messages_topic(self._origin(session_id).chat))
+
+    async def _ask(
+        self, session_id: str, message: str, request_id: str | None, *, streams: bool
+    ) -> AsyncGenerator[Json, None]:
+        if not message.strip():
+            raise ChatError(400, "message is empty.")
+        name = hashlib.sha256(repr((session_id, request_id)).encode()).hexdigest()
+        receipt = Receipt(name if request_id else secrets.token_hex(16), streams)
+        origin = self._origin(session_id, receipt)
+        entry = Incoming(origin, message.encode(errors="replace").decode(), self._store.clock.now())
+        cap = self._runtime.limits.mailbox_items
+        post = post_to(origin.chat, entry, name if request_id else None, cap)
+        async with contextlib.aclosing(self._exchange(origin, post, [])) as events:
+            async for event in events:
+                yield event
+
+    async def _decide(
+        self, approval_id: str, approve: bool, *, streams: bool
+    ) -> AsyncGenerator[Json, None]:
+        approvals = self._runtime.approvals
+        approval = await approvals.find(approval_id) if ID_PATTERN.fullmatch(approval_id) else None
+        if approval is None and await approvals.is_spent(approval_id[:64]):
+            raise ChatError(409, _SPENT)
+        if approval is None or approval.chat.channel != self._channel:
+            raise ChatError(404, "There is no approval with this id.")
+        origin = Origin(
+            approval.asker, approval.chat, receipt=Receipt(secrets.token_hex(16), streams)
+        )
+        post = press_post(approval_id, Press(origin, "approved" if approve is True else "denied"))
+        async with contextlib.aclosing(self._exchange(origin, post, [])) as events:
+            async for event in events:
+                yield event
+
+    async def _exchange(
+        self, origin: Origin, post: Post, signals: list[Signal]
+    ) -> AsyncGenerator[Json, None]:
+        assert origin.receipt
+        key, deadline = receipt_key(origin.receipt.id), time.monotonic() + _LONGEST_WAIT
+        with self._listening(key) as queue:
+            [posted] = await self._store.write(Writes([post], signals=signals))
+            if posted is Posted.FULL:
+                raise ChatError(429, "Too many requests of this session are waiting.")
+            if posted is Posted.DUPLICATE:
+                await self._recheck(origin.chat, key)
+            while time.monotonic() < deadline:
+                try:
+                    async with asyncio.timeout(_RECHECK_SECONDS):
+                        event = await queue.get()
+                except TimeoutError:
+                    await self._recheck(origin.chat, key)
+                    continue
+                if cause := event.get("cause"):
+                    raise ChatError(_STATUSES[cause], event.get("error") or _REFUSALS[cause])
+                yield event
+                if event["type"] == "done":
+                    return
+        raise ChatError(504, "The turn is still under way. Its answer will be among the messages.")
+
+    async def _recheck(self, chat: Chat, key: str) -> None:
+        """Signals can be lost, but the outcome is also a record."""
+        with contextlib.suppress(StoreUnavailable):
+            if record := (await self._store.get(chat_scope(chat), key))[0]:
+                self._receive(Signal(key, record))
+
+    def _origin(self, session_id: str, receipt: Receipt | None = None) -> Origin:
+        if not (0 < len(session_id) <= MAX_SESSION_ID and session_id.isprintable()):
+            raise ChatError(400, f"session_id must be 1 to {MAX_SESSION_ID} printable characters.")
+        user = User(f"{self._channel}:{session_id}", is_owner=self._channel == "terminal")
+        chat = Chat(session_id, channel=self._channel)
+        return Origin(user, chat, time.time_ns() // 1000, receipt)
+
+    @contextlib.contextmanager
+    def _listening(self, topic: str) -> Iterator[asyncio.Queue[Json]]:
+        queue: asyncio.Queue[Json] = asyncio.Queue()
+        self._listeners.setdefault(topic, []).append(queue)
+        try:
+            yield queue
+        finally:
+            self._listeners[topic].remove(queue)
+            if not self._listeners[topic]:
+                del self._listeners[topic]
+
+    def _receive(self, signal: Signal) -> None:
+        for queue in self._listeners.get(signal.topic, ()):
+            for event in from_json(signal.body):
+                queue.put_nowait(event)
+
+
+async def _outcome(events: AsyncGenerator[Json, None]) -> Json:
+    *_, done = [event async for event in events]
+    return {name: value for name, value in done.items() if name not in ("type", "id")}

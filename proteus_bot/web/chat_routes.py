@@ -1,0 +1,102 @@
+"""`ChatHandler` over aiohttp, with server-sent events for streaming."""
+
+import contextlib
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
+
+from proteus_bot.web.channel import Json
+from proteus_bot.web.chat import ChatError, ChatHandler
+from proteus_bot.web.requests import Handler, json_errors, parse, read_body, require_token
+
+_EVENT_STREAM = "text/event-stream"
+_STREAM_HEADERS = {
+    "Content-Type": _EVENT_STREAM,
+    "Cache-Control": "no-store",
+    "X-Accel-Buffering": "no",
+}
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(strict=True)  # the string "false" must not approve anything
+
+    stream: bool = False
+
+
+class _Question(_Body):
+    session_id: str
+    message: str
+    request_id: str | None = None
+
+
+class _Decision(_Body):
+    approve: bool
+
+
+def chat_routes(chat: Callable[[], ChatHandler], token: str) -> list[web.RouteDef]:
+    def guarded(handler: Handler) -> Handler:
+        async def checked(request: web.Request) -> web.StreamResponse:
+            require_token(request, token)
+            return await handler(request)
+
+        return json_errors(checked)
+
+    async def ask(request: web.Request) -> web.StreamResponse:
+        body = parse(await read_body(request), _Question)
+        question: dict[str, Any] = body.model_dump(exclude={"stream"})
+        if _wants_stream(request, body):
+            return await _send_events(request, chat().stream(**question))
+        return _json(await chat().send(**question))
+
+    async def decide(request: web.Request) -> web.StreamResponse:
+        body, approval_id = parse(await read_body(request), _Decision), request.match_info["id"]
+        if _wants_stream(request, body):
+            return await _send_events(request, chat().stream_decision(approval_id, body.approve))
+        return _json(await chat().decide(approval_id, body.approve))
+
+    async def control(request: web.Request) -> web.StreamResponse:
+        action: Any = request.match_info["action"]
+        return _json(await chat().control(request.match_info["session"], action))
+
+    async def messages(request: web.Request) -> web.StreamResponse:
+        session, after = request.match_info["session"], request.query.get("after", "")
+        return _json({"messages": await chat().messages(session, after)})
+
+    return [
+        web.post("/chat", guarded(ask)),
+        web.post("/approvals/{id}", guarded(decide)),
+        web.post("/chat/{session}/{action:new|stop|forget}", guarded(control)),
+        web.get("/chat/{session}/messages", guarded(messages)),
+    ]
+
+
+def _json(body: Json) -> web.Response:
+    return web.Response(body=to_json(body), content_type="application/json")
+
+
+def _wants_stream(request: web.Request, body: _Body) -> bool:
+    return body.stream or _EVENT_STREAM in request.headers.get("Accept", "")
+
+
+async def _send_events(
+    request: web.Request, events: AsyncGenerator[Json, None]
+) -> web.StreamResponse:
+    response = web.StreamResponse(headers=_STREAM_HEADERS)
+
+    async def send(event: Json) -> None:
+        await response.write(b"event: %s\ndata: %s\n\n" % (event["type"].encode(), to_json(event)))
+
+    async with contextlib.aclosing(events):
+        first = await anext(events)  # until then, an error can still have its own status
+        with contextlib.suppress(ConnectionError):
+            await response.prepare(request)
+            await send(first)
+            try:
+                async for event in events:
+                    await send(event)
+            except ChatError as error:
+                await send({"type": "error", "status": "error", "error": str(error)})
+    return response
