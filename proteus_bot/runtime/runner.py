@@ -67,6 +67,7 @@ class Runner:
         self._claiming = set(lanes)
         self._held: dict[Hold, asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
+        self._pass = asyncio.Lock()
         self._renew_at = self._upkeep_at = self._outage_at = 0.0
         self._failures = 0
         self._loop: asyncio.Task[None] | None = None
@@ -88,34 +89,46 @@ class Runner:
         `last_lane` is still claimed meanwhile, so that finished turns get their replies out.
         """
         self._claiming &= {last_lane}
-        await cancel(
-            *(t for h, t in self._held.items() if self._lanes[lane_of(h.session)].is_endless)
-        )
+        async with self._pass:
+            await cancel(
+                *(t for h, t in self._held.items() if self._lanes[lane_of(h.session)].is_endless)
+            )
         with contextlib.suppress(TimeoutError, StoreUnavailable):
             async with asyncio.timeout(grace):
-                await self._claim()
-                while self._held:
+                while True:
+                    async with self._pass:
+                        await self._claim()
+                    if not self._held:
+                        break
                     await asyncio.wait(self._held.values())
-                    await self._claim()
         if self._loop:
             await cancel(self._loop)
         await cancel(*self._held.values())
 
+    async def skip_time(self, seconds: float) -> None:
+        """Moves the store's clock on, without letting the leases held here run out."""
+        async with self._pass:
+            self._store.clock.offset += seconds
+            self._renew_at = 0.0
+        self.wake()
+
     async def abandon(self) -> None:
         """Drops all work and hands nothing back, as the death of the process would."""
         self._claiming = set()
-        for hold in self._held:
-            hold.is_released = True
-        await cancel(*self._held.values())
+        async with self._pass:
+            for hold in self._held:
+                hold.is_released = True
+            await cancel(*self._held.values())
 
     async def _run(self) -> None:
         while True:
             self._wake.clear()
             try:
                 # Renewal comes first, or after a sleep or an outage we would take over our own.
-                await self._renew()
-                await self._upkeep()
-                pause = min(await self._claim(), self._renew_at - time.time())
+                async with self._pass:
+                    await self._renew()
+                    await self._upkeep()
+                    pause = min(await self._claim(), self._renew_at - time.time())
                 self._note_recovery()
             except Exception as error:
                 self._note_outage(error)

@@ -58,11 +58,10 @@ class BotTester:
             self.store.clock.offset += self.bot.settings.lease_seconds
         await self.bot.start()
 
-    def advance(self, seconds: float) -> None:
+    async def advance(self, seconds: float) -> None:
         """Moves the bot's clock, so that expiries, reminders and waits come due."""
-        self.store.clock.offset += seconds
         if runner := self.bot.running.runner:
-            runner.wake()
+            await runner.skip_time(seconds)
 
     def _defaults(self) -> dict[str, Any]:
         return {

@@ -34,7 +34,7 @@ async def test_moving_the_clock_expires_a_card(run_bot, any_store):
     tester = await run_bot(shop(), calls("refund", order_id=7), "It expired.", store=any_store)
     tester.chat.send("Refund order 7")
     card = await tester.chat.reply()
-    tester.advance(25 * 3600)
+    await tester.advance(25 * 3600)
     await tester.chat.wait_for("It expired.")
     assert card.text.endswith("Expired")
 
@@ -46,7 +46,7 @@ async def test_an_injected_429_holds_the_answer_until_its_time(run_bot):
     await tester.telegram.until(lambda: tester.telegram.refusals)
     await tester.restart()
     assert not tester.chat.messages
-    tester.advance(301)
+    await tester.advance(301)
     assert (await tester.chat.reply()).text == "Late, but here."
 
 
