@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from proteus_bot.cli import data, running
+from proteus_bot.cli import data, dev, doctor, goals, init, running
 from proteus_bot.errors import ConfigError
 
 
@@ -26,5 +26,5 @@ def main() -> None:
     """
 
 
-for command in (*running.COMMANDS, *data.COMMANDS):
+for command in (init.init, dev.dev, doctor.doctor, *running.COMMANDS, goals.goals, *data.COMMANDS):
     main.add_command(command)

@@ -2,6 +2,7 @@
 
 import click
 
+from proteus_bot.cli import dev
 from proteus_bot.errors import ConfigError
 
 app_argument = click.argument("app", required=False)
@@ -12,10 +13,15 @@ app_argument = click.argument("app", required=False)
 @click.option(
     "--take-over", is_flag=True, help="Delete a webhook that stands in the way of polling."
 )
-def run(app: str | None, take_over: bool) -> None:
+@click.option("--or-dev", is_flag=True, help="With no token set, open the playground instead.")
+def run(app: str | None, take_over: bool, or_dev: bool) -> None:
     """Run the bot on Telegram."""
     from proteus_bot.cli.loading import load_bot
+    from proteus_bot.settings import Settings
 
+    if or_dev and not Settings.load().telegram_bot_token:
+        dev.open_instead_of_telegram(app)
+        return
     bot = load_bot(app)
     bot.settings.take_over |= take_over
     bot.run()

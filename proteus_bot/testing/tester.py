@@ -8,7 +8,7 @@ from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing.model import FakeModel
-from proteus_bot.testing.telegram import TelegramSimulator
+from proteus_bot.testing.telegram import Chat, ChatMessage, TelegramSimulator, User
 
 
 class BotTester:
@@ -32,6 +32,11 @@ class BotTester:
         self.model.queue(*script)
         self.store = store or SQLiteStore(None)
         self.telegram = telegram or TelegramSimulator(now=self.store.clock.now)
+        if unknown := settings.keys() - Settings.model_fields:
+            raise TypeError(
+                f"{min(unknown)!r} is no setting. Name one as its variable is named, "
+                "in lower case and without PROTEUS_, such as allowed_users."
+            )
         self._settings = settings
         self._stack = AsyncExitStack()
 
@@ -48,6 +53,30 @@ class BotTester:
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    async def say(
+        self, text: str, *, chat: Chat | None = None, user: User | int | None = None
+    ) -> ChatMessage:
+        """Sends a message, and returns the first one that the bot sends after it."""
+        chat = chat or self.chat
+        sent = chat.send(text, user=user)
+        return await chat.wait_for(lambda message: message.id > sent.id)
+
+    async def press(
+        self, label: str, *, chat: Chat | None = None, user: User | int | None = None
+    ) -> ChatMessage:
+        """Waits for a button, presses it, and returns the first message sent after that."""
+        chat = chat or self.chat
+        await chat.wait_for(lambda message: any(label in key.label for key in message.buttons))
+        newest = chat.transcript[-1]
+        chat.press(label, user=user)
+        return await chat.wait_for(lambda message: message.id > newest.id)
+
+    @property
+    def tool_results(self) -> list[str]:
+        """What the model has been told of each call, in order: a result, an error or a denial."""
+        messages = (message for request in self.model.requests for message in request.messages)
+        return list({(r.call_id, r.name): r.text for m in messages for r in m.results}.values())
 
     async def restart(self, *, crash: bool = False) -> None:
         """With `crash`, work under way is dropped where it stands, as by `kill -9`."""
