@@ -17,6 +17,12 @@ Variables = dict[str, str]
 
 _PROVIDERS = click.Choice(["compat", "anthropic", "responses", "ollama"], case_sensitive=False)
 _FROM_ENVIRONMENT = ("TELEGRAM_API_URL", "TELEGRAM_PROXY")
+_NEXT_STEPS = """\
+  proteus-bot dev bot.py    try it on a chat page, with no token
+  proteus-bot doctor        check .env, once you have filled in what it lacks
+  proteus-bot run bot.py    run it on Telegram
+  pytest                    test it (needs the `test` extra)
+Keep .env and data/ out of version control."""
 
 
 @dataclass(frozen=True)
@@ -50,17 +56,21 @@ def init(
     given |= {name: os.environ.get(name) for name in _FROM_ENVIRONMENT}
     values = {name: value.strip() for name, value in given.items() if value}
     if not os.path.lexists(folder / ".env"):
-        for part in _PARTS:
-            values = _settled(part, values, may_ask=not is_scripted, may_call=not no_check)
+        try:
+            for part in _PARTS:
+                values = _settled(part, values, may_ask=not is_scripted, may_call=not no_check)
+        except click.Abort:
+            raise ConfigError("Nothing was written. In a script, pass --no-input.") from None
+    _write_files(folder, values)
+    click.echo(f"\nNext{'' if folder == Path() else f', in {folder}'}:\n{_NEXT_STEPS}")
+
+
+def _write_files(folder: Path, values: Variables) -> None:
     _create(folder / ".env", _env_file(values), mode=0o600)
     for name, text in STARTER_FILES.items():
         _create(folder / name, text)
     if not any((folder / name).exists() for name in ("pyproject.toml", "setup.cfg", "tox.ini")):
         _create(folder / "pytest.ini", PYTEST_INI)  # it would hide the settings in any of those
-    click.echo(f"\nNext{'' if folder == Path() else f', in {folder}'}:")
-    click.echo("  proteus-bot dev bot.py    try it on a chat page, with no token")
-    click.echo("  proteus-bot run bot.py    run it on Telegram")
-    click.echo("  pytest                    test it (needs the `test` extra)")
 
 
 def _settled(part: _Part, values: Variables, *, may_ask: bool, may_call: bool) -> Variables:
@@ -126,7 +136,7 @@ def _text(question: str, hide_input: bool = False) -> str:
 
 
 def _secret(question: str) -> str:
-    return _text(question, hide_input=True)
+    return _text(question, hide_input=sys.stdin.isatty())  # a pipe has no echo to turn off
 
 
 def _env_file(values: Variables) -> str:

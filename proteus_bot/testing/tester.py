@@ -1,5 +1,6 @@
 """Runs a real bot against the simulator and a scripted model, over real sockets."""
 
+import re
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
@@ -59,8 +60,7 @@ class BotTester:
     ) -> ChatMessage:
         """Sends a message, and returns the first one that the bot sends after it."""
         chat = chat or self.chat
-        sent = chat.send(text, user=user)
-        return await chat.wait_for(lambda message: message.id > sent.id)
+        return await self._next_after(chat.send(text, user=user), chat)
 
     async def press(
         self, label: str, *, chat: Chat | None = None, user: User | int | None = None
@@ -70,7 +70,16 @@ class BotTester:
         await chat.wait_for(lambda message: any(label in key.label for key in message.buttons))
         newest = chat.transcript[-1]
         chat.press(label, user=user)
-        return await chat.wait_for(lambda message: message.id > newest.id)
+        return await self._next_after(newest, chat)
+
+    async def _next_after(self, earlier: ChatMessage, chat: Chat) -> ChatMessage:
+        """Where an answer is streamed by edits, as in a group, this waits for its last one."""
+        status = re.escape(self.bot.texts.running_tool).replace(r"\{tool\}", r"[\w-]+")
+        by_edits = chat.id < 0 or self.bot.settings.streaming == "edits"
+        growing = re.compile(rf"( …|\n{status}|\A{status})\Z")
+        return await chat.wait_for(
+            lambda m: m.id > earlier.id and not (by_edits and growing.search(m.text))
+        )
 
     @property
     def tool_results(self) -> list[str]:

@@ -90,7 +90,8 @@ async def test_of_the_real_settings_it_uses_only_the_model(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [".env"]
 
 
-async def test_an_app_that_starts_itself_is_refused_and_no_bot_outlives_a_kill(tmp_path):
+async def test_a_self_starting_app_is_refused_and_no_bot_outlives_a_kill(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # a killed playground cannot clear its store away
     app = tmp_path / "app.py"
     app.write_text("import asyncio, proteus_bot\nasyncio.run(proteus_bot.Bot().start())")
     async with command(tmp_path, "dev", "--port=0", "app.py") as (process, _, url):

@@ -47,7 +47,7 @@ class Browser:
     def count(self, selector):
         return len(self.driver.find_elements(By.CSS_SELECTOR, selector))
 
-    def look(self, width=1240, height=760, scheme="light"):
+    def look(self, width=1240, height=810, scheme="light"):
         size = {"width": width, "height": height, "deviceScaleFactor": 1.5, "mobile": width < 700}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
         features = [{"name": "prefers-color-scheme", "value": scheme}]

@@ -132,7 +132,7 @@ function renderChat() {
   $("welcome").hidden = chat.messages.length > 0;
   $("stop").hidden = !isBusy;
   $("speaker").hidden = !isGroup();
-  $("text").placeholder = isGroup() ? `Mention @${view.bot}` : "Message, or / for commands";
+  $("text").placeholder = isGroup() ? "Mention the bot" : "Message, or / for commands";
   const messages = chat.messages.map((message) => ({ ...message, chat: chat.id }));
   reconcile($("messages"), messages, (message) =>
     messageView(message, chat, (data) => act("press", { message: message.id, data })),
