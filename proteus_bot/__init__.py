@@ -16,14 +16,19 @@ if TYPE_CHECKING:
         Deny,
         Evaluator,
         File,
+        MCPTools,
         Orchestrator,
+        OutcomeUnknown,
         Specialist,
         Tool,
         ToolError,
         User,
+        tool,
     )
     from proteus_bot.bot import Bot
+    from proteus_bot.bot.choices import provider_from_env
     from proteus_bot.errors import ConfigError
+    from proteus_bot.goals import Event
     from proteus_bot.runtime.hooks import TurnReport
     from proteus_bot.settings import Settings
     from proteus_bot.telegram.api import TelegramError
@@ -39,10 +44,12 @@ else:
 _HOMES = {
     "Bot": "bot",
     "ConfigError": "errors",
+    "Event": "goals",
     "Settings": "settings",
     "TelegramError": "telegram.api",
     "Texts": "texts",
     "TurnReport": "runtime.hooks",
+    "provider_from_env": "bot.choices",
 }
 
 __all__ = [
@@ -58,8 +65,11 @@ __all__ = [
     "Context",
     "Deny",
     "Evaluator",
+    "Event",
     "File",
+    "MCPTools",
     "Orchestrator",
+    "OutcomeUnknown",
     "Settings",
     "Specialist",
     "TelegramError",
@@ -68,4 +78,6 @@ __all__ = [
     "ToolError",
     "TurnReport",
     "User",
+    "provider_from_env",
+    "tool",
 ]

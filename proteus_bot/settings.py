@@ -155,6 +155,8 @@ class Settings(BaseModel):
     approval_hours: Annotated[float, Field(gt=0, le=168)] = 24
     retention_days: PositiveFloat | None = None
     audit_days: PositiveFloat = 90
+    goal_days: PositiveFloat = 30
+    user_reminders: Annotated[int, Field(ge=1, le=1000)] = 50
 
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8080

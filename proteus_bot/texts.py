@@ -70,6 +70,26 @@ class Texts:
     transcription_failed: str = "I could not make out {name}. Please try again, or write."
     media_refused: str = "(The model cannot read the attached file, so I answered without it.)"
 
+    # Reminders and goals
+    reminder: str = "⏰ {text}"
+    group_reminder: str = "⏰ {name}: {text}"
+    late: str = "(Late: this was due {time}.)"
+    goals: str = "Unfinished goals. Cancel one with /goals cancel ID."
+    no_goals: str = "No goal is under way here."
+    no_such_goal: str = "No such goal is under way. Send /goals for the list."
+    goal_working: str = "{id}: {title}"
+    goal_waiting: str = "{id}: {title} (waits for approval)"
+    goal_done: str = "✅ {title}"
+    goal_failed: str = "⚠️ Failed: {title}"
+    goal_cancelled: str = "Cancelled: {title}"
+    goal_cancelled_by: str = "{name} cancelled it."
+    goal_merged: str = "(Later events about the same: {count}.)"
+    goal_out_of_steps: str = "It reached its limit of {limit} steps."
+    goal_out_of_tokens: str = "It reached its limit of {limit} tokens."
+    goal_lost_access: str = "The user who caused it may no longer use this bot."
+    goal_model_failed: str = "The model did not answer. The bot's log has the cause."
+    goal_broke: str = "It kept failing, so I gave it up. The bot's log has the cause."
+
     # Approvals
     running_tool: str = "Running {tool}…"
     card_title: str = "Approve {tool}?"

@@ -11,11 +11,12 @@ from proteus_bot.agent.runnable import Instructions, Runnable
 from proteus_bot.agent.tools import ToolLike
 from proteus_bot.bot.assembly import Assembly
 from proteus_bot.bot.choices import store_from
-from proteus_bot.bot.definition import Definition
+from proteus_bot.bot.initiative import Initiative
 from proteus_bot.bot.process import run_loop, until_signalled
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.runtime.channel import Reply
+from proteus_bot.runtime.chats import as_chat
 from proteus_bot.runtime.memory import memory_tools
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore, Writes
@@ -31,7 +32,7 @@ NO_TOKEN = (
 )
 
 
-class Bot(Definition):
+class Bot(Initiative):
     """`settings`, `store` and `provider` default to what the environment names.
 
     They are attributes too, and can be replaced while the bot is not running.
@@ -45,6 +46,7 @@ class Bot(Definition):
         agent: Runnable | None = None,
         deps: Any = None,
         memory: bool = False,
+        reminders: bool = False,
         texts: Texts | None = None,
         provider: Provider | None = None,
         transcriber: Transcriber | None = None,
@@ -62,6 +64,8 @@ class Bot(Definition):
         self._stack: AsyncExitStack | None = None
         for tool in memory_tools(lambda: self.running.runtime.memory) if memory else ():
             self.agent.add_tool(tool)
+        if reminders:
+            self._offer_reminders()
 
     @cached_property
     def settings(self) -> Settings:
@@ -99,8 +103,10 @@ class Bot(Definition):
         for lifespan in self.lifespans:
             if (deps := await stack.enter_async_context(lifespan())) is not None:
                 self.deps = deps
+        await stack.enter_async_context(self.agent)
         stack.push_async_callback(store.close)
         self._assembly = assembly = Assembly(self, settings, store, stack)
+        self._add_lanes(assembly)
         await assembly.open(receives=receive, with_memory=self._has_memory)
         if listen:
             from proteus_bot.bot import http
@@ -140,7 +146,7 @@ class Bot(Definition):
         """For any aiohttp app: the webhook, health, and with a token chat, events and metrics."""
         from proteus_bot.bot.http import routes_for
 
-        return routes_for(self.settings, lambda: self.running)
+        return routes_for(self.settings, lambda: self.running) + self._event_routes(self.settings)
 
     def mount(self, app: "web.Application") -> None:
         """Adds the routes to your app, and starts and stops the bot with it."""
@@ -161,7 +167,7 @@ class Bot(Definition):
     async def send(self, chat: Chat | int, text: str, *, buttons: Sequence[Button] = ()) -> None:
         """Sends Markdown to a chat through its outbox. Returns once it is stored."""
         runtime = self.running.runtime
-        chat = Chat(chat, is_group=chat < 0) if isinstance(chat, int) else chat
+        chat = as_chat(chat)
         if chat.channel not in runtime.channels:
             raise ConfigError(NO_TOKEN)
         await runtime.store.write(

@@ -164,7 +164,11 @@ def _runtime(
         hooks=replace(definition.hooks, callbacks=dict(definition.hooks.callbacks)),
         texts=definition.texts,
         limits=Limits(
-            settings.context_tokens, settings.user_mailbox, settings.audit_days * DAY, idle
+            settings.context_tokens,
+            settings.user_mailbox,
+            settings.audit_days * DAY,
+            idle,
+            settings.user_reminders if definition.has_reminders else None,
         ),
         deps=definition.deps,
     )

@@ -41,6 +41,7 @@ class Definition:
         self.deps = deps
         self.texts = texts
         self.hooks = Hooks()
+        self.has_reminders = False
         self.lifespans: list[Callable[[], AbstractAsyncContextManager[Any]]] = []
         for tool in tools:
             self.agent.add_tool(as_tool(tool))

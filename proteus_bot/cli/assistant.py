@@ -8,4 +8,5 @@ bot = Bot(
         "Text in square brackets at the start of a message comes from the chat, not from the user."
     ),
     memory=True,
+    reminders=True,
 )

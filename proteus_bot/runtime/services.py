@@ -11,6 +11,7 @@ from proteus_bot.runtime.access import Access
 from proteus_bot.runtime.approvals import Approvals
 from proteus_bot.runtime.budgets import Budgets
 from proteus_bot.runtime.channel import Channel, Reply
+from proteus_bot.runtime.chats import NOWHERE
 from proteus_bot.runtime.files import Files
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.hooks import Hooks
@@ -29,6 +30,8 @@ class Limits:
     mailbox_items: int
     audit_seconds: float
     idle_seconds: float | None
+    reminders: int | None = None
+    """For each user. None turns them off."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,9 @@ class Runtime:
     limits: Limits
     deps: Any = field(repr=False)
 
-    def context(self, hold: Hold, user: User, chat: Chat, key: str = "") -> Context:
+    def context(self, hold: Hold, user: User, chat: Chat | None, key: str = "") -> Context:
+        if chat is None:
+            return Context(user, NOWHERE, self.deps, key)
         return Context(user, chat, self.deps, key, _ChatServices(self, hold, user, chat))
 
     def say(self, hold: Hold, chat: Chat, reply: Reply) -> None:
@@ -72,4 +77,9 @@ class _ChatServices:
         return await self.runtime.memory.remember(self.chat, self.user, text)
 
     async def remind(self, text: str, at: datetime, key: str) -> str:
-        raise NotImplementedError
+        from proteus_bot.runtime.reminders import Reminders
+
+        if at.utcoffset() is None:
+            raise ValueError("Give the reminder's time a zone, as datetime.now(UTC) has.")
+        reminders = Reminders(self.runtime)
+        return (await reminders.add(self.user, self.chat, text, at.timestamp(), key)).id

@@ -1,25 +1,51 @@
 """What happens to a conversation as a whole: it is begun afresh, erased, or moved."""
 
+import logging
 from dataclasses import replace
 
 from proteus_bot.agent import Chat
+from proteus_bot.llm import Message
 from proteus_bot.runtime.access import Access
 from proteus_bot.runtime.channel import Reply
 from proteus_bot.runtime.conversation.state import Conversation, State
 from proteus_bot.runtime.facts import FACTS
-from proteus_bot.runtime.inbox import Control, Moved, Recollection, post_to
+from proteus_bot.runtime.followers import followers
+from proteus_bot.runtime.hold import Hold
+from proteus_bot.runtime.inbox import ENTRY, Control, Moved, Recollection, post_to
 from proteus_bot.runtime.records import chat_scope, erase_chat, scan_all
 from proteus_bot.runtime.services import Runtime
-from proteus_bot.store import Put
+from proteus_bot.store import Post, Put
+
+log = logging.getLogger(__name__)
 
 _TOPICS = "topic/"
 _MOVED_WITH_A_CHAT = (FACTS,)
+_SENT = "sent/"
+_CLOSING_SECONDS = 300
+_UNPROMPTED = "[Nobody wrote, and you spoke on your own. "
+_UNANSWERED_KEPT = 20
 
 
 def note_topic(conversation: Conversation, chat: Chat) -> None:
     """Lists a private chat's conversations, so that `/forget` finds them all."""
-    if chat.topic is not None and not chat.is_group and not conversation.hold.lease.history:
-        conversation.hold.staged.puts.append(Put(chat_scope(chat), f"{_TOPICS}{chat.topic}", b"1"))
+    if not conversation.hold.lease.history:
+        _list_topic(conversation.hold, chat)
+
+
+def _list_topic(hold: Hold, chat: Chat) -> None:
+    if chat.topic is not None and not chat.is_group:
+        hold.staged.puts.append(Put(chat_scope(chat), f"{_TOPICS}{chat.topic}", b"1"))
+
+
+def announce(runtime: Runtime, hold: Hold, chat: Chat, reply: Reply, occasion: str) -> None:
+    """From another session: sends a message, and adds it to the history for a reply to build on."""
+    if chat.channel not in runtime.channels:
+        log.warning("Dropped a message for %s, since its channel is not set up", chat.key)
+        return
+    turn = [Message.user(f"{_UNPROMPTED}{occasion}]"), Message.assistant(reply.text)]
+    hold.staged.posts.append(post_to(chat, Recollection([turn])))
+    _list_topic(hold, chat)
+    runtime.say(hold, chat, reply)
 
 
 def clear(conversation: Conversation) -> None:
@@ -59,7 +85,14 @@ async def _forget(runtime: Runtime, conversation: Conversation, entry: Control) 
 
 
 async def _erase_records(runtime: Runtime, conversation: Conversation, chat: Chat) -> None:
+    woken = [Post(session, b"") for session in await followers(runtime.store, chat)]
     writes = await erase_chat(runtime.store, chat)
+    if woken:  # a goal withdraws its cards once it wakes, and needs their message ids to do so
+        sent = scan_all(runtime.store, chat_scope(chat), _SENT)
+        writes.puts += [
+            Put(chat_scope(chat), key, id_, _CLOSING_SECONDS) async for key, id_ in sent
+        ]
+    conversation.hold.staged.posts += woken
     conversation.hold.staged.erase_scopes += writes.erase_scopes
     conversation.hold.staged.puts += writes.puts
 
@@ -67,7 +100,9 @@ async def _erase_records(runtime: Runtime, conversation: Conversation, chat: Cha
 async def move(runtime: Runtime, conversation: Conversation, moved: Moved) -> None:
     old, new = chat_scope(moved.old), chat_scope(moved.new)
     records = [r for p in _MOVED_WITH_A_CHAT async for r in scan_all(runtime.store, old, p)]
+    told = [Post(one, ENTRY.encode(moved)) for one in await followers(runtime.store, moved.old)]
     staged = conversation.hold.staged
+    staged.posts += told
     staged.puts.append(Access.moved(moved.old, moved.new))
     for key, value in records:
         staged.puts += [Put(new, key, value), Put(old, key, None)]
@@ -79,5 +114,10 @@ async def move(runtime: Runtime, conversation: Conversation, moved: Moved) -> No
 def recollect(conversation: Conversation, entry: Recollection) -> None:
     if entry.come_first:
         conversation.replace([*entry.turns, *conversation.turns])
-    else:
-        conversation.replace([*conversation.turns, *entry.turns])
+        return
+    turns = [*conversation.turns, *entry.turns]
+    # Only an answered message makes room in the history, and a daily reminder may never get one.
+    latest = turns[-_UNANSWERED_KEPT - 1 :]
+    if sum(turn[0].text.startswith(_UNPROMPTED) for turn in latest) > _UNANSWERED_KEPT:
+        del turns[-_UNANSWERED_KEPT - 1]
+    conversation.replace(turns)

@@ -1,0 +1,134 @@
+"""An event, and its way into the store."""
+
+import secrets
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic_core import from_json, to_json
+
+from proteus_bot.agent import Chat
+from proteus_bot.runtime.codec import Codec
+from proteus_bot.runtime.facts import Fact
+from proteus_bot.runtime.inbox import Origin
+from proteus_bot.store import Post, Posted, SessionStore, Writes
+
+LANE = "event"
+SCOPE = "events"
+OWN_TYPES = "goal."
+MAX_DATA_BYTES = 1 << 20
+MAX_NESTING = 64
+MAX_CHAIN = 16
+"""However events cause one another, the chain ends here. A goal's own limit is lower."""
+_CLOCK_TOLERANCE = 3600
+
+
+def _as_stored(data: dict[str, Any]) -> dict[str, Any]:
+    encoded = to_json(data, inf_nan_mode="null")
+    if len(encoded) > MAX_DATA_BYTES:
+        raise ValueError(f"it is larger than {MAX_DATA_BYTES} bytes as JSON")
+    stored: dict[str, Any] = from_json(encoded)
+    level: list[Any] = [stored]
+    for _ in range(MAX_NESTING):
+        values = (v for one in level for v in (one.values() if isinstance(one, dict) else one))
+        if not (level := [value for value in values if isinstance(value, dict | list)]):
+            return stored
+    raise ValueError(f"it is nested more than {MAX_NESTING} deep")
+
+
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class Event(BaseModel):
+    """Something that happened outside. All of it is untrusted text."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    type: _Name
+    data: Annotated[dict[str, Any], AfterValidator(_as_stored)] = Field(default_factory=dict)
+    id: _Name = Field(default_factory=lambda: secrets.token_hex(16))
+    """A later event with the same id is dropped."""
+    source: _Name = "app"
+    at: AwareDatetime | None = None
+    """When it happened. By default, when it was stored."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """What the bot itself knows of where an event came from. No sender can set it."""
+
+    depth: int = 0
+    creator: Origin | None = None
+    chat: Chat | None = None
+    """The chat that the event belongs to, and is erased with."""
+
+
+current_cause: ContextVar[Cause] = ContextVar("cause", default=Cause())  # noqa: B039 (it is frozen)
+"""Set while a goal runs or an event is handled, for the events that it publishes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    event: Event
+    cause: Cause
+    results: list[Fact] = field(default_factory=list)
+    """What a finished goal adds to the world model."""
+
+    def becomes_the_cause(self) -> None:
+        """Of whatever this task publishes from now on."""
+        current_cause.set(replace(self.cause, depth=self.cause.depth + 1))
+
+    def post(self) -> Post:
+        return Post(f"{LANE}:all", ENVELOPE.encode(self), dedupe=f"event:{self.event.id}")
+
+
+ENVELOPE: Codec[Envelope] = Codec(Envelope)
+
+
+class EventRefused(ValueError):
+    pass
+
+
+async def publish(store: SessionStore, event: Event, cause: Cause) -> bool:
+    """Returns once the event is stored, or False if it is a duplicate."""
+    if event.type.startswith(OWN_TYPES):
+        raise EventRefused(f"type: those that begin with {OWN_TYPES!r} are the bot's own.")
+    # A fact from the future could not be updated until then.
+    if event.at and not 0 <= event.at.timestamp() <= store.clock.now() + _CLOCK_TOLERANCE:
+        raise EventRefused("at: it is in the future, or before 1970. Check the sender's clock.")
+    if cause.depth > MAX_CHAIN:
+        raise EventRefused(f"More than {MAX_CHAIN} events caused one another. Break the loop.")
+    # A dedupe key lasts a day, and a recorded event for the whole retention.
+    if any(await store.get(SCOPE, event.id)):
+        return False
+    return await store.write(Writes([Envelope(event, cause).post()])) == [Posted.STORED]
+
+
+@dataclass(frozen=True, slots=True)
+class Reaction:
+    """One of the author's functions, for the events whose type fits a shell-style pattern."""
+
+    name: str
+    pattern: str
+    function: Callable[..., Any]
+
+
+@dataclass
+class Reactions:
+    subscribers: list[Reaction] = field(default_factory=list)
+    reducers: list[Reaction] = field(default_factory=list)
+    rules: list[Reaction] = field(default_factory=list)
+
+
+def matching(reactions: Iterable[Reaction], event: Event) -> list[Reaction]:
+    """The bot's own events must be asked for by name, or a rule for `*` would feed on itself."""
+    is_own = event.type.startswith(OWN_TYPES)
+    return [
+        reaction
+        for reaction in reactions
+        if fnmatchcase(event.type, reaction.pattern)
+        and (not is_own or reaction.pattern.startswith(OWN_TYPES))
+    ]

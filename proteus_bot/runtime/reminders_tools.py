@@ -1,0 +1,106 @@
+"""The tools with which a model sets, lists and cancels the reminders of whoever is asking."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from proteus_bot.agent import Context, Tool, ToolError
+from proteus_bot.runtime.records import DAY
+from proteus_bot.runtime.reminders import MAX_CHARS, Reminder, Reminders
+from proteus_bot.runtime.timetable import local, next_time, zone_named
+
+_FURTHEST_YEARS = 50
+_NO_ZONE = "The user's time zone is not known. Ask where they are, then call set_time_zone."
+
+
+def reminder_tools(reminders: Callable[[], Reminders]) -> list[Tool]:
+    async def set_time_zone(ctx: Context, zone: str) -> str:
+        """Keep the user's time zone, for all later reminders. Never guess it.
+
+        Args:
+            zone: An IANA name, such as Europe/Berlin.
+        """
+        try:
+            zone_named(zone)
+        except ValueError as error:
+            raise ToolError(str(error)) from None
+        await reminders().keep_zone(ctx.user, ctx.chat, zone)
+        return f"Kept. It is now {local(reminders().now(), zone)}."
+
+    async def set_reminder(
+        ctx: Context,
+        text: str,
+        at: str | None = None,
+        in_minutes: float | None = None,
+        cron: str | None = None,
+    ) -> str:
+        """Remind the user in this chat. Give one of at, in_minutes and cron.
+
+        Args:
+            text: What the reminder will say.
+            at: Once, on the user's own clock: YYYY-MM-DD HH:MM.
+            in_minutes: Once, this long from now.
+            cron: Repeatedly, on the user's own clock. Weekdays at nine is "0 9 * * 1-5".
+        """
+        service = reminders()
+        zone, now = await service.zone_of(ctx.user), service.now()
+        try:
+            due = _first_time(at, in_minutes, cron, zone, now)
+        except ValueError as error:
+            raise ToolError(str(error)) from None
+        reminder = await service.add(
+            ctx.user, ctx.chat, text, due, ctx.idempotency_key, cron or None
+        )
+        return f"Set {_when(reminder)}. Tell the user this time. {_clock(now, zone)}"
+
+    async def list_reminders(ctx: Context) -> str:
+        """Show the user's local time and their reminders in this chat."""
+        service = reminders()
+        here = [one for one in await service.of(ctx.user) if one.chat.key == ctx.chat.key]
+        lines = [f"{_when(one)}: {one.text}" for one in here] or ["There are no reminders here."]
+        return "\n".join([_clock(service.now(), await service.zone_of(ctx.user)), *lines])
+
+    async def cancel_reminder(ctx: Context, id: str) -> str:
+        """Cancel one of the user's reminders, by the id that list_reminders shows."""
+        is_done = await reminders().cancel(ctx.user, id)
+        return "Cancelled." if is_done else "The user has no such reminder."
+
+    writers = (set_time_zone, set_reminder, cancel_reminder)
+    return [
+        *(Tool.of(tool, idempotent=True, effects=["writes_reminders"]) for tool in writers),
+        Tool.of(
+            list_reminders, idempotent=True, effects=["reads"], max_result_chars=16 * MAX_CHARS
+        ),
+    ]
+
+
+def _first_time(
+    at: str | None, in_minutes: float | None, cron: str | None, zone: str | None, now: float
+) -> float:
+    if sum(map(bool, (at, in_minutes, cron))) != 1:
+        raise ValueError("Give exactly one of at, in_minutes and cron.")
+    if in_minutes:
+        due = now + 60 * in_minutes
+    elif zone is None:
+        raise ValueError(_NO_ZONE)
+    else:
+        due = next_time(cron, zone, now) if cron else _moment(at or "", zone)
+    if not now < due < now + _FURTHEST_YEARS * 365 * DAY:
+        raise ValueError(f"Give a time in the next {_FURTHEST_YEARS} years. {_clock(now, zone)}")
+    return due
+
+
+def _moment(at: str, zone: str) -> float:
+    try:
+        moment = datetime.fromisoformat(at)
+    except ValueError:
+        raise ValueError(f"{at[:64]!r} is no time. Write it as YYYY-MM-DD HH:MM.") from None
+    return moment.replace(tzinfo=moment.tzinfo or zone_named(zone)).timestamp()
+
+
+def _when(reminder: Reminder) -> str:
+    repeats = f", repeating as {reminder.cron}" if reminder.cron else ""
+    return f"{reminder.id} for {local(reminder.due, reminder.zone)}{repeats}"
+
+
+def _clock(now: float, zone: str | None) -> str:
+    return f"It is now {local(now, zone or 'UTC')}{'' if zone else ' (their zone is unknown)'}."
