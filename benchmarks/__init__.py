@@ -1,0 +1,1 @@
+"""Measures the bot beside a peer. Run `python -m benchmarks --help`."""

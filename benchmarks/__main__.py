@@ -1,0 +1,72 @@
+"""`python -m benchmarks`: runs the workloads, and prints each row as it is measured."""
+
+import asyncio
+import shutil
+import subprocess
+import sys
+import traceback
+
+import click
+
+from benchmarks import report
+from benchmarks.stage import PATIENCE, PEER_VENV, PYTHONS, ROOT, Figures, staged
+from benchmarks.workloads import WORKLOADS, Workload
+from proteus_bot.bot.process import run_loop
+
+
+@click.command(epilog=f"Workloads: {', '.join(WORKLOADS)}")
+@click.option("--only", metavar="A,B", help="Run only these workloads.")
+@click.option("--quick", is_flag=True, help="Only the usual size, and no peer.")
+def main(only: str | None, quick: bool) -> None:
+    """Measure the bot on loopback, at the usual size and at ten times that, beside a peer."""
+    names = [name.strip() for name in only.split(",")] if only else list(WORKLOADS)
+    if unknown := [name for name in names if name not in WORKLOADS]:
+        raise click.UsageError(f"There is no workload {unknown[0]!r}. Use: {', '.join(WORKLOADS)}")
+    if not shutil.which("redis-server"):
+        raise click.ClickException("redis-server is not installed. `make bench` installs it.")
+    if not quick and any(WORKLOADS[name].has_peer for name in names):
+        _install_peer()
+    print(report.heading(), flush=True)
+    if failed := [name for name in names if not _compare(name, quick)]:
+        raise click.ClickException(f"These workloads failed: {', '.join(failed)}")
+
+
+def _compare(name: str, quick: bool) -> bool:
+    workload = WORKLOADS[name]
+    bots = ["proteus", "peer"] if workload.has_peer and not quick else ["proteus"]
+    measured: dict[tuple[str, int], Figures] = {}
+    for size in workload.sizes[: 1 if quick else None]:
+        for bot in bots:
+            labels = (name, f"{size:,} {workload.unit}" if size else "", bot)
+            try:
+                figures = run_loop(_trial(workload, bot, size))
+            except Exception:
+                traceback.print_exc()
+                print(report.failed_row(labels), flush=True)
+                return False
+            usual, ours = measured.get((bot, workload.size)), measured.get(("proteus", size))
+            print(report.row(labels, figures, usual, ours), flush=True)
+            measured[bot, size] = figures
+    return True
+
+
+async def _trial(workload: Workload, bot: str, size: int) -> Figures:
+    async with staged(bot, workload.setup) as stage, asyncio.timeout(PATIENCE + 10):
+        return await workload.load(stage, size)
+
+
+def _install_peer() -> None:
+    wanted = ROOT / "benchmarks" / "bots" / "peer-requirements.txt"
+    installed = PEER_VENV / wanted.name
+    if installed.exists() and installed.read_text() == wanted.read_text():
+        return
+    click.echo(f"Installing the peer in {PEER_VENV}", err=True)
+    venv = [sys.executable, "-m", "venv", "--clear", PEER_VENV]
+    for command in (venv, [PYTHONS["peer"], "-m", "pip", "install", "-q", "-r", wanted]):
+        if subprocess.run(command, stdout=sys.stderr).returncode:
+            raise click.ClickException("The peer could not be installed. --quick runs without it.")
+    shutil.copy(wanted, installed)
+
+
+if __name__ == "__main__":
+    main()

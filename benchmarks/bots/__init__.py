@@ -1,0 +1,1 @@
+"""The bots under measurement. Each runs as a process of its own."""

@@ -1,0 +1,160 @@
+"""What people and programs do to the bot. Each load takes a stage and a size, and measures."""
+
+import random
+import time
+from collections.abc import Callable
+
+from benchmarks.bots.common import PARAGRAPH
+from benchmarks.script import new_ticket, question
+from benchmarks.stage import Figures, Stage
+from proteus_bot.testing.telegram import Chat
+
+_REPEATS = 30  # where the size is not a number of turns
+_STARTS = 3
+
+
+async def _turn(chat: Chat, tool: str = "say", paragraphs: int = 1, prefix: str = "") -> None:
+    await _exchange(chat, lambda ticket: chat.send(prefix + question(ticket, tool, paragraphs)))
+
+
+async def _command(chat: Chat, command: str) -> None:
+    await _exchange(chat, lambda ticket: chat.send(f"{command} {ticket}"))
+
+
+async def _exchange(chat: Chat, send: Callable[[str], object]) -> None:
+    send(ticket := new_ticket())
+    await chat.wait_for(lambda message: message.text.endswith(ticket))
+
+
+def _chat(stage: Stage, number: int) -> Chat:
+    return stage.telegram.private(1000 + number)
+
+
+def _expect(ticket: str, output: str) -> None:
+    if ticket not in output:
+        raise RuntimeError(f"Expected {ticket!r}, but got {output[-300:]!r}")
+
+
+async def crowd(stage: Stage, chats: int, tool: str = "say") -> Figures:
+    await stage.start()
+    return await stage.measure(lambda n: _turn(_chat(stage, n), tool), chats, chats)
+
+
+async def long_chat(stage: Stage, turns: int) -> Figures:
+    await stage.start()
+    return await stage.measure(lambda _: _turn(_chat(stage, 0)), turns)
+
+
+async def long_answer(stage: Stage, paragraphs: int) -> Figures:
+    await stage.start()
+    return await stage.measure(lambda n: _turn(_chat(stage, n), paragraphs=paragraphs), 5)
+
+
+async def first_text(stage: Stage, turns: int) -> Figures:
+    async def turn(number: int) -> float:
+        chat = _chat(stage, number)
+        began = time.perf_counter()
+        chat.send(question(ticket := new_ticket()))
+        await stage.telegram.until(lambda: chat.draft or chat.messages)
+        waited = time.perf_counter() - began
+        await chat.wait_for(ticket)
+        return waited
+
+    await stage.start()
+    return await stage.measure(turn, turns)
+
+
+async def group_edits(stage: Stage, groups: int) -> Figures:
+    mention = f"@{stage.telegram.username} "
+    await stage.start()
+    return await stage.measure(
+        lambda _: _turn(stage.telegram.group(), prefix=mention), groups, groups
+    )
+
+
+async def approvals(stage: Stage, chats: int) -> Figures:
+    async def round_trip(number: int) -> None:
+        chat = _chat(stage, number)
+        chat.send(question(ticket := new_ticket(), "refund"))
+        await chat.wait_for(lambda message: message.buttons)
+        chat.press("Approve")
+        await chat.wait_for(ticket)
+
+    await stage.start()
+    return await stage.measure(round_trip, chats, chats)
+
+
+async def many_tools(stage: Stage, tools: int) -> Figures:
+    await stage.start(BENCH_TOOLS=str(tools))
+    return await stage.measure(lambda n: _turn(_chat(stage, n), "find_order"), _REPEATS)
+
+
+async def http_chat(stage: Stage, callers: int, stream: bool = False) -> Figures:
+    async def post(number: int) -> None:
+        ticket, url = new_ticket(), stage.urls[number % len(stage.urls)]
+        body = {"session_id": str(number), "message": question(ticket), "stream": stream}
+        async with stage.http.post(f"{url}/chat", json=body) as response:
+            _expect(ticket, await response.text())
+
+    await stage.start()
+    return await stage.measure(post, callers, callers)
+
+
+async def rendering(stage: Stage, paragraphs: int) -> Figures:
+    await stage.start()
+    command = f"/render {paragraphs}"
+    return await stage.measure(lambda n: _command(_chat(stage, n), command), _REPEATS)
+
+
+async def files(stage: Stage, kilobytes: int, is_photo: bool = False) -> Figures:
+    size = kilobytes * 1000
+    data = random.randbytes(size) if is_photo else _text(size).encode()
+
+    async def send(number: int) -> None:
+        chat = _chat(stage, number)
+        if is_photo:
+            await _exchange(chat, lambda ticket: chat.send_photo(data, question(ticket)))
+        else:
+            await _exchange(chat, lambda t: chat.send_document(data, "notes.txt", question(t)))
+
+    await stage.start()
+    return await stage.measure(send, _REPEATS)
+
+
+async def recall(stage: Stage, memories: int) -> Figures:
+    async def turn(_: int) -> None:
+        await _turn(_chat(stage, 0), "recall")
+
+    await stage.start()
+    await _command(_chat(stage, 0), f"/learn {memories}")
+    return await stage.measure(turn, _REPEATS)
+
+
+async def start_up(stage: Stage, _: int) -> Figures:
+    async def start(_: int) -> float:
+        began = time.perf_counter()
+        await stage.start()
+        waited = time.perf_counter() - began
+        await stage.stop()
+        return waited
+
+    return await stage.measure(start, _STARTS)
+
+
+async def show_help(stage: Stage, _: int) -> Figures:
+    async def run(_: int) -> None:
+        _expect("Commands:", await stage.command("--help"))
+
+    return await stage.measure(run, _STARTS)
+
+
+async def ask(stage: Stage, kilobytes: int) -> Figures:
+    async def run(_: int) -> None:
+        ticket = new_ticket()
+        _expect(ticket, await stage.command("ask", question(ticket), piped=_text(kilobytes * 1000)))
+
+    return await stage.measure(run, _STARTS)
+
+
+def _text(characters: int) -> str:
+    return PARAGRAPH * (characters // len(PARAGRAPH))

@@ -1,0 +1,38 @@
+"""The model's side. A question spells out its answer, so all chats can share one model."""
+
+import itertools
+import json
+import re
+
+from benchmarks.bots.common import PARAGRAPH
+from proteus_bot.llm import Request
+from proteus_bot.testing import calls
+from proteus_bot.testing.model import Answer
+
+_QUESTION = re.compile(r"Please (\w+) (\d+) (Ticket \d+\.)")
+_ROUTING = {"mode": "parallel", "intents": [{"specialist": "orders"}, {"specialist": "billing"}]}
+_tickets = itertools.count(1)
+
+
+def new_ticket() -> str:
+    """Ends a question and its answer, which shows that the right one has arrived whole."""
+    return f"Ticket {next(_tickets)}."
+
+
+def question(ticket: str, tool: str = "say", paragraphs: int = 1) -> str:
+    return f"Please {tool} {paragraphs} {ticket}"
+
+
+def answer(request: Request) -> Answer:
+    if request.schema:
+        return json.dumps(_ROUTING)
+    asked = next(message for message in reversed(request.messages) if message.role == "user")
+    if not (found := _QUESTION.search(asked.text)):
+        return PARAGRAPH  # a summary, when a long chat is compacted
+    tool, paragraphs, ticket = found.groups()
+    results = request.messages[-1].results
+    if tool != "say" and not results:
+        return calls(tool, query="wrapped gift") if tool == "recall" else calls(tool, order_id=7)
+    if any(result.is_error for result in results):
+        raise RuntimeError(f"A tool failed: {results}")
+    return PARAGRAPH * int(paragraphs) + ticket

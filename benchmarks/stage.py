@@ -1,0 +1,205 @@
+"""One trial: a fresh simulator, model host and Redis, and the bot in processes of its own."""
+
+import asyncio
+import os
+import resource
+import sys
+import tempfile
+import time
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import aiohttp
+from redis.asyncio import Redis
+
+from benchmarks import script
+from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
+from tests.redis_server import RedisServer, free_port
+
+ROOT = Path(__file__).parents[1]
+PEER_VENV = ROOT / ".cache" / "benchmark-peer"
+PYTHONS = {"proteus": Path(sys.executable), "peer": PEER_VENV / "bin" / "python"}
+PATIENCE = 90
+_API_TOKEN = "benchmark-token"
+
+
+@dataclass(frozen=True)
+class Setup:
+    wire: str = "compat"
+    redis: bool = True
+    webhook: bool = False
+    http: bool = False
+    replicas: int = 1
+    flood_limits: bool = False
+    pace: float = 0
+    """Seconds between the model's words."""
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Figures:
+    latencies: list[float]
+    seconds: float
+    cpu: float
+    """Seconds for each operation: the bot's processes and Redis, but not the simulator or model."""
+    redis_cpu: float
+    megabytes: float
+    """The peak of the largest replica."""
+    refusals: int
+
+
+@dataclass
+class Stage:
+    bot: str
+    setup: Setup
+    folder: str
+    env: dict[str, str]
+    telegram: TelegramSimulator
+    http: aiohttp.ClientSession
+    redis: Redis | None
+    urls: list[str] = field(default_factory=list)
+    _replicas: list[Process] = field(default_factory=list)
+    _megabytes: float = 0
+
+    async def start(self, **env: str) -> None:
+        """Starts the replicas, and waits until they take updates."""
+        setup, env = self.setup, self.env | env
+        listens = setup.webhook or setup.http or setup.replicas > 1
+        ports = [free_port() for _ in range(setup.replicas)]
+        self.urls = [f"http://127.0.0.1:{port}" for port in ports if listens]
+        if setup.webhook:
+            self.telegram.webhook.replicas = [f"{url}/telegram" for url in self.urls]
+            env["WEBHOOK_URL"] = self.telegram.webhook.replicas[0]
+        for port in ports:
+            own = env | {"PROTEUS_PORT": str(port)} if listens else env
+            self._replicas.append(await self._spawn(f"benchmarks.bots.{self.bot}", env=own))
+        await self.telegram.until(lambda: self.telegram.is_connected or self._has_died())
+        for url in self.urls:
+            while not (self._has_died() or await self._answers(url)):  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+        if self._has_died():
+            raise RuntimeError("The bot did not start.")
+
+    async def stop(self) -> None:
+        await self._cpu()  # notes their memory
+        await self.kill()
+        await self.telegram.until(lambda: not self.telegram.is_connected)
+        if self.redis:
+            await self.redis.flushall()  # or the next start would wait for the dead poller's lease
+
+    async def kill(self) -> None:
+        while self._replicas:
+            replica = self._replicas.pop()
+            with suppress(ProcessLookupError):
+                replica.kill()
+            await replica.wait()
+
+    async def command(self, *arguments: str, piped: str = "") -> str:
+        """Runs `proteus-bot` to its end, and returns what it printed."""
+        process = await self._spawn("proteus_bot", *arguments, env=self.env)
+        self._replicas.append(process)
+        printed, _ = await process.communicate(piped.encode())
+        self._replicas.remove(process)
+        return printed.decode()
+
+    async def measure(
+        self, operation: Callable[[int], Awaitable[float | None]], count: int, at_once: int = 1
+    ) -> Figures:
+        """Runs operation 0 to warm up, and then measures 1 to `count`.
+
+        An operation's latency is its whole time, unless it returns another.
+        """
+        numbers, latencies = iter(range(1, count + 1)), []
+
+        async def work() -> None:
+            for number in numbers:
+                began = time.perf_counter()
+                latencies.append(await operation(number) or time.perf_counter() - began)
+
+        await operation(0)
+        cpu, redis_cpu, began = await self._cpu(), await self._redis_cpu(), time.perf_counter()
+        async with asyncio.TaskGroup() as group:
+            for _ in range(at_once):
+                group.create_task(work())
+        seconds = time.perf_counter() - began
+        cpu, redis_cpu = await self._cpu() - cpu, await self._redis_cpu() - redis_cpu
+        each, refusals = (cpu + redis_cpu) / count, len(self.telegram.refusals)
+        return Figures(latencies, seconds, each, redis_cpu / count, self._megabytes, refusals)
+
+    async def _spawn(self, module: str, *arguments: str, env: dict[str, str]) -> Process:
+        return await asyncio.create_subprocess_exec(
+            PYTHONS[self.bot],
+            "-m",
+            module,
+            *arguments,
+            cwd=self.folder,
+            env=env,
+            stdin=PIPE,
+            stdout=PIPE,
+        )
+
+    def _has_died(self) -> bool:
+        return any(replica.returncode is not None for replica in self._replicas)
+
+    async def _answers(self, url: str) -> bool:
+        with suppress(aiohttp.ClientConnectionError):
+            async with self.http.get(f"{url}/readyz") as response:
+                return response.status != 503
+        return False
+
+    async def _cpu(self) -> float:
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        total = ended.ru_utime + ended.ru_stime
+        for replica in self._replicas:
+            assert replica.stdin
+            assert replica.stdout
+            replica.stdin.write(b"?")
+            seconds, megabytes = map(float, (await replica.stdout.readline()).split())
+            total += seconds
+            self._megabytes = max(self._megabytes, megabytes)
+        return total
+
+    async def _redis_cpu(self) -> float:
+        used = await self.redis.info("cpu") if self.redis else {}
+        return sum(value for name, value in used.items() if "main_thread" not in name)
+
+
+@asynccontextmanager
+async def staged(bot: str, setup: Setup) -> AsyncIterator[Stage]:
+    async with AsyncExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        telegram = await stack.enter_async_context(
+            TelegramSimulator(flood_limits=setup.flood_limits, record_calls=False, timeout=PATIENCE)
+        )
+        model = FakeModel(default=script.answer, pace=setup.pace)
+        host = await stack.enter_async_context(ModelServer(model))
+        env = {
+            "PATH": os.environ["PATH"],
+            "PYTHONPATH": str(ROOT),
+            "PROTEUS_ALLOWED_USERS": "*",
+            "PROTEUS_LOG_LEVEL": "warning",
+            # Out of reach but not off, so that the cost of counting is measured.
+            "PROTEUS_USER_DAILY_TOKENS": str(10**9),
+            "PROTEUS_USER_TURNS_PER_MINUTE": str(10**6),
+            **({} if setup.flood_limits else {"PROTEUS_SEND_RATE": "0"}),
+            **({"PROTEUS_API_TOKEN": _API_TOKEN} if setup.http else {}),
+            **telegram.env,
+            **host.env(setup.wire),
+            **setup.env,
+        }
+        redis = None
+        if setup.redis:
+            env["REDIS_URL"] = stack.enter_context(RedisServer(folder)).url
+            redis = await stack.enter_async_context(Redis.from_url(env["REDIS_URL"]))
+        http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers={"Authorization": f"Bearer {_API_TOKEN}"},
+        )
+        stage = Stage(
+            bot, setup, folder, env, telegram, await stack.enter_async_context(http), redis
+        )
+        stack.push_async_callback(stage.kill)
+        yield stage
