@@ -80,34 +80,34 @@ class Approvals(Handler):
 
     async def handle(self, hold: Hold) -> Release:
         approval = await self.find(hold.session.removeprefix(f"{LANE}:"))
-        if approval and approval.expires_at <= min([hold.now(), *(i.at for i in hold.items)]):
-            approval = self._close(hold, approval, Verdict(approval.id, "expired"))
         outcomes: list[tuple[Press, PressOutcome]] = []
         for item in (item for item in hold.items if item.body):
             press = _PRESS.decode(item.body)
             if approval is None or item.at >= approval.expires_at:
                 outcomes.append((press, "closed"))
             elif press.ruling == "withdrawn" or await self._may_decide(press, approval):
-                verdict = Verdict(
-                    approval.id, press.ruling, press.origin.user, press.origin.receipt
-                )
-                approval = self._close(hold, approval, verdict)
+                by = press.origin
+                self._close(hold, approval, Verdict(approval.id, press.ruling, by.user, by.receipt))
+                approval = None
                 outcomes.append((press, "accepted"))
             else:
                 outcomes.append((press, "forbidden"))
+        # As of the claim: a press that has come since then may still be in time.
+        if approval and approval.expires_at <= hold.claimed_at:
+            self._close(hold, approval, Verdict(approval.id, "expired"))
+            approval = None
         hold.consume(hold.items)
         if outcomes := [(press, o) for press, o in outcomes if press.ruling != "withdrawn"]:
             await hold.commit()  # the decision stands, whatever becomes of the answers
             await asyncio.gather(*(self._channel_of(p).acknowledge(p, o) for p, o in outcomes))
         return Release(approval.expires_at if approval else None)
 
-    def _close(self, hold: Hold, approval: Approval, verdict: Verdict) -> Approval | None:
+    def _close(self, hold: Hold, approval: Approval, verdict: Verdict) -> None:
         by = f" by {verdict.by.id}" if verdict.by else ""
         log.info("The call to %s is %s%s", approval.call.tool, verdict.ruling, by)
         hold.staged.puts.append(Put(_SCOPE, approval.id, _SPENT, DAY))
         hold.staged.posts.append(Post(approval.session, ENTRY.encode(verdict)))
         self._show(hold, Card(approval, verdict))
-        return None
 
     def _show(self, hold: Hold, card: Card) -> None:
         for place in card.approval.places:

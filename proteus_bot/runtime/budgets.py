@@ -155,6 +155,10 @@ class Metered:
         finally:
             self._settle(reservation, used or Usage(reservation.estimate, characters // 4))
 
+    async def require_room(self, request: Request) -> None:
+        """Raises `BudgetSpent` if the request could not be made now. Costs nothing."""
+        self._settle(await self._reserve(request), Usage())
+
     async def _reserve(self, request: Request) -> _Reservation:
         day, estimate = int(self.hold.now() // DAY), request_tokens(request)
         charges = []

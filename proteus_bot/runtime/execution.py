@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from proteus_bot import logs
 from proteus_bot.agent import Context, HistoryBudget
-from proteus_bot.agent.events import Progress
+from proteus_bot.agent.events import Progress, ToolFinished
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.scope import Host, Scope
@@ -30,6 +30,7 @@ _REASONS = {
     "expired": "Nobody approved it in time.",
     "withdrawn": "The request was withdrawn.",
 }
+_DECIDERS = {"expired": "expiry", "withdrawn": "withdrawal"}
 _NOBODY_TO_ASK = "It needs approval, and nobody who may give that can be asked from here."
 _TOO_MANY = "It needs approval, and too many requests are already waiting."
 
@@ -56,7 +57,7 @@ class Execution(Host):
         # The name of an unknown tool is the model's text, which must not become a metric's label.
         self._runtime.observer.tool(entry.tool if call.policy else "", entry.outcome)
 
-    def provider(self, own: Provider | None) -> Provider:
+    def provider(self, own: Provider | None) -> Metered:
         runtime = self._runtime
         loaded = WithFiles(runtime.models.get(own), runtime.files, self.withheld_files)
         return Metered(loaded, runtime.budgets, self._hold, self.context.user, self._count)
@@ -85,10 +86,12 @@ class Execution(Host):
         asked = {approval.call.id: approval for approval in waiting}
         while True:
             await agent.advance(run, scope)
-            if await self._ask_for_all(run, asked):
+            if await self._ask_for_all(run, asked, emit):
                 return list(asked.values())[len(waiting) :]
 
-    async def _ask_for_all(self, run: RunState, asked: dict[str, Approval]) -> bool:
+    async def _ask_for_all(
+        self, run: RunState, asked: dict[str, Approval], emit: Callable[[Progress], None]
+    ) -> bool:
         """False if a call had to be denied instead, so that the run can go further."""
         user, chat = self.context.user, self.context.chat
         all_asked = True
@@ -104,13 +107,14 @@ class Execution(Host):
             log.warning("Denied a call to %s. %s", call.call.name, reason)
             call.decide(False, reason=reason)
             self.record(call)
+            emit(ToolFinished(call.id, call.call.name, "denied", call.result))
             all_asked = False
         return all_asked
 
     def apply(self, run: RunState, approval: Approval, verdict: Verdict) -> None:
         for call in list(run.open_calls()):
             if call.id == approval.call.id and call.stage == "asking":
-                by = str(verdict.by.id) if verdict.by else "expiry"
+                by = _DECIDERS.get(verdict.ruling) or (str(verdict.by.id) if verdict.by else None)
                 call.decide(verdict.ruling == "approved", by, _REASONS.get(verdict.ruling, ""))
                 if call.outcome:
                     self.record(call)

@@ -27,15 +27,23 @@ from proteus_bot.store import (
 
 class Hold:
     def __init__(
-        self, store: SessionStore, lease: Lease, lease_seconds: float, skew: float
+        self,
+        store: SessionStore,
+        lease: Lease,
+        lease_seconds: float,
+        claimed_at: float,
+        asked_at: float,
     ) -> None:
+        """`claimed_at` is the store's time at the claim, and `asked_at` ours just before it."""
         self.lease = lease
         self.session = lease.session
         self.items = lease.items
         self.staged = Commit()
-        self.renewed_at = time.time()
+        self.claimed_at = claimed_at
+        self.renewed_at = asked_at
         self.is_released = False
-        self._store, self._lease_seconds, self._skew = store, lease_seconds, skew
+        self._store, self._lease_seconds = store, lease_seconds
+        self._skew = claimed_at - store.clock.now()
         self._numbers = itertools.count(1)
         self._in_doubt: tuple[int, Commit] | None = None
         self._lock = asyncio.Lock()
@@ -50,18 +58,19 @@ class Hold:
 
     async def confirm(self) -> None:
         """Before an outside effect: raises `LeaseLost` if another replica took over meanwhile."""
-        if not self.is_surely_held:
+        while not self.is_surely_held:
+            asked_at = time.time()  # not the answer's time: the process may be frozen meanwhile
             if await self._store.renew([self.lease], self._lease_seconds):
                 raise LeaseLost(self.session)
-            self.renewed_at = time.time()
+            self.renewed_at = asked_at
 
     def consume(self, items: Iterable[Item]) -> None:
         self.staged.consume += [item.id for item in items]
         self.forgive()
 
     def forgive(self) -> None:
-        if self.lease.strikes:
-            self.staged.strikes = self.lease.strikes = 0
+        """Clears the session's strikes, if what is staged lands."""
+        self.staged.strikes = 0 if self.lease.strikes else None
 
     def discard(self) -> None:
         """Drops what is staged, except charges: what was spent stays spent."""
@@ -110,6 +119,8 @@ class Hold:
         # Kept current, for whoever must clear up after a handler that fails halfway.
         if commit.state is not None:
             self.lease.state = commit.state
+        if commit.strikes is not None:
+            self.lease.strikes = commit.strikes
         if commit.consume and not commit.release:
             consumed = set(commit.consume)
             self.items = [item for item in self.items if item.id not in consumed]

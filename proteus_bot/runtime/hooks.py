@@ -1,5 +1,6 @@
 """The author's own code that the runtime calls, besides tools."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from proteus_bot.agent.concurrency import call
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.state import StopReason
+from proteus_bot.agent.tools import TIMEOUT_SECONDS
 from proteus_bot.llm import Usage
 from proteus_bot.runtime.audit import AuditEntry
 
@@ -53,10 +55,16 @@ class Hooks:
         }
 
 
+async def call_in_time(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A hook or a handler that hangs must not hold its chat for ever."""
+    async with asyncio.timeout(TIMEOUT_SECONDS):
+        return await call(function, *arguments)
+
+
 async def notify(hooks: Iterable[Callable[..., Any]], *arguments: Any) -> None:
     """For hooks that only listen: one that raises harms nothing else."""
     for hook in hooks:
         try:
-            await call(hook, *arguments)
+            await call_in_time(hook, *arguments)
         except Exception:
             log.exception("The hook %s raised", getattr(hook, "__name__", hook))

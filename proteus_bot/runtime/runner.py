@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -26,9 +26,11 @@ log = logging.getLogger(__name__)
 
 _MAX_STRIKES = 6
 _STRIKES_FOR_RAISING = 2  # a death counts 1, since it also hits sessions that are not at fault
+_DEATHS_BEFORE_DELAY = 3  # then a random delay parts the culprit from its bystanders
 _CLAIM_BATCH = 64  # so that replicas share a burst
 _UPKEEP_SECONDS = 30.0
 _HAND_BACK_SECONDS = 2.0
+_LAST_SENDS_SECONDS = 1.0
 
 
 class Handler(Protocol):
@@ -86,24 +88,29 @@ class Runner:
     async def stop(self, grace: float, last_lane: str) -> None:
         """Lets work under way finish for `grace` seconds, and hands back the rest.
 
-        `last_lane` is still claimed meanwhile, so that finished turns get their replies out.
+        `last_lane` is claimed until the others are done, so that their replies get out. It then
+        takes nothing new, or in a busy fleet the stop would always cut some send short.
         """
+        deadline = time.monotonic() + grace
         self._claiming &= {last_lane}
         async with self._pass:
-            await cancel(
-                *(t for h, t in self._held.items() if self._lanes[lane_of(h.session)].is_endless)
-            )
+            await cancel(*self._tasks(lambda lane: self._lanes[lane].is_endless))
+        await _finish(self._tasks(lambda lane: lane != last_lane), grace)
+        last_claims, self._claiming = self._claiming, set()
+        seconds = max(deadline - time.monotonic(), min(grace, _LAST_SENDS_SECONDS))
         with contextlib.suppress(TimeoutError, StoreUnavailable):
-            async with asyncio.timeout(grace):
-                while True:
+            async with asyncio.timeout(seconds):
+                for _ in range(2):  # a reply may have come to a session while it was held
                     async with self._pass:
-                        await self._claim()
-                    if not self._held:
-                        break
-                    await asyncio.wait(self._held.values())
+                        await self._claim(last_claims)
+                    if self._held:
+                        await asyncio.wait(self._held.values())
         if self._loop:
             await cancel(self._loop)
         await cancel(*self._held.values())
+
+    def _tasks(self, in_lane: Callable[[str], bool]) -> list[asyncio.Task[None]]:
+        return [task for hold, task in self._held.items() if in_lane(lane_of(hold.session))]
 
     async def skip_time(self, seconds: float) -> None:
         """Moves the store's clock on, without letting the leases held here run out."""
@@ -128,7 +135,7 @@ class Runner:
                 async with self._pass:
                     await self._renew()
                     await self._upkeep()
-                    pause = min(await self._claim(), self._renew_at - time.time())
+                    pause = min(await self._claim(self._claiming), self._renew_at - time.time())
                 self._note_recovery()
             except Exception as error:
                 self._note_outage(error)
@@ -155,7 +162,8 @@ class Runner:
         now, period = time.time(), self._lease_seconds / 3
         if 0 < self._renew_at - now <= period:
             return
-        holds = {hold.lease.token: hold for hold in self._held if not hold.is_released}
+        # Releasing holds too: one whose last commit waits out an outage is not to be taken over.
+        holds = {hold.lease.token: hold for hold in self._held}
         leases = [hold.lease for hold in holds.values()]
         for lease in await self._store.renew(leases, self._lease_seconds) if leases else ():
             self._evict(holds.pop(lease.token))
@@ -172,26 +180,26 @@ class Runner:
 
     async def _upkeep(self) -> None:
         if time.monotonic() >= self._upkeep_at:
+            await self._store.sweep()  # first, as a full store takes no writes
             sessions = [session for lane in self._lanes.values() for session in lane.standing]
             if sessions:
                 await self._store.write(Writes([Post(s, b"", sender="-", cap=1) for s in sessions]))
-            await self._store.sweep()
             self._upkeep_at = time.monotonic() + _UPKEEP_SECONDS
 
-    async def _claim(self) -> float:
+    async def _claim(self, lanes: set[str]) -> float:
         """Starts what is due, and says how long until more is."""
         room = {
             lane: min(free, _CLAIM_BATCH)
             for lane, free in self._room.items()
-            if free > 0 and lane in self._claiming
+            if free > 0 and lane in lanes
         }
+        asked_at = time.time()
         claimed = await self._store.claim(room, self._lease_seconds)
-        skew = claimed.now - self._store.clock.now()
         if taken_over := {lease.session for lease in claimed.leases if lease.taken_over}:
             for hold in [hold for hold in self._held if hold.session in taken_over]:
                 self._evict(hold)
         for lease in claimed.leases:
-            self._begin(Hold(self._store, lease, self._lease_seconds, skew))
+            self._begin(Hold(self._store, lease, self._lease_seconds, claimed.now, asked_at))
         return self._lease_seconds if claimed.next_due is None else claimed.next_due - claimed.now
 
     def _begin(self, hold: Hold) -> None:
@@ -219,7 +227,9 @@ class Runner:
             except StoreUnavailable:
                 hold.discard()
                 await hold.commit(Release(hold.now() + 1, waiting=True))
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
+                if isinstance(error, asyncio.CancelledError) and _is_cancelled():
+                    raise
                 log.exception("The handler failed")
                 reason = redact(f"{type(error).__name__}: {error}")
                 await hold.commit(self._strike(lane, hold, _STRIKES_FOR_RAISING, reason))
@@ -233,8 +243,7 @@ class Runner:
         after_outage = time.time() - self._outage_at < 2 * self._lease_seconds
         if hold.lease.taken_over and not lane.is_endless and not after_outage:
             release = self._strike(lane, hold, 1, "The process kept dying while it handled this.")
-            # From the third death, a random delay parts the culprit from its bystanders.
-            if not 0 < hold.lease.strikes < 3:
+            if hold.lease.strikes + 1 >= _DEATHS_BEFORE_DELAY:
                 return release
             await hold.commit()
         release = await lane.handler.handle(hold)
@@ -245,9 +254,9 @@ class Runner:
         hold.discard()
         if lane.is_endless:
             return Release(hold.now() + 1, waiting=True)
-        hold.staged.strikes = hold.lease.strikes = hold.lease.strikes + weight
-        if hold.lease.strikes < _MAX_STRIKES:
-            return Release(hold.now() + backoff(hold.lease.strikes, first=0.1), waiting=True)
+        strikes = hold.staged.strikes = hold.lease.strikes + weight
+        if strikes < _MAX_STRIKES:
+            return Release(hold.now() + backoff(strikes, first=0.1), waiting=True)
         log.error("Set aside after repeated failures: %s", reason)
         self._observer.set_aside(lane_of(hold.session))
         try:
@@ -258,6 +267,18 @@ class Runner:
             set_aside(hold, hold.items[:1], reason)
         hold.forgive()
         return Release(hold.now() if hold.items else None)
+
+
+def _is_cancelled() -> bool:
+    """False if an author's code only let out the cancellation of some other task."""
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
+async def _finish(tasks: list[asyncio.Task[None]], seconds: float) -> None:
+    if tasks:
+        await asyncio.wait(tasks, timeout=seconds)
+        await cancel(*tasks)
 
 
 async def _hand_back(hold: Hold) -> None:

@@ -1,7 +1,8 @@
 """Decides what a conversation does next. No I/O.
 
-Items are taken in order, with three exceptions. A turn that was cut off comes first, then verdicts.
-And a user who is over the rate limit is passed over, so as not to hold up a group.
+Items are taken in order, with three exceptions. What was cut off comes first, then verdicts
+and an upgraded group's history. And a user who is over the rate limit is passed over, so as not to
+hold up a group.
 """
 
 from collections.abc import Iterator
@@ -69,7 +70,10 @@ def next_step(state: State, mail: Mail, now: float) -> Step:
     if state.active:
         return Recover(state.active)
     for item, entry in mail:
-        if isinstance(entry, Verdict):
+        if isinstance(entry, Invocation) and item.id == state.invoking:
+            return Handle(item, entry)
+    for item, entry in mail:
+        if isinstance(entry, Verdict) or (isinstance(entry, Recollection) and entry.come_first):
             return Handle(item, entry)
     deferred = {user for user, until in state.deferred.items() if until > now}
     ready = [(item, entry) for item, entry in mail if _sender(entry) not in deferred]
@@ -109,7 +113,8 @@ def _batch(mail: Mail) -> list[tuple[Item, Incoming]]:
     """The first message, and those of its sender that can be answered with it."""
     batch: list[tuple[Item, Incoming]] = []
     for item, entry in mail:
-        if not batch or _sender(entry) == _sender(batch[0][1]):
+        is_aside = isinstance(entry, Invocation) and entry.handler.startswith("update:")
+        if not batch or (_sender(entry) == _sender(batch[0][1]) and not is_aside):
             if not isinstance(entry, Incoming) or (batch and not _joins(batch[-1], item, entry)):
                 break
             batch.append((item, entry))

@@ -1,16 +1,15 @@
 """Carries out a conversation's next step, one for each claim."""
 
-import asyncio
 import logging
 from dataclasses import replace
 
 from proteus_bot.agent import SavedRun
-from proteus_bot.agent.concurrency import call
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import RunState
-from proteus_bot.agent.tools import TIMEOUT_SECONDS
 from proteus_bot.runtime.channel import Reply
 from proteus_bot.runtime.conversation import agenda, upkeep
+from proteus_bot.runtime.conversation.giving_up import give_up
+from proteus_bot.runtime.conversation.invoking import invoke
 from proteus_bot.runtime.conversation.state import Active, Conversation
 from proteus_bot.runtime.conversation.suspension import Suspensions
 from proteus_bot.runtime.conversation.turn import Turn
@@ -36,7 +35,20 @@ class Conversations(Handler):
         return await _Visit(self._runtime, self._agent, hold).step()
 
     def give_up(self, hold: Hold, reason: str) -> None:
-        _Visit(self._runtime, self._agent, hold).give_up(reason)
+        conversation, (mail, _) = Conversation(hold), _read(hold)
+        step = agenda.next_step(conversation.state, mail, hold.now())
+        give_up(self._runtime, conversation, step, reason)
+
+
+def _read(hold: Hold) -> tuple[agenda.Mail, list[Item]]:
+    """The mail, and the items that cannot be read."""
+    mail, unreadable = [], []
+    for item in hold.items:
+        try:
+            mail.append((item, ENTRY.decode(item.body)))
+        except ValueError:
+            unreadable.append(item)
+    return mail, unreadable
 
 
 class _Visit:
@@ -44,13 +56,7 @@ class _Visit:
         self._runtime, self._agent, self._hold = runtime, agent, hold
         self._conversation = Conversation(hold)
         self._suspensions = Suspensions(runtime, self._conversation)
-        self._mail: agenda.Mail = []
-        self._unreadable: list[Item] = []
-        for item in hold.items:
-            try:
-                self._mail.append((item, ENTRY.decode(item.body)))
-            except ValueError:
-                self._unreadable.append(item)
+        self._mail, self._unreadable = _read(hold)
 
     async def step(self) -> Release:
         conversation, hold = self._conversation, self._hold
@@ -77,20 +83,22 @@ class _Visit:
             case agenda.Handle(item, entry):
                 await self._handle(item, entry)
                 hold.consume([item])
-        release.wake_at = release.wake_at or self._expire_if_idle()
+        idle_until = self._apply_retention()
+        release.wake_at = release.wake_at or idle_until
         conversation.stage()
         return release
 
-    def _expire_if_idle(self) -> float | None:
-        """Applies the retention, and says when to look again."""
-        state, seconds = self._conversation.state, self._runtime.limits.idle_seconds
-        if seconds is None:
+    def _apply_retention(self) -> float | None:
+        """Clears a conversation that has been idle too long, and says when to look again."""
+        conversation, seconds = self._conversation, self._runtime.limits.idle_seconds
+        state = conversation.state
+        if seconds is None or not conversation.has_history:
             state.idle_until = None
         elif self._mail or state.suspended or state.idle_until is None:
             state.idle_until = self._hold.now() + seconds
         elif state.idle_until <= self._hold.now():
-            upkeep.clear(self._conversation)
-        return self._conversation.state.idle_until
+            upkeep.clear(conversation)
+        return conversation.state.idle_until
 
     async def _answer(self, answer: agenda.Answer) -> None:
         runtime, hold, state = self._runtime, self._hold, self._conversation.state
@@ -122,6 +130,7 @@ class _Visit:
         except (LeaseLost, StoreUnavailable):
             raise
         except Exception as error:
+            self._hold.discard()  # or a hook that sends something would commit half a turn
             await notify(self._runtime.hooks.on_error, turn.execution.context, error)
             raise
 
@@ -153,66 +162,10 @@ class _Visit:
     async def _handle(self, item: Item, entry: object) -> None:
         match entry:
             case Invocation():
-                await self._invoke(item, entry)
+                await invoke(self._runtime, self._conversation, item, entry)
             case Control():
                 await upkeep.control(self._runtime, self._conversation, entry)
             case Moved():
                 await upkeep.move(self._runtime, self._conversation, entry)
             case Recollection():
                 upkeep.recollect(self._conversation, entry)
-
-    async def _invoke(self, item: Item, invocation: Invocation) -> None:
-        """Like a tool, a handler is marked as started, and is not run twice unless idempotent."""
-        runtime, hold, state = self._runtime, self._hold, self._conversation.state
-        origin, callback = invocation.origin, runtime.hooks.callbacks[invocation.handler]
-        key = f"{hold.session}:{item.id}:{item.at:.3f}"
-        context = runtime.context(hold, origin.user, origin.chat, key)
-        if state.invoking == item.id and not callback.idempotent:
-            reply = Reply(runtime.texts.interrupted, to=origin)
-        else:
-            if not callback.idempotent:
-                state.invoking = item.id
-                self._conversation.stage()
-                await hold.commit()
-            try:
-                async with asyncio.timeout(TIMEOUT_SECONDS):
-                    text = await call(callback.function, context, invocation.argument)
-                reply = Reply(text if isinstance(text, str) else "", callback.is_markdown, origin)
-            except (LeaseLost, StoreUnavailable):
-                raise
-            except Exception as error:
-                log.exception("The handler %s raised", invocation.handler)
-                await notify(runtime.hooks.on_error, context, error)
-                reply = Reply(runtime.texts.failed, to=origin, failure="internal")
-        state.invoking = None
-        if origin.chat.id:  # some updates come from no chat
-            runtime.say(hold, origin.chat, reply)
-
-    def give_up(self, reason: str) -> None:
-        runtime, hold, conversation = self._runtime, self._hold, self._conversation
-        origin = None
-        match agenda.next_step(conversation.state, self._mail, hold.now()):
-            case agenda.Recover(active):
-                items, origin = [i for i in hold.items if i.id in active.items], active.origin
-                context = runtime.context(hold, origin.user, origin.chat)
-                execution = Execution(runtime, hold, context, conversation.stage)
-                execution.finish(active.run, "failed", runtime.texts.set_aside)
-                conversation.append(active.run.messages)  # later turns should know what has run
-                self._suspensions.end(active.run.id)
-            case agenda.Answer(items, messages):
-                origin = messages[-1].origin
-            case agenda.Handle(item, entry):
-                items, origin = [item], getattr(entry, "origin", None)
-                if isinstance(entry, Verdict) and (
-                    found := self._suspensions.of_approval(entry.approval)
-                ):
-                    origin = replace(found[0].origin, receipt=entry.receipt)
-                    self._suspensions.end(found[0].run_id)
-            case _:
-                items = hold.items[:1]
-        set_aside(hold, items, reason, origin.chat if origin else None)
-        conversation.state.active = conversation.state.invoking = None
-        conversation.stage()
-        if origin:
-            reply = Reply(runtime.texts.set_aside, to=origin, failure="internal")
-            runtime.say(hold, origin.chat, reply)

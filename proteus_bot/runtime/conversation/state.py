@@ -23,7 +23,7 @@ class Suspended:
     since: float
     withdrawn: list[str] = field(default_factory=list)
     was_decided: bool = False
-    """One of its calls has had a decision, so the user is owed an answer."""
+    """One of its latest cards has had a decision, so the user is owed an answer."""
 
 
 @dataclass(slots=True)
@@ -63,6 +63,10 @@ class Conversation:
     @cached_property
     def turns(self) -> list[Turn]:
         return [_TURN.decode(turn) for turn in self.hold.lease.history]
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self.turns if "turns" in self.__dict__ else self.hold.lease.history)
 
     def stage(self) -> None:
         self.hold.staged.state = b"" if self.state == _BLANK else _STATE.encode(self.state)

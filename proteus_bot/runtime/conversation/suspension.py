@@ -44,7 +44,7 @@ class Suspensions:
             self._all.append(suspended := Suspended(run.id, origin, [], 0.0))
         if needed:
             suspended.approvals += needed
-            suspended.since = self._hold.now()
+            suspended.since, suspended.was_decided = self._hold.now(), False
         self.save(suspended, SavedRun(flatten(history), run))
         return suspended.approvals
 

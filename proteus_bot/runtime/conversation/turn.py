@@ -2,26 +2,24 @@
 
 import logging
 import time
-import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from proteus_bot.agent import SavedRun, TextDelta, TextRetracted
-from proteus_bot.agent.concurrency import call
-from proteus_bot.agent.events import Progress
+from proteus_bot.agent import SavedRun
 from proteus_bot.agent.history import Turn as Messages
+from proteus_bot.agent.history import flatten
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
 from proteus_bot.runtime.budgets import BudgetSpent
-from proteus_bot.runtime.channel import Approval, Failure, LiveTurn, Part, Reply
+from proteus_bot.runtime.channel import Approval, Failure, Reply
 from proteus_bot.runtime.conversation.fitting import Fitting
+from proteus_bot.runtime.conversation.live import Live
 from proteus_bot.runtime.conversation.prompt import compose
 from proteus_bot.runtime.conversation.state import Active, Conversation
 from proteus_bot.runtime.conversation.suspension import Suspensions
 from proteus_bot.runtime.execution import Execution
-from proteus_bot.runtime.hooks import TurnReport, notify
+from proteus_bot.runtime.hooks import TurnReport, call_in_time, notify
 from proteus_bot.runtime.inbox import Incoming
-from proteus_bot.runtime.outbox import post_of
 from proteus_bot.runtime.services import Runtime
 from proteus_bot.runtime.stops import Stopped
 
@@ -39,12 +37,6 @@ class Turn:
         context = runtime.context(self._hold, active.origin.user, active.origin.chat)
         self.execution = Execution(runtime, self._hold, context, conversation.stage)
         self.execution.budget.scale = conversation.state.scale
-        # From the item, so that the same turn has the same preview after a crash.
-        key = f"{self._items[0].id}-{self._items[0].at:.3f}"
-        number = zlib.crc32(key.encode()) // 2 or 1
-        self._live = LiveTurn(
-            active.origin, number, key, self._post, lambda: self._hold.is_surely_held
-        )
         self._began = time.monotonic()
         self._history: list[Messages] = []
         self._needed: list[Approval] = []
@@ -60,13 +52,11 @@ class Turn:
     ) -> None:
         """Starts on `messages`, or goes on from where the run is. `saved` is for a resumed run."""
         self._conversation.state.active = self._active
-        preview = self._runtime.channels[self._active.origin.chat.channel].preview(self._live)
+        self._live = Live(self._runtime, self._hold, self._active.origin, self._items)
         try:
-            await self._guarded(
-                lambda: self._work(messages, saved, self._emitter(preview.update)), stopped
-            )
+            await self._guarded(lambda: self._work(messages, saved), stopped)
         finally:
-            await preview.close()
+            await self._live.preview.close()
         self._conclude()
         await self._follow_up()
 
@@ -76,12 +66,12 @@ class Turn:
         try:
             if stopped:
                 raise Stopped
-            async with self._runtime.stops.stoppable(self._live):
+            async with self._runtime.stops.stoppable(self._live.turn, self._items[0].at):
                 await work()
         except Stopped:
             self._conversation.state.was_stopped = True
             self._is_worth_keeping = bool(self._run.messages)
-            partial = self._live.text.getvalue().strip()
+            partial = self._live.turn.text.getvalue().strip()
             self._run.remarks = [partial] if partial else []
             self.execution.finish(self._run, "stopped", texts.stopped)
             if partial and self._run.stop_reason == "stopped":
@@ -103,9 +93,7 @@ class Turn:
         self.execution.finish(self._run, "failed", text)
         self._is_worth_keeping = keep or any(message.results for message in self._run.messages)
 
-    async def _work(
-        self, messages: Sequence[Incoming], saved: SavedRun | None, emit: Callable[[Progress], None]
-    ) -> None:
+    async def _work(self, messages: Sequence[Incoming], saved: SavedRun | None) -> None:
         conversation, execution, run = self._conversation, self.execution, self._run
         if messages and not await self._read(messages):
             return
@@ -113,6 +101,7 @@ class Turn:
         prefix = await self._agent.prefix(execution.context)
         fitting = Fitting(execution, execution.provider(self._agent.provider), prefix, turns)
         waiting = self._suspensions.open_for(self._active.origin.user)
+        emit = self._live.emit
         self._needed = await fitting.run(
             run, lambda history: execution.advance(self._agent, run, history, waiting, emit=emit)
         )
@@ -126,10 +115,15 @@ class Turn:
         """Whether there is anything for the model to do."""
         for hook in self._runtime.hooks.before_turn:
             text = "\n".join(message.text for message in messages)
-            if isinstance(answer := await call(hook, self.execution.context, text), str):
+            if isinstance(answer := await call_in_time(hook, self.execution.context, text), str):
                 self._run.finish("done", answer)
                 self._is_worth_keeping = False
                 return False
+        if any(file.is_speech for message in messages for file in message.attachments):
+            # Transcription is not metered, so it is done only for a turn that can be paid for.
+            prefix = await self._agent.prefix(self.execution.context)
+            request = replace(prefix, messages=flatten(self._conversation.turns))
+            await self.execution.provider(self._agent.provider).require_room(request)
         prompt = await compose(messages, self._suspensions.open_for(None), self._runtime.files)
         self._run.messages.append(prompt.message)
         if prompt.is_empty:
@@ -137,24 +131,6 @@ class Turn:
         else:
             self._active.notices += prompt.problems
         return not prompt.is_empty
-
-    def _emitter(self, update: Callable[[Progress], None]) -> Callable[[Progress], None]:
-        text = self._live.text
-
-        def emit(event: Progress) -> None:
-            if isinstance(event, TextDelta):
-                if not text.tell():
-                    self._runtime.observer.first_text(self._hold.now() - self._items[-1].at)
-                text.write(event.text)
-            elif isinstance(event, TextRetracted):
-                text.truncate(text.seek(max(text.tell() - event.length, 0)))
-            update(event)
-
-        return emit
-
-    async def _post(self, part: Part) -> None:
-        self._hold.staged.posts.append(post_of(part))
-        await self._hold.commit()
 
     def _conclude(self) -> None:
         """Stages the reply, the history and the end of the items: they land together."""
@@ -181,7 +157,7 @@ class Turn:
             self._text,
             failure is None,
             origin,
-            self._live.key,
+            self._live.turn.key,
             pending=pending,
             failure=failure,
             stop_reason=run.stop_reason,

@@ -1,0 +1,193 @@
+"""Several processes' worth of bot on one real Redis, and Redis itself failing."""
+
+import asyncio
+from contextlib import ExitStack
+
+import pytest
+from redis import Redis
+
+from proteus_bot import Approvers, Texts
+from proteus_bot.store import Commit, Release
+from proteus_bot.store.redis import RedisStore
+from proteus_bot.testing import Hold, TelegramSimulator
+from tests.redis_server import RedisServer, free_port
+from tests.runtime.kit import Shop, ask, card_for, eventually, prompt_of, settled
+
+TEXTS = Texts()
+
+
+@pytest.fixture
+def start_redis(tmp_path):
+    with ExitStack() as stack:
+
+        def start(*settings, **options):
+            server = RedisServer(tmp_path / str(free_port()), *settings, **options)
+            server.admin = stack.enter_context(Redis.from_url(server.url))
+            return stack.enter_context(server)
+
+        yield start
+
+
+async def until(condition):
+    await eventually(lambda: asyncio.to_thread(condition), 40)
+
+
+async def test_presses_at_once_on_two_replicas_run_the_call_once(fleet):
+    shops = [Shop(approvers=Approvers(users=[2, 3])) for _ in range(2)]
+    await fleet.behind_a_webhook(*(shop.bot for shop in shops))
+    fleet.telegram.webhook.duplicates = 0.5
+    group = fleet.telegram.group()
+    for order in range(5):
+        await card_for(group, order, user=1)
+        presses = [group.press("Approve", user=user) for user in (2, 3)]
+        await group.wait_for(f"Results: refunded {order}")
+        assert all([await press.answer() in ("", TEXTS.approval_closed) for press in presses])
+    await settled(shops[0].bot.running.runtime.store)
+    assert sorted(shops[0].refunded + shops[1].refunded) == list(range(5))
+    assert len(group.messages) == 10
+
+
+async def test_a_rolling_restart_on_long_poll_answers_everything_once(fleet):
+    bots = [await fleet.start(Shop().bot, shutdown_seconds=30) for _ in range(2)]
+    chats = [fleet.telegram.private(user) for user in range(1, 11)]
+    for bot in bots:
+        asking = asyncio.gather(*(ask(chat, "find 7") for chat in chats))
+        await bot.stop()
+        await bot.start()
+        await asking
+    await settled(bots[0].running.runtime.store)
+    assert all(chat.texts == ["Results: found 7"] * 2 for chat in chats)
+
+
+async def test_a_stop_ends_though_other_replicas_keep_making_replies(fleet):
+    leaving, staying = [await fleet.start(Shop().bot, shutdown_seconds=600) for _ in range(2)]
+
+    async def chatter(chat):
+        while True:
+            await staying.send(chat.id, "News.")
+            await chat.reply()
+
+    chats = [fleet.telegram.private(user) for user in range(1, 21)]
+    tasks = [asyncio.create_task(chatter(chat)) for chat in chats]
+    await chats[-1].wait_for("News.")
+    await asyncio.wait_for(leaving.stop(), 30)
+    assert all(task.cancel() for task in tasks)
+
+
+async def test_a_runner_that_loses_its_lease_drops_the_turn_and_sends_nothing(fleet):
+    dropped = asyncio.Event()
+
+    async def hang(request):
+        try:
+            await asyncio.Future()
+        finally:
+            dropped.set()
+
+    fleet.model.queue(hang)
+    bot = await fleet.start(Shop().bot, lease_seconds=0.5)
+    chat = fleet.telegram.private()
+    chat.send("hello")
+    await fleet.telegram.until(lambda: fleet.model.requests)
+
+    rival = RedisStore(fleet.redis_url, bot.settings.namespace)
+    await rival.open()
+    rival.clock.offset = 60
+    [lease] = (await rival.claim({"chat": 1}, 60)).leases
+    await asyncio.wait_for(dropped.wait(), 10)
+    assert not chat.messages
+    rival.clock.offset = 0
+    await rival.commit(lease, 1, Commit(release=Release()))
+    await rival.close()
+    assert (await chat.reply()).text == "You said: hello"
+
+
+async def test_two_bots_share_a_redis_and_nothing_else(fleet):
+    async with TelegramSimulator(token="7000000002:another-bot-token") as other:
+        await fleet.start(Shop().bot, name=None)
+        second = await fleet.start(
+            Shop().bot, name=None, telegram_bot_token=other.token, telegram_api_url=other.url
+        )
+        card = await card_for(fleet.telegram.private(), 7)
+        chat = other.private()
+        assert await ask(chat, "hello") == "You said: hello"
+        assert "refund" not in prompt_of(fleet.model)
+        press = chat.press_data(card.buttons[0].data, message=chat.messages[0])
+        assert await press.answer() == TEXTS.approval_closed
+        await second.stop()
+
+
+async def rides_out(fleet, redis_url, fault):
+    """A card, a turn under way and a new message all come through the fault."""
+    shop, held = Shop(), Hold("Finished.")
+    bot = await fleet.start(shop.bot, redis_url=redis_url, name="bot")
+    waiting, answering, writing = map(fleet.telegram.private, (1, 2, 3))
+    await card_for(waiting, 7)
+    await settled(bot.running.runtime.store)
+    fleet.model.queue(held)
+    answering.send("hello")
+    await held.reached()
+
+    async def meanwhile():
+        held.release()
+        writing.send("hello")
+        waiting.press("Approve")
+
+    await fault(meanwhile)
+    await waiting.wait_for("Results: refunded 7", timeout=40)
+    assert (await answering.reply(40)).text == "Finished."
+    assert (await writing.reply(40)).text == "You said: hello"
+    await settled(bot.running.runtime.store)
+    assert (shop.refunded, len(answering.messages), len(writing.messages)) == ([7], 1, 1)
+    await bot.stop()
+
+
+async def test_a_bot_rides_out_a_redis_restart(fleet, start_redis, caplog):
+    server = start_redis("requirepass s3cret-password")
+
+    async def restart(meanwhile):
+        server.kill()
+        await meanwhile()
+        await fleet.telegram.until(lambda: "Polling failed" in caplog.text)
+        await asyncio.to_thread(server.start)
+
+    await rides_out(fleet, f"redis://:s3cret-password@127.0.0.1:{server.port}", restart)
+    assert "s3cret" not in caplog.text
+
+
+async def test_a_bot_rides_out_a_sentinel_failover(fleet, start_redis):
+    primary = start_redis("repl-diskless-sync-delay 0")
+    standby = start_redis(f"replicaof 127.0.0.1 {primary.port}")
+    await until(lambda: standby.admin.info()["master_link_status"] == "up")
+    watch = f"sentinel monitor main 127.0.0.1 {primary.port} 1"
+    sentinel = start_redis(watch, "sentinel down-after-milliseconds main 500", sentinel=True)
+
+    async def fail_over(meanwhile):
+        await until(lambda: sentinel.admin.sentinel_slaves("main"))
+        await until(lambda: standby.admin.hexists("{proteus:bot}:session:chat:telegram:2", "token"))
+        primary.kill()
+        await meanwhile()
+
+    await rides_out(fleet, f"redis+sentinel://127.0.0.1:{sentinel.port}/main", fail_over)
+
+
+async def test_a_bot_follows_its_slot_in_a_cluster(fleet, start_redis):
+    buses = [free_port(), free_port()]
+    old, new = nodes = [start_redis("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
+
+    def cluster(node, *arguments):
+        return node.admin.execute_command("CLUSTER", *arguments)
+
+    cluster(old, "ADDSLOTSRANGE", 0, 16383)
+    cluster(new, "MEET", "127.0.0.1", old.port, buses[0])
+    await until(lambda: all(b"cluster_state:ok" in cluster(node, "INFO") for node in nodes))
+
+    async def move_slot(meanwhile):
+        slot, new_id = cluster(old, "KEYSLOT", "{proteus:bot}"), cluster(new, "MYID")
+        cluster(new, "SETSLOT", slot, "IMPORTING", cluster(old, "MYID"))
+        cluster(old, "SETSLOT", slot, "MIGRATING", new_id)
+        await meanwhile()
+        await asyncio.to_thread(old.admin.migrate, "127.0.0.1", new.port, old.admin.keys(), 0, 5000)
+        for node in (new, old):
+            cluster(node, "SETSLOT", slot, "NODE", new_id)
+
+    await rides_out(fleet, f"redis+cluster://127.0.0.1:{new.port}", move_slot)
