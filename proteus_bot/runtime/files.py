@@ -52,9 +52,9 @@ class Files:
                 return media
             data = await self._channels[channel].fetch(file.ref, file.size)
             if file.is_speech and self._transcriber:
-                return (
-                    f"[Transcript of audio] {await self._transcriber.transcribe(data, file.name)}"
-                )
+                if transcript := await self._transcriber.transcribe(data, file.name):
+                    return f"[Transcript of audio] {transcript}"
+                raise Unreadable(texts.transcription_failed.format(name=file.name))
             name = json.dumps(file.name, ensure_ascii=False)
             return f"[File {name}]\n{_text_of(data)}\n[End of file]"
         except FileTooLarge as error:

@@ -25,6 +25,7 @@ class Stop:
     session: str
     number: int | None = None
     command: Origin | None = None
+    at: float | None = None
 
     def hits(self, origin: Origin, number: int | None) -> bool:
         if self.session != session_of(origin.chat):
@@ -48,9 +49,14 @@ class Stops:
         store.on_signal(self._receive)
 
     @asynccontextmanager
-    async def stoppable(self, turn: LiveTurn) -> AsyncIterator[None]:
-        """Cancels the body and raises `Stopped`, if a stop hits the turn."""
-        if any(stop.hits(turn.origin, turn.number) for stop in self._recent):
+    async def stoppable(self, turn: LiveTurn, since: float) -> AsyncIterator[None]:
+        """Cancels the body and raises `Stopped`, if a stop hits the turn.
+
+        `since` is when its cause arrived. An edit or a verdict starts a turn for an old message,
+        which a `/stop` from before must not hit.
+        """
+        later = (stop for stop in self._recent if stop.at is None or stop.at > since)
+        if any(stop.hits(turn.origin, turn.number) for stop in later):
             raise Stopped
         session = session_of(turn.origin.chat)
         try:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _CONNECTIONS = 256
 _ATTEMPTS = 4
 _LONGEST_WAIT = 10
+_TOO_LARGE = 413
 DEFAULT_URL = "https://api.telegram.org"
 _JSON = {"Content-Type": "application/json"}
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=60)
@@ -71,10 +72,10 @@ class BotApi:
 
     async def download(self, path: str, limit: int) -> bytes:
         """Reads at most one byte more than `limit`."""
+        if self._url != DEFAULT_URL and Path(path).is_absolute():  # from a `--local` server
+            return await asyncio.to_thread(_read_file, Path(path), limit + 1)
         http = self._http()
         try:
-            if self._url != DEFAULT_URL and Path(path).is_absolute():  # from a `--local` server
-                return await asyncio.to_thread(_read_file, Path(path), limit + 1)
             url = URL(f"{self._url}/file/bot{self._token}") / path
             async with http.get(url, timeout=_FILE_TIMEOUT) as response:
                 if response.status == 200:
@@ -115,7 +116,8 @@ def _result(status: int, body: bytes) -> Any:
             return answer["result"]
         raise TelegramError(answer["error_code"], answer["description"], answer.get("parameters"))
     except (ValueError, LookupError, TypeError):  # a proxy's page, most often
-        raise TelegramError(0, f"HTTP {status}, with a body that is not the Bot API's.") from None
+        code = status if status == _TOO_LARGE else 0  # the one refusal that waiting cannot mend
+        raise TelegramError(code, f"HTTP {status}, and the body is not the Bot API's.") from None
 
 
 def _form(params: dict[str, Any]) -> aiohttp.FormData:
@@ -132,5 +134,9 @@ def _form(params: dict[str, Any]) -> aiohttp.FormData:
 
 
 def _read_file(path: Path, most: int) -> bytes:
-    with path.open("rb") as file:
-        return file.read(most)
+    try:
+        with path.open("rb") as file:
+            return file.read(most)
+    except OSError as error:  # its message holds the path, and the path holds the token
+        remedy = "Give the bot the local Bot API server's folder, at the same path."
+        raise TelegramError(404, f"{error.strerror}. {remedy}") from None

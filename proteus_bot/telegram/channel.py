@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 MAX_DOWNLOAD = 20 << 20
 MAX_UPLOAD = 50 << 20
-_MAX_CAPTION = 1024
+_MAX_PRESS_ANSWER = 200
 _HEADROOM = 0.95
 _PRIVATE_RATE, _GROUP_RATE = 1.0, 20 / 60
 
@@ -96,6 +96,8 @@ class TelegramChannel(Channel):
     def answer_press(self, press_id: str, text: str | None = None) -> None:
         """In the background, so that a slow answer holds up no other press."""
 
+        text = text and text[:_MAX_PRESS_ANSWER]
+
         async def answer() -> None:
             try:
                 await self._api.call("answerCallbackQuery", callback_query_id=press_id, text=text)
@@ -140,6 +142,7 @@ def _with_file(chat: Chat, file: File, texts: list[dict[str, Any]]) -> list[Part
         raise ValueError(
             f"Telegram takes files of 1 byte to {MAX_UPLOAD >> 20} MB, unlike {file.name}."
         )
-    caption = texts.pop() if len(texts) == 1 and len(texts[0]["text"]) <= _MAX_CAPTION else {}
+    is_short = len(texts) == 1 and len(texts[0]["text"]) <= delivery.MAX_CAPTION
+    caption = texts.pop() if is_short else {}
     payload = {"filename": file.name, "is_photo": file.is_photo, **caption}
     return [Part(chat, payload, file.data), *(Part(chat, text) for text in texts)]

@@ -15,6 +15,7 @@ from proteus_bot.telegram.api import BotApi, TelegramError
 _NO_LINK_PREVIEW = {"is_disabled": True}  # Telegram would fetch any address that a model writes
 _TOPIC_RETRIES = 2  # a new topic sometimes refuses its first writes
 _MAX_TEXT = 4096
+MAX_CAPTION = 1024
 
 
 async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) -> str:
@@ -29,31 +30,38 @@ async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) 
             raise ChatGone(error.description) from None
         if not part.payload or error.says("message is not modified"):
             return (replaces or "") if part.payload else ""
-        if replaces and error.says("to edit not found", "can't be edited", "message_id_invalid"):
+        if error.says("thread not found", "topic_deleted", "topic_closed"):
+            return await deliver(api, _outside_its_topic(part, error, failures), replaces, failures)
+        is_gone = error.says("to edit not found", "can't be edited", "message_id_invalid")
+        if not is_gone and (plainer := _plainer(part, error)):
+            return await deliver(api, plainer, replaces, failures)
+        if replaces:
             return await deliver(api, part, None, failures)
-        return await deliver(api, _weaker(part, error, failures), replaces, failures)
+        raise Undeliverable(error.description) from None
 
 
-def _weaker(part: Part, error: TelegramError, failures: int) -> Part:
-    """The same content, without whatever Telegram objects to."""
+def _outside_its_topic(part: Part, error: TelegramError, failures: int) -> Part:
+    if failures < _TOPIC_RETRIES and not part.is_preview:
+        raise TryLater(error.description)
+    # In a group, what was said in a topic is not repeated in front of everyone else.
+    if part.chat.is_group or part.chat.topic is None:
+        raise Undeliverable(error.description)
+    return replace(part, chat=replace(part.chat, topic=None))
+
+
+def _plainer(part: Part, error: TelegramError) -> Part | None:
+    """The same content, without one more thing that Telegram may object to."""
     payload = dict(part.payload)
-    if error.says("thread not found", "topic_deleted", "topic_closed"):
-        if failures < _TOPIC_RETRIES and not part.is_preview:
-            raise TryLater(error.description)
-        # In a group, what was said in a topic is not repeated in front of everyone else.
-        if part.chat.is_group or part.chat.topic is None:
-            raise Undeliverable(error.description)
-        return replace(part, chat=replace(part.chat, topic=None))
     if error.says("to be replied not found") and payload.pop("reply_to", None):
         return replace(part, payload=payload)
-    if payload.pop("is_photo", False):
+    if not error.says("entit") and payload.pop("is_photo", False):
         return replace(part, payload=payload)
     if entities := payload.pop("entities", None):
-        text = "\n".join([payload["text"], *(e["url"] for e in entities if "url" in e)])
-        return replace(
-            part, payload=payload | {"text": text} if len(text) <= _MAX_TEXT else payload
-        )
-    raise Undeliverable(error.description)
+        with_links = "\n".join([payload["text"], *(e["url"] for e in entities if "url" in e)])
+        if len(with_links) <= (MAX_CAPTION if part.file else _MAX_TEXT):
+            payload["text"] = with_links
+        return replace(part, payload=payload)
+    return None
 
 
 async def _send(api: BotApi, part: Part, replaces: str | None) -> str:

@@ -21,6 +21,7 @@ WEBHOOK_IS_SET = (
     "A webhook is set for this bot, so it cannot poll. If no other deployment uses it, "
     "start with --take-over or PROTEUS_TAKE_OVER=true to delete it."
 )
+TOKEN_IS_REJECTED = "Telegram rejected TELEGRAM_BOT_TOKEN. Copy it again from @BotFather."
 _POLL_SECONDS = 30
 _DEADLINE_SECONDS = 45
 _WATCH_SECONDS = 1.0
@@ -70,7 +71,10 @@ class Poller(Handler):
         wait, cause = backoff(self.failures, longest=2), str(error)
         if isinstance(error, TelegramError):
             wait = error.retry_after or backoff(self.failures, longest=15)
-            cause = WEBHOOK_IS_SET if error.code == 409 and error.says("webhook") else cause
+            if error.code == 409 and error.says("webhook"):
+                cause = WEBHOOK_IS_SET
+            elif error.code == 401:
+                cause = TOKEN_IS_REJECTED
         if self.failures.bit_count() == 1:  # ever more rarely, so a long outage fills no log
             log.warning("Polling failed, and will be tried again. %s", cause)
         await asyncio.sleep(wait)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import OrderedDict
 from typing import Literal
@@ -12,6 +13,7 @@ from proteus_bot.agent.events import Progress
 from proteus_bot.runtime.channel import LiveTurn, Part
 from proteus_bot.runtime.inbox import Origin
 from proteus_bot.telegram.api import BotApi, TelegramError
+from proteus_bot.telegram.rendering import Formatted, render, split
 from proteus_bot.texts import Texts
 
 log = logging.getLogger(__name__)
@@ -58,12 +60,15 @@ def _note(recent: OrderedDict[int | str, float], chat: Chat, value: float) -> No
 
 
 class TurnPreview:
+    """One task shows the latest state, so a frame costs the same however long the answer is."""
+
     def __init__(self, shared: Previews, turn: LiveTurn) -> None:
         self._shared, self._turn, self._chat = shared, turn, turn.origin.chat
         self._running: dict[str, tuple[str, float]] = {}
         self._changed = asyncio.Event()
         self._shown = ""
-        self._is_sending = self._is_closed = False
+        self._typing_until = 0.0
+        self._shows_status = self._is_sending = self._is_closed = False
         self._timer = asyncio.get_running_loop().call_later(_QUICK, self._changed.set)
         self._task = asyncio.create_task(self._run())
 
@@ -73,6 +78,8 @@ class TurnPreview:
             self._wake_in(_QUICK)
         elif isinstance(event, ToolFinished):
             self._running.pop(event.id, None)
+            if self._shows_status:
+                self._wake_in(_QUICK)
         elif self._shared.mode(self._chat) != "off":
             self._changed.set()
 
@@ -94,38 +101,51 @@ class TurnPreview:
             await self._changed.wait()
             if (wait := self._shared.quiet_for(self._chat)) > 0:
                 await asyncio.sleep(wait)
+                continue  # a 429 may have lengthened it meanwhile
             self._changed.clear()
-            self._is_sending = True
-            await self._show(self._frame() if self._turn.is_held() else None)
-            self._is_sending = False
+            if self._turn.is_held():
+                await self._show()
+            else:
+                self._wake_in(_TYPING_SECONDS)
 
-    def _frame(self) -> str:
-        if self._shared.mode(self._chat) == "off":
-            return ""
-        slow = time.monotonic() - _QUICK / 2
-        tools = dict.fromkeys(tool for tool, since in self._running.values() if since < slow)
-        status = [self._shared.texts.running_tool.format(tool=tool) for tool in list(tools)[:3]]
-        return "\n\n".join(filter(None, [self._turn.tail(_FRAME_CHARS).strip(), *status]))
-
-    async def _show(self, text: str | None) -> None:
-        shared, chat = self._shared, self._chat
-        is_draft = bool(text) and shared.mode(chat) == "drafts"
-        self._wake_in(_DRAFT_REFRESH_SECONDS if is_draft else _TYPING_SECONDS)
-        if text is None:
-            return
-        if is_draft:
-            shared.hush(chat, _PRIVATE_INTERVAL)
-            await self._call(
-                "sendMessageDraft", draft_id=self._turn.number, text=text, can_stop=True
-            )
-        elif text and text != self._shown:
-            shared.hush(chat, _GROUP_INTERVAL if chat.is_group else _PRIVATE_INTERVAL)
-            self._shown = text
-            payload = {"text": f"{text} …", **reply_to(self._turn.origin)}
-            await self._turn.post(Part(chat, payload, key=self._turn.key, is_preview=True))
+    async def _show(self) -> None:
+        mode, now = self._shared.mode(self._chat), time.monotonic()
+        slow = [tool for tool, since in self._running.values() if now - since > _QUICK / 2]
+        soon = _QUICK if len(slow) < len(self._running) else math.inf
+        frame = Formatted("") if mode == "off" else self._frame(slow, mode)
+        self._shows_status = bool(slow)
+        if mode == "drafts" and (frame.text or self._shown):  # an empty draft says "thinking"
+            self._wake_in(min(soon, _DRAFT_REFRESH_SECONDS))
+            await self._send(frame, mode)
+        elif frame.text and frame.text != self._shown:
+            self._wake_in(min(soon, _TYPING_SECONDS))
+            await self._send(frame, mode)
+        elif now < self._typing_until:
+            self._wake_in(min(soon, self._typing_until - now))
         else:
-            self._is_sending = False  # typing is not worth delaying the answer for
+            self._typing_until = now + _TYPING_SECONDS
+            self._wake_in(min(soon, _TYPING_SECONDS))
             await self._call("sendChatAction", action="typing")
+
+    def _frame(self, tools: list[str], mode: Streaming) -> Formatted:
+        frame = _answer_so_far(self._turn.tail(_FRAME_CHARS))
+        status = self._shared.texts.running_tool
+        ending = "".join(f"\n\n{status.format(tool=t)}" for t in list(dict.fromkeys(tools))[:3])
+        if mode == "edits" and frame.text:
+            ending = ending or " …"
+        return _last(split(Formatted(frame.text + ending, frame.entities))) if ending else frame
+
+    async def _send(self, frame: Formatted, mode: Streaming) -> None:
+        chat, turn = self._chat, self._turn
+        content = {"text": frame.text, "entities": frame.entities or None}
+        self._shared.hush(chat, _GROUP_INTERVAL if chat.is_group else _PRIVATE_INTERVAL)
+        self._shown, self._is_sending = frame.text, True
+        if mode == "drafts":
+            await self._call("sendMessageDraft", draft_id=turn.number, can_stop=True, **content)
+        else:
+            payload = {**content, **reply_to(turn.origin)}
+            await turn.post(Part(chat, payload, key=turn.key, is_preview=True))
+        self._is_sending = False
 
     async def _call(self, method: str, **params: object) -> None:
         chat = self._chat
@@ -137,9 +157,23 @@ class TurnPreview:
             log.debug("%s failed: %s", method, error)
             if error.retry_after:
                 self._shared.hush(chat, error.retry_after)
+            elif error.code == 403:
+                self._is_closed = True
             elif "draft_id" in params and (error.code == 404 or error.says("draft")):
                 self._shared.give_up_drafts(chat)
                 self._changed.set()
+
+
+def _answer_so_far(tail: str) -> Formatted:
+    if len(tail) == _FRAME_CHARS:  # Markdown that has lost its beginning would be misread
+        return _last(split(Formatted(f"…{tail}")))
+    frame = _last(render(tail))
+    # A draft has no way to turn link previews off.
+    return Formatted(frame.text, [entity for entity in frame.entities if "url" not in entity])
+
+
+def _last(messages: list[Formatted]) -> Formatted:
+    return messages[-1] if messages else Formatted("")
 
 
 def reply_to(origin: Origin | None) -> dict[str, object]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from proteus_bot.errors import ConfigError
 from proteus_bot.telegram.api import BotApi, TelegramError, patiently
-from proteus_bot.telegram.polling import WEBHOOK_IS_SET
+from proteus_bot.telegram.polling import TOKEN_IS_REJECTED, WEBHOOK_IS_SET
 from proteus_bot.telegram.types import Me
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ async def _call(api: BotApi, method: str, **params: Any) -> Any:
     except TelegramError as error:
         cause = error
     if cause.code in (401, 404):
-        raise ConfigError("Telegram rejected TELEGRAM_BOT_TOKEN. Copy it again from @BotFather.")
+        raise ConfigError(TOKEN_IS_REJECTED)
     if cause.is_transient:
         raise ConfigError(
             f"Cannot reach Telegram ({cause}). "

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from proteus_bot.agent import Chat, User
 
+NOWHERE = Chat(0)
+"""Stands for the chat of an update that has none."""
 _PLACEHOLDER_IDS = {1087968824, 136817688, 777000}  # shared by all who write as a chat
 
 
@@ -19,6 +21,7 @@ class Peer(_Object):
     id: int
     type: str = "private"
     is_bot: bool = False
+    is_forum: bool = False
     first_name: str = ""
     last_name: str = ""
     title: str = ""

@@ -5,7 +5,14 @@ from typing import TypeVar
 
 from proteus_bot.agent.history import Turn, flatten
 from proteus_bot.agent.state import RunState
-from proteus_bot.llm import BadRequestError, ContextOverflowError, Message, Provider, Request
+from proteus_bot.llm import (
+    BadRequestError,
+    ContextOverflowError,
+    Message,
+    Provider,
+    Request,
+    ServerError,
+)
 from proteus_bot.runtime.execution import Execution
 from proteus_bot.runtime.files import without
 
@@ -27,8 +34,8 @@ class Fitting:
 
     async def run(self, run: RunState, attempt: Callable[[list[Message]], Awaitable[T]]) -> T:
         budget = self._execution.budget
-        if not run.iterations and not budget.fits(self._prefix, run.messages):
-            raise ContextOverflowError("The message alone exceeds PROTEUS_CONTEXT_TOKENS.")
+        if not run.iterations:
+            budget.admit(self._prefix, run.messages)
         if self.turns and not budget.fits(self._prefix, [*flatten(self.turns), *run.messages]):
             await self._shrink(run)
         while True:
@@ -39,7 +46,7 @@ class Fitting:
                 if not self.turns:
                     raise
                 await self._shrink(run)
-            except BadRequestError:
+            except (BadRequestError, ServerError):  # some hosts refuse a picture with a 500
                 if self._withhold(run.messages):
                     self.dropped_own_files = True
                 elif not self._withhold(flatten(self.turns)):

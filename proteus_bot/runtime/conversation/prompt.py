@@ -3,14 +3,15 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from proteus_bot.llm import Media, Message
+from proteus_bot.llm import ContextOverflowError, Media, Message
 from proteus_bot.runtime.channel import Approval
 from proteus_bot.runtime.files import Files, Unreadable
-from proteus_bot.runtime.inbox import Incoming
+from proteus_bot.runtime.inbox import Attachment, Incoming
 
 _PENDING_CHARS = 300
+_MOST_CHARS = 20_000_000  # bounds the memory that a queue of large documents can take
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,31 +25,49 @@ class Prompt:
 async def compose(
     messages: Sequence[Incoming], pending: Sequence[Approval], files: Files
 ) -> Prompt:
-    lines: list[str] = []
-    media: list[Media] = []
-    problems: list[str] = []
-    heading, is_empty, continues = "", True, False
+    draft = _Draft()
+    heading, continues = "", False
     for message in messages:
         if not continues and heading != (heading := _heading(message)):
-            lines.append(heading)
+            draft.lines.append(heading)
         continues = bool(message.settle)
         for attachment in message.attachments:
-            try:
-                content = await files.read(message.origin.chat.channel, attachment)
-            except Unreadable as problem:
-                problems.append(str(problem))
-                lines.append("[An attached file could not be read. The user has been told.]")
-                continue
-            is_empty = False
-            if isinstance(content, Media):
-                media.append(content)
-            else:
-                lines.append(content)
+            await draft.attach(files, message.origin.chat.channel, attachment)
         if message.text:
-            is_empty = False
-            lines.append(message.text)
-    lines += map(_pending_note, pending)
-    return Prompt(Message.user("\n".join(lines), *media), list(dict.fromkeys(problems)), is_empty)
+            draft.add(message.text)
+    text = "\n".join([*draft.lines, *map(_pending_note, pending)])
+    problems = list(dict.fromkeys(draft.problems))
+    return Prompt(Message.user(text, *draft.media), problems, not (draft.length or draft.media))
+
+
+@dataclass(slots=True)
+class _Draft:
+    lines: list[str] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    refs: set[str] = field(default_factory=set)
+    length: int = 0
+
+    def add(self, text: str) -> None:
+        self.lines.append(text)
+        self.length += len(text)
+        if self.length > _MOST_CHARS:
+            raise ContextOverflowError("The files hold more text than any model reads.")
+
+    async def attach(self, files: Files, channel: str, attachment: Attachment) -> None:
+        if attachment.ref in self.refs:  # each part of an album carries what the album replies to
+            return
+        self.refs.add(attachment.ref)
+        try:
+            content = await files.read(channel, attachment)
+        except Unreadable as problem:
+            self.problems.append(str(problem))
+            self.lines.append("[An attached file could not be read. The user has been told.]")
+            return
+        if isinstance(content, Media):
+            self.media.append(content)
+        else:
+            self.add(content)
 
 
 def _heading(message: Incoming) -> str:

@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from proteus_bot.telegram.content import describe
+from proteus_bot.telegram.inbound import rich
 from proteus_bot.telegram.types import Me, Message
+
+_MENTION = re.compile(r"(?<!\w)@(\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +36,9 @@ def is_addressed(message: Message, me: Me, command: Command | None, is_known: bo
         return True
     if (target := message.replied_to) and target.sender and target.sender.id == me.id:
         return True
-    if "rich_message" in message.extra:
-        return any(me.is_called(name) for name in re.findall(r"@(\w+)", describe(message, me)))
+    if blocks := message.extra.get("rich_message"):
+        users = (o["user"]["id"] for o in rich.objects(blocks) if o.get("type") == "text_mention")
+        return me.id in users or any(map(me.is_called, _MENTION.findall(rich.flatten(blocks))))
     return any(
         entity.user.id == me.id if entity.user else me.is_called(text[1:])
         for entity, text in message.spans("mention", "text_mention")

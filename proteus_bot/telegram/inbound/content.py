@@ -1,16 +1,16 @@
 """What a Telegram message says, as text for the model and files to fetch."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from proteus_bot.runtime.inbox import Attachment
+from proteus_bot.telegram.inbound import rich
 from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 
 _QUOTE_CHARS = 1500
 _LONGEST_PHOTO_SIDE = 1600  # hosts scale larger ones down anyway
-_BLOCK_LISTS = {"blocks", "items", "cells", "rows"}
-_RICH_METADATA = {"type", "language", "align", "valign", "file_id", "file_unique_id", "mime_type"}
+_SOUND_NAMES = {"voice_note": "voice.ogg", "audio": "audio.mp3", "video_note": "video.mp4"}
 
 
 def _quoted(value: object) -> str:
@@ -42,33 +42,55 @@ _DESCRIPTIONS: dict[str, tuple[str, Callable[[dict[str, Any]], str]]] = {
     "story": ("Story, which you cannot see", _fields()),
     "paid_media": ("Paid media, which you cannot see", _fields()),
     "game": ("Game", _fields("title")),
+    "invoice": ("Invoice", _fields("title", "description")),
+    "giveaway": ("Giveaway", _fields("prize_description")),
 }
+
+
+def words(message: Message) -> str:
+    """What its sender wrote."""
+    return message.words or rich.flatten(message.extra.get("rich_message"))
 
 
 def describe(message: Message, me: Me) -> str:
     """Empty for a service message."""
     body = _body(message)
-    if not body and not attachments(message):
+    if not body and not _attachments(message):
         return ""
     return "\n".join(filter(None, [_forwarded(message), _reply(message, me), body]))
 
 
-def attachments(message: Message) -> list[Attachment]:
+def files(message: Message, me: Me) -> tuple[Attachment, ...]:
+    """Its own, and those of a person's message that it replies to."""
+    own, target = _attachments(message), message.replied_to
+    if target and target.author and target.author.id != me.id and (own or _body(message)):
+        return (*own, *_attachments(target))
+    return tuple(own)
+
+
+def _attachments(message: Message) -> list[Attachment]:
     if message.photo:
         return [_photo(message.photo)]
-    if sound := message.voice or message.audio or message.video_note:
-        name = "voice.ogg" if message.voice else "audio.mp3" if message.audio else "video.mp4"
-        return [_attachment(sound, name, is_speech=True)]
-    if message.document and "animation" not in message.extra:
-        is_speech = (message.document.mime_type or "").startswith("audio/")
-        return [_attachment(message.document, "file", is_speech=is_speech)]
-    return [_photo(sizes) for sizes in _rich_photos(message.extra.get("rich_message"))]
+    kinds = {
+        "voice_note": message.voice,
+        "audio": message.audio,
+        "video_note": message.video_note,
+        "document": None if "animation" in message.extra else message.document,
+    }
+    found = [_attachment(kind, file) for kind, file in kinds.items() if file]
+    for block in rich.objects(message.extra.get("rich_message")):
+        match block:
+            case {"type": "photo", "photo": [_, *_] as sizes}:
+                found.append(_photo(tuple(map(FileInfo.model_validate, sizes))))
+            case {"type": str(kind)} if kind in kinds and kind in block:
+                found.append(_attachment(kind, FileInfo.model_validate(block[kind])))
+    return found
 
 
-def _attachment(file: FileInfo, name: str, *, is_speech: bool) -> Attachment:
-    return Attachment(
-        file.file_id, file.file_name or name, file.mime_type or "", file.file_size, is_speech
-    )
+def _attachment(kind: str, file: FileInfo) -> Attachment:
+    name, mime_type = file.file_name or _SOUND_NAMES.get(kind, "file"), file.mime_type or ""
+    is_speech = kind in _SOUND_NAMES or mime_type.startswith("audio/")
+    return Attachment(file.file_id, name, mime_type, file.file_size, is_speech)
 
 
 def _photo(sizes: tuple[FileInfo, ...]) -> Attachment:
@@ -78,7 +100,7 @@ def _photo(sizes: tuple[FileInfo, ...]) -> Attachment:
 
 
 def _body(message: Message) -> str:
-    lines = [message.words, _flatten(message.extra.get("rich_message")).strip()]
+    lines = [words(message)]
     lines += [
         f"[The words {_quoted(text)} link to {e.url}]" for e, text in message.spans("text_link")
     ]
@@ -100,7 +122,7 @@ def _origin_name(origin: dict[str, Any]) -> str:
 
 def _reply(message: Message, me: Me) -> str:
     quote = message.extra.get("quote") or {}
-    passage = quote.get("text") or _flatten(quote.get("rich_texts"))
+    passage = quote.get("text") or rich.lines(quote.get("rich_texts") or [])
     if target := message.replied_to:
         author = target.author
         whom = "you" if author and author.id == me.id else _quoted(author.name if author else "")
@@ -110,29 +132,3 @@ def _reply(message: Message, me: Me) -> str:
     else:
         return ""
     return f"[In reply to {whom}: {_quoted(passage)}]"
-
-
-def _flatten(node: Any, separator: str = "") -> str:
-    """Every word of a rich message, whatever its blocks and inline types are called."""
-    if isinstance(node, list):
-        return separator.join(_flatten(item, " | " if separator == "\n" else "") for item in node)
-    if not isinstance(node, dict):
-        return node if isinstance(node, str) else ""
-    parts = [
-        f"({value})" if name == "url" else _flatten(value, "\n" if name in _BLOCK_LISTS else "")
-        for name, value in node.items()
-        if name not in _RICH_METADATA
-    ]
-    return " ".join(filter(None, parts))
-
-
-def _rich_photos(node: Any) -> Iterator[tuple[FileInfo, ...]]:
-    if (
-        isinstance(node, dict)
-        and node.get("type") == "photo"
-        and isinstance(node.get("photo"), list)
-    ):
-        yield tuple(map(FileInfo.model_validate, node["photo"]))
-    elif isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _rich_photos(child)
