@@ -1,0 +1,211 @@
+import re
+
+import pytest
+
+from tests.telegram.kit import ask, heard, history, settle, stored
+
+POINT = {"latitude": 52.5, "longitude": 13.4}
+ANN = {"id": 5, "first_name": "Ann", "is_bot": False}
+
+
+def paragraph(*text):
+    return {"type": "paragraph", "text": list(text)}
+
+
+def cell(text):
+    return {"text": text, "align": "left", "valign": "top"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"location": POINT}, "[Location: 52.5, 13.4]"),
+        (
+            {"venue": {"title": "Cafe", "address": "Main St"}, "location": POINT},
+            '[Place: "Cafe Main St"]\n[Location: 52.5, 13.4]',
+        ),
+        ({"contact": {"first_name": "Ann", "phone_number": "+1"}}, '[Contact: "Ann +1"]'),
+        ({"sticker": {"file_id": "s", "emoji": "👍"}}, '[Sticker: "👍"]'),
+        ({"dice": {"emoji": "🎲", "value": 4}}, '[Dice: "🎲 4"]'),
+        ({"poll": {"question": "Tea?", "options": [{"text": "Yes"}]}}, '[Poll: ["Tea?", "Yes"]]'),
+        (
+            {"checklist": {"title": "Shop", "tasks": [{"id": 1, "text": "Milk"}]}},
+            '[Checklist: ["Shop", "Milk"]]',
+        ),
+        ({"video": {"file_id": "v"}, "caption": "Look"}, 'Look\n[Video, which you cannot see: ""]'),
+        (
+            {"animation": {"file_name": "a.mp4"}, "document": {"file_id": "a"}},
+            '[Animation, which you cannot see: "a.mp4"]',
+        ),
+        (
+            {
+                "caption": "😀 docs",
+                "caption_entities": [
+                    {"type": "text_link", "offset": 3, "length": 4, "url": "https://a.example/"}
+                ],
+            },
+            '😀 docs\n[The words "docs" link to https://a.example/]',
+        ),
+        (
+            {
+                "text": "And this?",
+                "external_reply": {"origin": {"type": "user", "sender_user": ANN}},
+                "quote": {"text": "", "rich_texts": ["One", {"type": "bold", "text": "two"}]},
+            },
+            '[In reply to "Ann", in another chat: "One\\ntwo"]\nAnd this?',
+        ),
+    ],
+)
+async def test_other_content_is_described(start, fields, expected):
+    tester = await start()
+    tester.telegram.push({"message": {"message_id": 1, "from": ANN, "chat": ANN, **fields}})
+    await tester.telegram.until(lambda: tester.model.requests)
+    assert heard(tester) == expected
+
+
+async def test_a_rich_message_is_flattened(start):
+    blocks = [
+        {"type": "heading", "text": "Plan", "size": 1},
+        paragraph(
+            {
+                "type": "bold",
+                "text": ["Ask ", {"type": "text_mention", "text": "Ann", "user": ANN}],
+            },
+            " or ",
+            {"type": "mention", "text": "@bob", "username": "bob"},
+            {"type": "custom_emoji", "custom_emoji_id": "53", "alternative_text": "👍"},
+            {"type": "url", "text": " here", "url": "https://a.example/"},
+        ),
+        {
+            "type": "list",
+            "items": [
+                {"label": "1.", "type": "1", "blocks": [paragraph("Milk"), paragraph("fresh")]},
+                {
+                    "label": "•",
+                    "has_checkbox": True,
+                    "is_checked": True,
+                    "blocks": [paragraph("Tea")],
+                },
+            ],
+        },
+        {"type": "pre", "text": "if x:\n    y()", "language": "python"},
+        {"type": "table", "cells": [[cell("a"), cell(["b", "c"])], [{}, cell("d")]]},
+        {"type": "details", "summary": "More", "blocks": [paragraph("Hidden")]},
+        {"type": "expandable_blockquote", "text": "Old shape"},
+        {"type": "expandable_blockquote", "blocks": [paragraph("New shape")], "credit": "Ann"},
+        {"type": "mathematical_expression", "expression": "x^2"},
+        {"type": "divider"},
+        {"type": "map", "location": POINT, "zoom": 14, "caption": {"text": "Here"}},
+        {"type": "video", "video": {"file_id": "v"}},
+        {"type": "not_invented_yet", "text": "Still read", "mood": "calm"},
+    ]
+    tester = await start()
+    await ask(tester.chat, "", rich_message={"blocks": blocks})
+    assert heard(tester).split("\n") == [
+        "Plan",
+        "Ask Ann or @bob👍 here (https://a.example/)",
+        *("1. Milk", "  fresh", "• [x] Tea"),
+        *("```python", "if x:", "    y()", "```"),
+        *("a | bc", " | d"),
+        *("More", "Hidden", "Old shape", "New shape", "Ann", "x^2"),
+        *("[Location: 52.5, 13.4]", "Here", "[Video, which you cannot see]", "Still read"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "origin",
+    [
+        {"type": "user", "sender_user": ANN},
+        {"type": "hidden_user", "sender_user_name": "Ann"},
+        {"type": "chat", "sender_chat": {"id": -1, "title": "Ann"}},
+        {"type": "channel", "chat": {"id": -1, "title": "Ann"}},
+    ],
+)
+async def test_a_forward_names_its_origin_and_runs_no_command(start, origin):
+    tester = await start()
+    await ask(tester.chat, "/new", forward_origin=origin)
+    assert heard(tester) == '[Forwarded from "Ann"]\n/new'
+
+
+async def test_a_reply_carries_its_target_or_the_quoted_passage(start):
+    tester = await start("Tea or coffee")
+    answer = await ask(tester.chat, "Drinks?")
+    await ask(tester.chat, "Why?", reply_to=answer)
+    assert heard(tester) == '[In reply to you: "Tea or coffee"]\nWhy?'
+    await ask(tester.chat, "This", reply_to=answer, quote={"text": "Tea", "position": 0})
+    assert heard(tester) == '[In reply to you: "Tea"]\nThis'
+
+
+async def test_the_time_is_in_each_message_and_not_in_the_system_prompt(start):
+    tester = await start()
+    await ask(tester.chat, "Hello", date=1_800_000_000)
+    [request] = tester.model.requests
+    assert request.messages[0].text == "[Fri 2027-01-15 08:00 UTC]\nHello"
+    assert not re.search(r"\d\d:\d\d", request.system or "")
+
+
+async def test_a_service_message_starts_no_turn(start):
+    tester = await start()
+    tester.chat.send(message_auto_delete_timer_changed={"message_auto_delete_time": 60})
+    await stored(tester)
+    await ask(tester.chat, "Hello")
+    assert (len(tester.model.requests), heard(tester)) == (1, "Hello")
+
+
+async def test_a_split_paste_is_one_turn(start):
+    tester = await start()
+    pieces = ["a" * 4096, "b" * 3100, "the end"]
+    for piece in pieces:
+        tester.chat.send(piece)
+        await stored(tester)
+    await tester.chat.reply()
+    assert (len(tester.model.requests), heard(tester)) == (1, "\n".join(pieces))
+
+
+async def test_a_long_message_that_has_no_sequel_is_answered(start):
+    tester = await start()
+    tester.chat.send("a" * 4000)
+    await settle(tester)
+    assert (await tester.chat.reply()).text == "OK"
+
+
+async def test_an_edit_is_answered_if_it_changes_the_words(start):
+    tester = await start()
+    message = tester.chat.send("Monday")
+    await tester.chat.reply()
+    for text in ["Tuesday", "Monday"]:
+        tester.chat.edit(message, message.text)  # as when a reaction is added
+        await stored(tester)
+        await tester.advance(1)
+        tester.chat.edit(message, text)
+        await tester.chat.reply()
+        assert heard(tester) == f"[Edited an earlier message to read:]\n{text}"
+    tester.chat.edit(message, message.text)
+    await ask(tester.chat, "Thanks")
+    assert history(tester).count("Edited") == 2
+
+
+async def test_an_edit_never_runs_a_command(start):
+    tester = await start()
+    message = tester.chat.send("Remember plum")
+    await tester.chat.reply()
+    tester.chat.edit(message, "/new")
+    await ask(tester.chat, "Well?")
+    assert tester.chat.texts == ["OK", "OK"]
+    assert "plum" in history(tester)
+
+
+async def test_a_live_location_is_answered_once(start):
+    tester = await start()
+    message = tester.chat.send(location=POINT | {"live_period": 900})
+    await tester.chat.reply()
+    tester.chat.edit(message, "")
+    await ask(tester.chat, "Thanks")
+    assert history(tester).count("Location") == 1
+
+
+async def test_a_reply_whose_target_comes_without_content_is_still_read(start):
+    tester = await start()
+    target = {"message_id": 1, "from": ANN, "chat": ANN}
+    await ask(tester.chat, "Why?", reply_to_message=target)
+    assert heard(tester).endswith("Why?")
