@@ -11,6 +11,7 @@ from proteus_bot.testing.telegram import Chat
 
 _REPEATS = 30  # where the size is not a number of turns
 _STARTS = 3
+_REMINDERS_EACH = 20
 
 
 async def _turn(chat: Chat, tool: str = "say", paragraphs: int = 1, prefix: str = "") -> None:
@@ -35,9 +36,9 @@ def _expect(ticket: str, output: str) -> None:
         raise RuntimeError(f"Expected {ticket!r}, but got {output[-300:]!r}")
 
 
-async def crowd(stage: Stage, chats: int, tool: str = "say") -> Figures:
+async def crowd(stage: Stage, chats: int) -> Figures:
     await stage.start()
-    return await stage.measure(lambda n: _turn(_chat(stage, n), tool), chats, chats)
+    return await stage.measure(lambda n: _turn(_chat(stage, n)), chats, chats)
 
 
 async def long_chat(stage: Stage, turns: int) -> Figures:
@@ -122,12 +123,32 @@ async def files(stage: Stage, kilobytes: int, is_photo: bool = False) -> Figures
 
 
 async def recall(stage: Stage, memories: int) -> Figures:
-    async def turn(_: int) -> None:
-        await _turn(_chat(stage, 0), "recall")
-
-    await stage.start()
+    await stage.start(BENCH_FEATURE="memory")
     await _command(_chat(stage, 0), f"/learn {memories}")
-    return await stage.measure(turn, _REPEATS)
+    return await stage.measure(lambda _: _turn(_chat(stage, 0), "recall"), _REPEATS)
+
+
+async def events(stage: Stage, count: int, kind: str) -> Figures:
+    """From the post of an event to the message that it causes: a subscriber's, or a goal's."""
+
+    async def post(number: int) -> None:
+        chat, ticket = _chat(stage, number), new_ticket()
+        event = {"type": kind, "data": {"chat": chat.id, "text": question(ticket, "find_order")}}
+        async with stage.http.post(f"{stage.urls[0]}/events", json=event) as response:
+            response.raise_for_status()
+        await chat.wait_for(ticket)
+
+    await stage.start(BENCH_FEATURE="events")
+    return await stage.measure(post, count, count)
+
+
+async def waiting_reminders(stage: Stage, reminders: int) -> Figures:
+    """Ordinary turns, which should cost the same however many reminders wait."""
+    await stage.start(BENCH_FEATURE="reminders")
+    users = reminders // _REMINDERS_EACH
+    command = f"/plan {_REMINDERS_EACH}"
+    await stage.measure(lambda n: _command(_chat(stage, n), command), users - 1, 50)
+    return await stage.measure(lambda n: _turn(_chat(stage, n)), _REPEATS)
 
 
 async def start_up(stage: Stage, _: int) -> Figures:

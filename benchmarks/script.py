@@ -11,6 +11,7 @@ from proteus_bot.testing.model import Answer
 
 _QUESTION = re.compile(r"Please (\w+) (\d+) (Ticket \d+\.)")
 _ROUTING = {"mode": "parallel", "intents": [{"specialist": "orders"}, {"specialist": "billing"}]}
+_PLAN = {"title": "Find the parcel", "tasks": [{"instruction": "Look the order up."}]}
 _tickets = itertools.count(1)
 
 
@@ -25,7 +26,7 @@ def question(ticket: str, tool: str = "say", paragraphs: int = 1) -> str:
 
 def answer(request: Request) -> Answer:
     if request.schema:
-        return json.dumps(_ROUTING)
+        return json.dumps(_PLAN if "tasks" in request.schema["properties"] else _ROUTING)
     asked = next(message for message in reversed(request.messages) if message.role == "user")
     if not (found := _QUESTION.search(asked.text)):
         return PARAGRAPH  # a summary, when a long chat is compacted

@@ -22,7 +22,7 @@ from tests.redis_server import RedisServer, free_port
 ROOT = Path(__file__).parents[1]
 PEER_VENV = ROOT / ".cache" / "benchmark-peer"
 PYTHONS = {"proteus": Path(sys.executable), "peer": PEER_VENV / "bin" / "python"}
-PATIENCE = 90
+PATIENCE = 150
 _API_TOKEN = "benchmark-token"
 
 

@@ -22,42 +22,44 @@ class Workload:
         return [self.size, 10 * self.size] if self.size else [0]
 
 
-def _feature(name: str) -> Setup:
-    return Setup(env={"BENCH_FEATURE": name})
-
-
 _CHATS = "chats at once"
 _CALLERS = "callers at once"
 _ROOMY = Setup(env={"PROTEUS_CONTEXT_TOKENS": "1000000"})
+_TEAM = Setup(env={"BENCH_FEATURE": "specialists"})
+_events = partial(loads.events, kind="parcel.shipped")
+_goals = partial(loads.events, kind="parcel.lost")
 _streamed = partial(loads.http_chat, stream=True)
 
 # Unless its setup says otherwise: one replica, long poll, Redis, and the OpenAI-compatible wire.
 WORKLOADS = {
     "poll": Workload(loads.crowd, 100, _CHATS, has_peer=True),
-    "poll-2-replicas": Workload(loads.crowd, 100, _CHATS, Setup(replicas=2)),
-    "webhook": Workload(loads.crowd, 50, _CHATS, Setup(webhook=True), has_peer=True),
-    "webhook-2-replicas": Workload(loads.crowd, 50, _CHATS, Setup(webhook=True, replicas=2)),
-    "sqlite": Workload(loads.crowd, 100, _CHATS, Setup(redis=False)),
-    "anthropic": Workload(loads.crowd, 100, _CHATS, Setup(wire="anthropic")),
-    "responses": Workload(loads.crowd, 100, _CHATS, Setup(wire="responses")),
-    "ollama": Workload(loads.crowd, 100, _CHATS, Setup(wire="ollama")),
-    "first-text": Workload(loads.first_text, 5, "turns", Setup(pace=0.001), has_peer=True),
+    "poll-2-replicas": Workload(loads.crowd, 50, _CHATS, Setup(replicas=2)),
+    "webhook": Workload(loads.crowd, 20, _CHATS, Setup(webhook=True), has_peer=True),
+    "webhook-2-replicas": Workload(loads.crowd, 20, _CHATS, Setup(webhook=True, replicas=2)),
+    "sqlite": Workload(loads.crowd, 50, _CHATS, Setup(redis=False)),
+    "anthropic": Workload(loads.crowd, 50, _CHATS, Setup(wire="anthropic")),
+    "responses": Workload(loads.crowd, 50, _CHATS, Setup(wire="responses")),
+    "ollama": Workload(loads.crowd, 50, _CHATS, Setup(wire="ollama")),
+    "first-text": Workload(loads.first_text, 3, "turns", Setup(pace=0.001), has_peer=True),
     "flood-limits": Workload(loads.crowd, 30, _CHATS, Setup(flood_limits=True)),
     "long-chat": Workload(loads.long_chat, 20, "turns", has_peer=True),
     "long-chat-sqlite": Workload(loads.long_chat, 20, "turns", Setup(redis=False)),
     "long-answer": Workload(loads.long_answer, 10, "paragraphs"),
     "group-edits": Workload(loads.group_edits, 20, "groups at once", Setup(pace=0.08)),
-    "approvals": Workload(loads.approvals, 20, _CHATS, has_peer=True),
-    "approvals-2-replicas": Workload(loads.approvals, 20, _CHATS, Setup(replicas=2)),
+    "approvals": Workload(loads.approvals, 10, _CHATS, has_peer=True),
+    "approvals-2-replicas": Workload(loads.approvals, 10, _CHATS, Setup(replicas=2)),
     "tools": Workload(loads.many_tools, 10, "tools", has_peer=True),
-    "orchestration": Workload(loads.crowd, 20, _CHATS, _feature("specialists")),
+    "orchestration": Workload(loads.crowd, 20, _CHATS, _TEAM),
     "http": Workload(loads.http_chat, 50, _CALLERS, Setup(http=True)),
     "http-stream": Workload(_streamed, 50, _CALLERS, Setup(http=True)),
     "http-stream-2-replicas": Workload(_streamed, 50, _CALLERS, Setup(http=True, replicas=2)),
     "rendering": Workload(loads.rendering, 15, "paragraphs"),
     "documents": Workload(loads.files, 50, "kB", _ROOMY),
     "photos": Workload(partial(loads.files, is_photo=True), 200, "kB"),
-    "recall": Workload(loads.recall, 50, "memories", _feature("memory")),
+    "recall": Workload(loads.recall, 50, "memories"),
+    "events": Workload(_events, 50, "events at once", Setup(http=True)),
+    "goals": Workload(_goals, 20, "goals at once", Setup(http=True)),
+    "reminders": Workload(loads.waiting_reminders, 10_000, "waiting"),
     "start-up": Workload(loads.start_up, has_peer=True),
     "help": Workload(loads.show_help, setup=Setup(redis=False)),
     "ask": Workload(loads.ask, 5, "kB piped in", Setup(redis=False)),

@@ -1,6 +1,7 @@
 """The shop's bot on proteus_bot. BENCH_FEATURE turns on what a workload needs."""
 
 import os
+from datetime import UTC, datetime, timedelta
 
 from benchmarks.bots import common
 from proteus_bot import Bot, Context, Orchestrator, Specialist
@@ -10,11 +11,11 @@ if feature == "specialists":
     team = [Specialist(name, f"Questions about {name}.") for name in ("orders", "billing")]
     bot = Bot(agent=Orchestrator(team, instructions=common.INSTRUCTIONS))
 else:
-    bot = Bot(common.INSTRUCTIONS, memory=feature == "memory")
+    bot = Bot(common.INSTRUCTIONS, memory=feature == "memory", reminders=feature == "reminders")
 
 bot.tool(common.refund, confirm=True)
 for tool in (common.find_order, *common.spare_tools()):
-    bot.tool(tool, idempotent=True)
+    bot.tool(tool, idempotent=True, effects=["reads"])
 
 
 @bot.command("render")
@@ -30,6 +31,34 @@ async def learn(ctx: Context, argument: str) -> None:
         await ctx.remember(f"Order {number} was a gift, to be wrapped and left with a neighbour.")
     await ctx.send(ticket)
 
+
+@bot.command("plan")
+async def plan(ctx: Context, argument: str) -> None:
+    count, _, ticket = argument.partition(" ")
+    for day in range(1, int(count) + 1):
+        await ctx.remind(f"Parcel {day} is due.", datetime.now(UTC) + timedelta(days=day))
+    await ctx.send(ticket)
+
+
+def follow_events() -> None:
+    from proteus_bot.goals import Event, GoalLimits, Raise, Update
+
+    @bot.reducer("parcel.*")
+    def note(event: Event) -> Update:
+        return Update(f"parcel:{event.data['chat']}", {"status": event.type})
+
+    @bot.subscriber("parcel.shipped")
+    async def tell(event: Event) -> None:
+        await bot.send(event.data["chat"], event.data["text"])
+
+    @bot.attention("parcel.lost")
+    def investigate(event: Event) -> Raise:
+        limits = GoalLimits(per_hour=10**6)
+        return Raise(event.data["text"], chat=event.data["chat"], grants=["reads"], limits=limits)
+
+
+if feature == "events":
+    follow_events()
 
 if __name__ == "__main__":
     common.report_usage()
