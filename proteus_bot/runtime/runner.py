@@ -1,58 +1,27 @@
-"""Claims due sessions, keeps their leases alive, and commits what their handlers leave staged.
-
-A session earns strikes when its handler raises, and when its holder dies. With too many, the item
-at fault is set aside. Progress clears them, and an outage of the store earns none.
-"""
+"""Claims due sessions, serves each in a task of its own, and keeps their leases alive."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping
 
-from proteus_bot import logs
 from proteus_bot.agent.concurrency import cancel
-from proteus_bot.redaction import redact
 from proteus_bot.runtime.backoff import backoff
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.observer import Observer
-from proteus_bot.runtime.set_aside import set_aside
-from proteus_bot.store import LeaseLost, Post, Release, SessionStore, StoreUnavailable, Writes
+from proteus_bot.runtime.serving import Handler, Lane, Serving
+from proteus_bot.store import Post, SessionStore, StoreUnavailable, Writes
 from proteus_bot.store.base import lane_of
+
+__all__ = ["Handler", "Lane", "Runner"]
 
 log = logging.getLogger(__name__)
 
-_MAX_STRIKES = 6
-_STRIKES_FOR_RAISING = 2  # a death counts 1, since it also hits sessions that are not at fault
-_DEATHS_BEFORE_DELAY = 3  # then a random delay parts the culprit from its bystanders
 _CLAIM_BATCH = 64  # so that replicas share a burst
 _UPKEEP_SECONDS = 30.0
-_HAND_BACK_SECONDS = 2.0
+_REGROUP_SECONDS = 2.5  # outlasts our pause between attempts, and another replica's
 _LAST_SENDS_SECONDS = 1.0
-
-
-class Handler(Protocol):
-    async def handle(self, hold: Hold) -> Release:
-        """Does some of the session's work. What it leaves staged is committed with the release."""
-        ...
-
-    def give_up(self, hold: Hold, reason: str) -> None:
-        """Sets aside what keeps failing, and tells whoever waits for it."""
-        set_aside(hold, hold.items[:1], reason)
-
-
-@dataclass(frozen=True)
-class Lane:
-    """One kind of session. Each has its own room, so a press never waits for a turn."""
-
-    handler: Handler
-    limit: int = 1024
-    standing: Sequence[str] = ()
-    """Sessions that must always exist. Each holds one empty item, which is never consumed."""
-    is_endless: bool = False
-    """Its handler never returns, so it earns no strikes and is not waited for at a stop."""
 
 
 class Runner:
@@ -71,6 +40,7 @@ class Runner:
         self._wake = asyncio.Event()
         self._pass = asyncio.Lock()
         self._renew_at = self._upkeep_at = self._outage_at = 0.0
+        self._outage_began = self._claim_at = 0.0
         self._failures = 0
         self._loop: asyncio.Task[None] | None = None
         store.on_due(self.wake)
@@ -135,8 +105,10 @@ class Runner:
                 async with self._pass:
                     await self._renew()
                     await self._upkeep()
-                    pause = min(await self._claim(self._claiming), self._renew_at - time.time())
-                self._note_recovery()
+                    if (pause := self._claim_at - time.monotonic()) <= 0:
+                        pause = await self._claim(self._claiming)
+                        self._note_recovery()
+                pause = min(pause, self._renew_at - time.time())
             except Exception as error:
                 self._note_outage(error)
                 await asyncio.sleep(backoff(self._failures, longest=1))
@@ -149,9 +121,13 @@ class Runner:
         if not self._failures:
             expected = isinstance(error, StoreUnavailable)
             log.error("Work waits for the store: %s", error, exc_info=not expected)
+            self._outage_began = time.time()
         self._failures += 1
         self._outage_at = time.time()
         self._renew_at = self._upkeep_at = 0.0
+        if self._outage_at - self._outage_began > self._lease_seconds / 3:
+            # Living replicas' leases may have run out too. They get time to renew them.
+            self._claim_at = time.monotonic() + _REGROUP_SECONDS
 
     def _note_recovery(self) -> None:
         if self._failures:
@@ -212,79 +188,16 @@ class Runner:
                 self.wake()
 
         self._room[name] -= 1
-        self._held[hold] = asyncio.create_task(self._serve(self._lanes[name], hold))
+        after_outage = time.time() - self._outage_at < 2 * self._lease_seconds
+        follows_a_death = hold.lease.taken_over and not after_outage
+        serving = Serving(self._lanes[name], hold, self._observer, follows_a_death)
+        self._held[hold] = asyncio.create_task(serving.run())
         self._held[hold].add_done_callback(end)
         if hold.items and hold.items[0].body:
             self._observer.waited(name, hold.now() - hold.items[0].at)
-
-    async def _serve(self, lane: Lane, hold: Hold) -> None:
-        logs.session_id.set(hold.session)
-        try:
-            try:
-                await hold.commit(await self._attempt(lane, hold))
-            except LeaseLost:
-                raise
-            except StoreUnavailable:
-                hold.discard()
-                await hold.commit(Release(hold.now() + 1, waiting=True))
-            except (Exception, asyncio.CancelledError) as error:
-                if isinstance(error, asyncio.CancelledError) and _is_cancelled():
-                    raise
-                log.exception("The handler failed")
-                reason = redact(f"{type(error).__name__}: {error}")
-                await hold.commit(self._strike(lane, hold, _STRIKES_FOR_RAISING, reason))
-        except LeaseLost:
-            log.warning("Lost the lease, so the work here is dropped")
-        except asyncio.CancelledError:
-            await _hand_back(hold)
-            raise
-
-    async def _attempt(self, lane: Lane, hold: Hold) -> Release:
-        after_outage = time.time() - self._outage_at < 2 * self._lease_seconds
-        if hold.lease.taken_over and not lane.is_endless and not after_outage:
-            release = self._strike(lane, hold, 1, "The process kept dying while it handled this.")
-            if hold.lease.strikes + 1 >= _DEATHS_BEFORE_DELAY:
-                return release
-            await hold.commit()
-        release = await lane.handler.handle(hold)
-        hold.forgive()
-        return release
-
-    def _strike(self, lane: Lane, hold: Hold, weight: int, reason: str) -> Release:
-        hold.discard()
-        if lane.is_endless:
-            return Release(hold.now() + 1, waiting=True)
-        strikes = hold.staged.strikes = hold.lease.strikes + weight
-        if strikes < _MAX_STRIKES:
-            return Release(hold.now() + backoff(strikes, first=0.1), waiting=True)
-        log.error("Set aside after repeated failures: %s", reason)
-        self._observer.set_aside(lane_of(hold.session))
-        try:
-            lane.handler.give_up(hold, reason)
-        except Exception:
-            log.exception("Its sender could not be told")
-            hold.discard()
-            set_aside(hold, hold.items[:1], reason)
-        hold.forgive()
-        return Release(hold.now() if hold.items else None)
-
-
-def _is_cancelled() -> bool:
-    """False if an author's code only let out the cancellation of some other task."""
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())
 
 
 async def _finish(tasks: list[asyncio.Task[None]], seconds: float) -> None:
     if tasks:
         await asyncio.wait(tasks, timeout=seconds)
         await cancel(*tasks)
-
-
-async def _hand_back(hold: Hold) -> None:
-    """If this fails, the lease simply runs out."""
-    if not hold.is_released:
-        hold.discard()
-        with contextlib.suppress(TimeoutError, LeaseLost):
-            async with asyncio.timeout(_HAND_BACK_SECONDS):
-                await hold.commit(Release(hold.now()))

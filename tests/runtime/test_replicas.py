@@ -154,6 +154,25 @@ async def test_a_bot_rides_out_a_redis_restart(fleet, start_redis, caplog):
     assert "s3cret" not in caplog.text
 
 
+async def test_an_outage_longer_than_the_leases_cuts_off_no_call(fleet, start_redis):
+    server, shops = start_redis(), [Shop(confirm=False) for _ in range(2)]
+    for shop in shops:
+        await fleet.start(shop.bot, redis_url=server.url, lease_seconds=2, max_concurrency=2)
+        shop.working.clear()
+    for order in range(3):  # more than one replica has room for, so each holds a call
+        fleet.telegram.private(order + 1).send(f"refund {order}")
+    await fleet.telegram.until(lambda: sum(len(shop.refunded) for shop in shops) == 3)
+    server.kill()
+    await asyncio.sleep(2.1)  # the outage
+    await asyncio.to_thread(server.start)
+    assert await ask(fleet.telegram.private(4), "hello") == "You said: hello"
+    for shop in shops:
+        shop.working.set()
+    for order in range(3):
+        answer = await fleet.telegram.private(order + 1).reply()
+        assert answer.text == f"Results: refunded {order}"
+
+
 async def test_a_bot_rides_out_a_sentinel_failover(fleet, start_redis):
     primary = start_redis("repl-diskless-sync-delay 0")
     standby = start_redis(f"replicaof 127.0.0.1 {primary.port}")
