@@ -11,10 +11,11 @@ from proteus_bot.agent.events import (
 )
 from proteus_bot.agent.history import HistoryBudget
 from proteus_bot.agent.loop import Agent
+from proteus_bot.agent.mcp import MCPTools
 from proteus_bot.agent.orchestration import Evaluator, Orchestrator, Specialist
 from proteus_bot.agent.policy import Action, Allow, Approvers, Ask, Deny
 from proteus_bot.agent.state import PendingCall, SavedRun
-from proteus_bot.agent.tools import Tool, ToolError
+from proteus_bot.agent.tools import OutcomeUnknown, Tool, ToolError, tool
 from proteus_bot.llm import TextDelta
 
 __all__ = [
@@ -32,7 +33,9 @@ __all__ = [
     "File",
     "Finished",
     "HistoryBudget",
+    "MCPTools",
     "Orchestrator",
+    "OutcomeUnknown",
     "PendingCall",
     "Result",
     "SavedRun",
@@ -44,4 +47,5 @@ __all__ = [
     "ToolFinished",
     "ToolStarted",
     "User",
+    "tool",
 ]

@@ -6,7 +6,11 @@ import inspect
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_caller: contextvars.ContextVar[asyncio.Future[Any] | None] = contextvars.ContextVar("caller")
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -20,8 +24,10 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:
     # Not a pool: a thread cannot be cancelled, so stuck tools would fill one and block the exit.
     future: Future[Any] = Future()
+    awaited = asyncio.wrap_future(future)
 
     def run() -> None:
+        _caller.set(awaited)
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(work())
@@ -31,7 +37,18 @@ def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:
                 future.set_exception(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return asyncio.wrap_future(future)
+    return awaited
+
+
+def wait_from_thread(coroutine: Coroutine[Any, Any, T]) -> T:
+    """In a sync function that `call` runs: runs the coroutine on the caller's event loop."""
+    caller = _caller.get(None)
+    if caller is None or caller.done():
+        coroutine.close()
+        raise RuntimeError("ctx.wait works only in a sync tool or handler that is still under way.")
+    outside = contextvars.copy_context()
+    outside.run(_caller.set, None)  # on the loop itself, waiting like this would never end
+    return outside.run(asyncio.run_coroutine_threadsafe, coroutine, caller.get_loop()).result()
 
 
 async def together(coroutines: Sequence[Coroutine[Any, Any, None]]) -> None:

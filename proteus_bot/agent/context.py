@@ -1,15 +1,17 @@
 """What a tool or a handler knows of who is asking, and what it can do besides return."""
 
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, Protocol, cast
 
 from typing_extensions import TypeVar
 
+from proteus_bot.agent.concurrency import wait_from_thread
 from proteus_bot.errors import ConfigError
 
 Deps = TypeVar("Deps", default=Any)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,10 @@ class Context(Generic[Deps]):
     async def remind(self, text: str, at: datetime) -> str:
         """Sets a reminder in this chat, and returns its id."""
         return await self._services().remind(text, at, self.idempotency_key)
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """What `await` is to a sync tool: `ctx.wait(ctx.send("Working on it"))`."""
+        return wait_from_thread(coroutine)
 
     def _services(self) -> Services:
         if self.services is None:

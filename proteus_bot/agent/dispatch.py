@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import inspect
 import itertools
 import logging
@@ -17,7 +18,7 @@ from proteus_bot.agent.events import ToolFinished, ToolStarted
 from proteus_bot.agent.policy import Action, Allow, Ask, Deny, decide
 from proteus_bot.agent.scope import Scope
 from proteus_bot.agent.state import UNKNOWN_OUTCOME, CallState, Outcome, PendingCall, RunState
-from proteus_bot.agent.tools import Arguments, Tool, ToolError
+from proteus_bot.agent.tools import Arguments, OutcomeUnknown, Tool, ToolError
 from proteus_bot.llm import Message, ToolCall
 from proteus_bot.redaction import redact
 
@@ -54,7 +55,7 @@ class Dispatch:
             self._end(call, "invalid", "The arguments were not a JSON object. Call it again.")
         else:
             try:
-                arguments = tool.validate(call.arguments)
+                arguments = tool.validate(copy.deepcopy(call.arguments))  # a tool may change them
             except Exception as error:  # a validator of the author's may raise anything
                 self._end(call, "invalid", f"Invalid arguments. {_describe(error)}")
             else:
@@ -121,6 +122,9 @@ class Dispatch:
         except TimeoutError:
             log.warning("Tool %s timed out", tool.name)
             return ("error", "It timed out.") if tool.idempotent else ("unknown", UNKNOWN_OUTCOME)
+        except OutcomeUnknown as error:
+            log.warning("Tool %s was cut off. %s", tool.name, error)
+            return ("error", "It was cut off.") if tool.idempotent else ("unknown", UNKNOWN_OUTCOME)
         except ToolError as error:
             return "error", str(error)
         except (Exception, SystemExit, asyncio.CancelledError) as error:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from proteus_bot.llm import LLMError, Message, Provider, Request
+from proteus_bot.llm import ContextOverflowError, LLMError, Message, Provider, Request
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +72,16 @@ class HistoryBudget:
 
     def fits(self, prefix: Request, messages: Iterable[Message]) -> bool:
         return self.size(prefix, messages) <= self.tokens
+
+    def admit(self, prefix: Request, messages: Sequence[Message]) -> None:
+        """Raises `ContextOverflowError` if they cannot fit even with no history."""
+        # Never scaled up: a refusal makes no call, so a scale that one PDF had inflated would stay.
+        lenient = replace(self, scale=min(self.scale, 1))
+        if not lenient.fits(prefix, messages):
+            raise ContextOverflowError(
+                f"The message (about {message_tokens(messages)} tokens) with the instructions and "
+                f"tools ({request_tokens(prefix)}) exceeds PROTEUS_CONTEXT_TOKENS ({self.tokens})."
+            )
 
     def is_nearly_full(self, prefix: Request, turns: Sequence[Turn]) -> bool:
         return self._tokens_in(turns) > self._room(prefix, ()) * _COMPACT_AT

@@ -11,7 +11,7 @@ from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
 from proteus_bot.agent.scope import Scope
 from proteus_bot.agent.state import CallState, RunState
-from proteus_bot.agent.tools import Tool, ToolLike, as_tool
+from proteus_bot.agent.tools import Tool, ToolLike, Toolset, as_tool
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import (
     Completed,
@@ -21,7 +21,6 @@ from proteus_bot.llm import (
     Response,
     StreamError,
     TextDelta,
-    ToolSpec,
 )
 
 MAX_ITERATIONS = 12
@@ -54,25 +53,38 @@ class Agent(Runnable):
         self._max_parallel_calls = max_parallel_calls
         self._temperature = temperature
         self._tools: dict[str, Tool] = {}
-        self._specs: tuple[ToolSpec, ...] = ()
+        self._toolsets: list[Toolset] = []
         for tool in tools:
-            self.add_tool(as_tool(tool))
+            self.add_tool(tool)
 
     @property
     def tools(self) -> Sequence[Tool]:
-        return list(self._tools.values())
+        return list(self._offered().values())
 
-    def add_tool(self, tool: Tool) -> None:
-        if self._tools.get(tool.name) is tool:
-            return
-        if tool.name in self._tools:
-            raise ConfigError(f"Two tools are named {tool.name!r}. Rename one with name=.")
-        self._tools[tool.name] = tool
-        self._specs += (tool.spec,)
+    @property
+    def toolsets(self) -> Sequence[Toolset]:
+        return self._toolsets
+
+    def add_tool(self, tool: ToolLike) -> None:
+        added = as_tool(tool)
+        if isinstance(added, Toolset):
+            self._toolsets.append(added)
+        else:
+            _add(self._tools, added)
+
+    def _offered(self) -> dict[str, Tool]:
+        tools = dict(self._tools)
+        for toolset in self._toolsets:
+            for tool in toolset.tools or ():
+                _add(tools, tool)
+        return tools
 
     async def prefix(self, context: Context) -> Request:
+        if any(toolset.tools is None for toolset in self._toolsets):
+            raise ConfigError("The agent's MCP tools are not connected. Use `async with agent:`.")
         system = (await super().prefix(context)).system
-        return Request((), system, self._role, self._specs, temperature=self._temperature)
+        specs = tuple(tool.spec for tool in self.tools)
+        return Request((), system, self._role, specs, temperature=self._temperature)
 
     async def advance(self, state: RunState, scope: Scope) -> None:
         if self._rules:
@@ -82,7 +94,7 @@ class Agent(Runnable):
         nudge: tuple[Message, ...] = ()
         while state.stop_reason is None:
             if state.calls:
-                await Dispatch(state, scope, self._tools, self._max_parallel_calls).run()
+                await Dispatch(state, scope, self._offered(), self._max_parallel_calls).run()
                 if state.pending():
                     return
                 state.collect_results()
@@ -95,6 +107,13 @@ class Agent(Runnable):
                 request = replace(prefix, messages=[*scope.history, *state.messages, *nudge])
                 response = await _ask(provider, request, scope)
                 nudge = () if _accept(response, state, scope) else (_NUDGE,)
+
+
+def _add(tools: dict[str, Tool], tool: Tool) -> None:
+    if tools.setdefault(tool.name, tool) is not tool:
+        raise ConfigError(
+            f"Two tools are named {tool.name!r}. Rename one with name=, or a server's with prefix=."
+        )
 
 
 async def _ask(provider: Provider, request: Request, scope: Scope) -> Response:

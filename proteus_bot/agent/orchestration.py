@@ -4,6 +4,7 @@ Every step is a `RunState` inside the turn's own, or a note in it. So advancing 
 the top: finished steps fall through at no cost, and the first open one goes on.
 """
 
+import asyncio
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,16 +12,25 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 
-from proteus_bot.agent.concurrency import together
+from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import Progress, TextRetracted
 from proteus_bot.agent.loop import MAX_ITERATIONS, Agent
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
 from proteus_bot.agent.scope import Scope
 from proteus_bot.agent.state import RunState
-from proteus_bot.agent.tools import Tool, ToolLike
+from proteus_bot.agent.tools import Tool, ToolLike, Toolset, as_tool
 from proteus_bot.errors import ConfigError
-from proteus_bot.llm import Message, Provider, Request, StructuredOutputError, TextDelta, structured
+from proteus_bot.llm import (
+    BadRequestError,
+    LLMError,
+    Message,
+    Provider,
+    Request,
+    StructuredOutputError,
+    TextDelta,
+    structured,
+)
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +45,8 @@ Give one intent for each thing that it asks, with the specialist and its part of
 The mode is "single" for one specialist, "chain" when each needs the output of the one before, \
 and "parallel" when they are independent."""
 _EVALUATOR = "Judge the answer by these criteria. If it fails, say what to change.\n{criteria}"
+_REWRITE = "[Rewrite the answer. Reply with it alone. Feedback: {feedback}]"
+_PART_FAILED = "[This specialist failed. Tell the user that its part was not answered.]"
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,8 @@ class Evaluator:
     criteria: str
     retries: int = 1
     provider: Provider | None = None
+    otherwise: str | None = None
+    """Said in place of an answer that never passes. Without it, the last rewrite is sent."""
 
 
 class Intent(BaseModel):
@@ -112,10 +126,20 @@ class Orchestrator(Runnable):
     def tools(self) -> Sequence[Tool]:
         return list({t.name: t for agent in self._agents.values() for t in agent.tools}.values())
 
-    def add_tool(self, tool: Tool) -> None:
+    @property
+    def toolsets(self) -> Sequence[Toolset]:
+        return [toolset for agent in self._agents.values() for toolset in agent.toolsets]
+
+    def add_tool(self, tool: ToolLike) -> None:
         """Gives it to every specialist."""
+        shared = as_tool(tool)
         for agent in self._agents.values():
-            agent.add_tool(tool)
+            agent.add_tool(shared)
+
+    async def prefix(self, context: Context) -> Request:
+        """That of the specialist with the most tools, since the history must fit beside any."""
+        agents = self._agents.values()
+        return await max(agents, key=lambda a: sum(t.spec.size for t in a.tools)).prefix(context)
 
     async def advance(self, state: RunState, scope: Scope) -> None:
         scope = replace(scope, rules=(*scope.rules, *self._rules))
@@ -133,8 +157,8 @@ class Orchestrator(Runnable):
         fallback = Routing(mode="single", intents=[Intent(specialist=self._default)])
         if len(self._agents) == 1:
             return fallback
-        question = f"{_recent(scope.history)}\n\nLatest message:\n{state.messages[0].text}"
-        request = Request([Message.user(question.strip())], _ROUTER.format(roster=self._roster))
+        question = Message.user(_in_conversation(state, scope))
+        request = Request([question], _ROUTER.format(roster=self._roster))
         routing = await _noted("routing", request, fallback, self.provider, state, scope)
         names = {name.casefold(): name for name in self._agents}
         intents = [
@@ -158,7 +182,7 @@ class Orchestrator(Runnable):
             await self._agents[intent.specialist].advance(
                 step, scope if is_last else _unheard(scope)
             )
-            if is_last:
+            if is_last and not self._evaluator:
                 state.remarks += step.remarks
                 step.remarks = []
             if step.stop_reason != "done":
@@ -178,7 +202,9 @@ class Orchestrator(Runnable):
             (intent, _step(state, f"{position}:{intent.specialist}", f"[Your part: {intent.task}]"))
             for position, intent in enumerate(intents)
         ]
-        await together([advance(intent, step) for intent, step in steps])
+        # A failure cancels no sibling, whose tool would be cut off with its outcome unknown.
+        ends = await asyncio.gather(*(advance(*each) for each in steps), return_exceptions=True)
+        _bear_failures([step for _, step in steps], ends)
         if state.pending():
             return None
         parts = "".join(f"\n\n[From {intent.specialist}:]\n{step.text}" for intent, step in steps)
@@ -197,23 +223,37 @@ class Orchestrator(Runnable):
             for message in step.messages
             for result in message.results
         )
-        for attempt in range(evaluator.retries):
-            if answer.stop_reason != "done":
-                break
+        is_strict = evaluator.otherwise is not None
+        unread = Evaluation(passed=not is_strict)
+        for attempt in range(evaluator.retries + is_strict):
+            if answer.stop_reason not in ("done", "truncated"):
+                return answer  # the bot's own words on why there is no answer
             draft = f"{findings}\n\n[Answer:]\n{answer.text}"
-            request = Request([Message.user(state.messages[0].text + draft)], system)
-            passed = Evaluation(passed=True)
-            verdict = await _noted(f"evaluation:{attempt}", request, passed, provider, state, scope)
+            request = Request([Message.user(_in_conversation(state, scope) + draft)], system)
+            verdict = await _noted(f"evaluation:{attempt}", request, unread, provider, state, scope)
             if verdict.passed:
-                break
-            brief = (
-                f"[Rewrite the answer. Reply with it alone. Feedback: {verdict.feedback}]{draft}"
-            )
-            rewrite = _step(state, f"rewrite:{attempt}", brief)
-            await self._writer.advance(rewrite, scope)
-            if rewrite.stop_reason == "done":
-                answer = rewrite
-        return answer
+                return answer
+            if attempt < evaluator.retries:
+                brief = _REWRITE.format(feedback=verdict.feedback) + draft
+                rewrite = _step(state, f"rewrite:{attempt}", brief)
+                await self._writer.advance(rewrite, scope)
+                await scope.host.save()
+                answer = rewrite if rewrite.stop_reason == "done" else answer
+        if evaluator.otherwise is None:
+            return answer
+        return RunState([], stop_reason="refused", text=evaluator.otherwise)
+
+
+def _bear_failures(steps: list[RunState], ends: Sequence[BaseException | None]) -> None:
+    """Ends each step whose model failed, so that the others' work still reaches the user."""
+    for error in filter(None, ends):
+        # Whoever drives the run may mend a refused request, as by compacting, and advance again.
+        if all(ends) or isinstance(error, BadRequestError) or not isinstance(error, LLMError):
+            raise error
+    for step, end in zip(steps, ends, strict=True):
+        if end:
+            log.error("A specialist's model failed: %s: %s", type(end).__name__, end)
+            step.finish("failed", _PART_FAILED)
 
 
 async def _noted(
@@ -234,6 +274,7 @@ async def _noted(
             value, usage = fallback, error.usage
         state.usage += usage
         state.notes[name] = value.model_dump_json()
+        await scope.host.save()
     return fallback.model_validate_json(state.notes[name])
 
 
@@ -252,6 +293,8 @@ def _unheard(scope: Scope) -> Scope:
     return replace(scope, emit=emit, streams=False)
 
 
-def _recent(history: Sequence[Message]) -> str:
-    spoken = [message for message in history if message.text][-_RECENT_MESSAGES:]
-    return "\n".join(f"{message.role}: {message.text[:_RECENT_CHARS]}" for message in spoken)
+def _in_conversation(state: RunState, scope: Scope) -> str:
+    """The user's message, after enough of what came before to make sense of it."""
+    spoken = [message for message in scope.history if message.text][-_RECENT_MESSAGES:]
+    recent = "\n".join(f"{message.role}: {message.text[:_RECENT_CHARS]}" for message in spoken)
+    return f"{recent}\n\nLatest message:\n{state.messages[0].text}".strip()

@@ -27,6 +27,9 @@ class Approvers:
     """A Telegram chat that gets the card, in place of the asker's own."""
     topic: int | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "users", tuple(self.users))  # the same after storage as before
+
     @property
     def are_named(self) -> bool:
         return self.owners or self.admins or bool(self.users)

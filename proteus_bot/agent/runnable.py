@@ -5,16 +5,17 @@ import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
-from typing import TypedDict, Unpack
+from typing import Self, TypedDict, Unpack
 
 from proteus_bot.agent.concurrency import cancel
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import AgentEvent, Finished, Progress, Result
 from proteus_bot.agent.scope import Confirm, Scope
 from proteus_bot.agent.state import RunState, SavedRun
-from proteus_bot.agent.tools import Tool
-from proteus_bot.llm import Message, Provider, Request
+from proteus_bot.agent.tools import Tool, ToolLike, Toolset
+from proteus_bot.llm import Message, Provider, Request, TextDelta
 
 Instructions = str | Callable[[Context], str | Awaitable[str]]
 
@@ -34,11 +35,29 @@ class Runnable(ABC):
         """Goes on from `state` until it has a stop reason, or only waits for decisions."""
 
     @abstractmethod
-    def add_tool(self, tool: Tool) -> None: ...
+    def add_tool(self, tool: ToolLike) -> None: ...
 
     @property
     @abstractmethod
     def tools(self) -> Sequence[Tool]: ...
+
+    @property
+    def toolsets(self) -> Sequence[Toolset]:
+        return ()
+
+    async def __aenter__(self) -> Self:
+        """Connects its MCP servers. An agent that has none need not be entered."""
+        async with AsyncExitStack() as stack:
+            for toolset in self.toolsets:
+                await stack.enter_async_context(toolset)
+            _ = self.tools  # finds two of one name now, and not in someone's turn
+            stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        async with AsyncExitStack() as stack:
+            for toolset in self.toolsets:
+                stack.push_async_exit(toolset)
 
     async def prefix(self, context: Context) -> Request:
         """What every request of a conversation begins with."""
@@ -60,34 +79,55 @@ class Runnable(ABC):
         self, state: SavedRun, decisions: Mapping[str, bool], **options: Unpack[RunOptions]
     ) -> Result:
         """Goes on with a pending run. `decisions` maps pending calls' ids to approve or deny."""
-        run = copy.deepcopy(state.run)
-        waiting = {call.id: call for call in run.open_calls() if call.stage == "asking"}
-        if unknown := decisions.keys() - waiting:
-            raise ValueError(f"No call {min(unknown)!r} is pending. These are: {list(waiting)}.")
-        for call_id, approved in decisions.items():
-            waiting[call_id].decide(approved is True)
-        return await self._drive(run, Scope(history=state.history, **options))
+        return await self._drive(
+            _decided(state, decisions), Scope(history=state.history, **options)
+        )
+
+    def resume_stream(
+        self, state: SavedRun, decisions: Mapping[str, bool], **options: Unpack[RunOptions]
+    ) -> AsyncGenerator[AgentEvent, None]:
+        """`resume`, with the events of `stream`."""
+        return self._events(_decided(state, decisions), Scope(history=state.history, **options))
 
     async def _drive(self, run: RunState, scope: Scope) -> Result:
         await self.advance(run, scope)
         if run.stop_reason:
             return Result(run.text, run.stop_reason, run.messages, run.total_usage(), [], None)
+        text, run.remarks = "\n\n".join(run.remarks), []
         saved = SavedRun(list(scope.history), run)
-        return Result(
-            "\n\n".join(run.remarks), "pending", [], run.total_usage(), run.pending(), saved
-        )
+        return Result(text, "pending", [], run.total_usage(), run.pending(), saved)
 
     async def _events(self, run: RunState, scope: Scope) -> AsyncGenerator[AgentEvent, None]:
         queue: asyncio.Queue[Progress | None] = asyncio.Queue()
         scope = replace(scope, emit=queue.put_nowait, streams=True)
         task = asyncio.create_task(self._drive(run, scope))
         task.add_done_callback(lambda _: queue.put_nowait(None))
+        said: list[str] = []
         try:
             while event := await queue.get():
+                if isinstance(event, TextDelta):
+                    said.append(event.text)
+                else:
+                    said.clear()
                 yield event
-            yield Finished(task.result())
+            result = task.result()
+            # No model wrote why the run ended early, yet one who shows only the text must see it.
+            unsaid = result.text.removeprefix("".join(said))
+            if unsaid and result.stop_reason not in ("done", "pending"):
+                yield TextDelta(unsaid)
+            yield Finished(result)
         finally:
             await cancel(task)
+
+
+def _decided(state: SavedRun, decisions: Mapping[str, bool]) -> RunState:
+    run = copy.deepcopy(state.run)
+    waiting = {call.id: call for call in run.open_calls() if call.stage == "asking"}
+    if unknown := decisions.keys() - waiting:
+        raise ValueError(f"No call {min(unknown)!r} is pending. These are: {list(waiting)}.")
+    for call_id, approved in decisions.items():
+        waiting[call_id].decide(approved is True)
+    return run
 
 
 def _begin(prompt: str | Message) -> RunState:

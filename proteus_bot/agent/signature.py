@@ -3,7 +3,8 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, get_origin, get_type_hints
+from types import SimpleNamespace, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, create_model
@@ -25,17 +26,18 @@ class _Untitled(GenerateJsonSchema):
 
 class Signature:
     def __init__(self, function: Callable[..., Any], name: str) -> None:
-        source = function.func if isinstance(function, functools.partial) else function
+        source = source_of(function)
+        if inspect.isgeneratorfunction(source) or inspect.isasyncgenfunction(source):
+            raise ConfigError(f"Tool {name!r} yields. Return its result, or use ctx.send.")
         docstring = docstring_parser.parse(inspect.getdoc(source) or "")
         self.description = (docstring.description or "").strip()
         self.context_parameter: str | None = None
         notes = {param.arg_name: param.description for param in docstring.params}
         bound = function.keywords if isinstance(function, functools.partial) else {}
         try:
-            annotated = source if inspect.isroutine(source) else type(source).__call__
-            hints = get_type_hints(annotated, include_extras=True)
             parameters = inspect.signature(function).parameters.values()
-            fields = self._fields([p for p in parameters if p.name not in bound], hints, notes)
+            unbound = [parameter for parameter in parameters if parameter.name not in bound]
+            fields = self._fields(unbound, _hints(source, unbound), notes)
             self._model = create_model(name, __config__=_CONFIG, **fields)
             self.schema = self._model.model_json_schema(schema_generator=_Untitled)
         except (NameError, ValueError, PydanticUserError) as error:
@@ -63,7 +65,7 @@ class Signature:
             hint = hints.get(parameter.name, Any)
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise ValueError(f"{parameter} is {parameter.kind.description}")
-            if (get_origin(hint) or hint) is Context:
+            if _is_context(hint) or (parameter.name == "ctx" and hint is Any):
                 self.context_parameter = parameter.name
                 continue
             hint = Annotated[hint, Field(alias=parameter.name)]
@@ -73,3 +75,22 @@ class Signature:
             # Under an alias, a parameter may be called `schema` or `copy`, as a field may not.
             fields[f"field_{len(fields)}"] = (hint, default)
         return fields
+
+
+def source_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Where the name, the docstring and the options are."""
+    return function.func if isinstance(function, functools.partial) else function
+
+
+def _hints(source: Callable[..., Any], parameters: list[inspect.Parameter]) -> dict[str, Any]:
+    """Of those parameters only: the return type may be imported just for the type checker."""
+    routine = inspect.unwrap(source if inspect.isroutine(source) else type(source).__call__)
+    written = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
+    holder = SimpleNamespace(__annotations__=written)
+    return get_type_hints(holder, getattr(routine, "__globals__", {}), include_extras=True)
+
+
+def _is_context(hint: Any) -> bool:
+    if get_origin(hint) in (Union, UnionType, Annotated):
+        return any(map(_is_context, get_args(hint)))
+    return (get_origin(hint) or hint) is Context

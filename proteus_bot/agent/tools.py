@@ -1,24 +1,31 @@
 """A tool: a plain function, with the options that say how it may be run."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, Self, TypedDict, Unpack
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
 from proteus_bot.agent.concurrency import call
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.policy import Action, Approvers, Ask
-from proteus_bot.agent.signature import Signature
+from proteus_bot.agent.signature import Signature, source_of
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
 
 Arguments = dict[str, Any]
+F = TypeVar("F", bound=Callable[..., Any])
 
 TIMEOUT_SECONDS = 60.0
 MAX_RESULT_CHARS = 16_000
+_MARK = "__tool_options__"
 
 
 class ToolError(Exception):
     """Raise it in a tool to tell the model, in your own words, why the call failed."""
+
+
+class OutcomeUnknown(Exception):
+    """Raise it in a tool that cannot tell whether it took effect. It counts as cut off."""
 
 
 class ToolOptions(TypedDict, total=False):
@@ -70,7 +77,11 @@ class Tool:
 
     @classmethod
     def of(cls, function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Self:
-        name = options.get("name") or getattr(function, "__name__", "")
+        """`options` are added to any that `@tool` gave the function."""
+        source = source_of(function)
+        marked: ToolOptions = getattr(source, _MARK, ToolOptions())
+        options = {**marked, **options}
+        name = options.get("name") or getattr(source, "__name__", "")
         signature = Signature(function, name)
 
         async def invoke(context: Context, arguments: Arguments) -> Any:
@@ -87,12 +98,7 @@ class Tool:
 
     def with_defaults(self, arguments: Arguments) -> Arguments:
         """A card should show what will be used, also where the model left an argument out."""
-        defaults = {
-            name: schema["default"]
-            for name, schema in self.spec.parameters.get("properties", {}).items()
-            if name not in arguments and isinstance(schema, dict)
-            if schema.get("default") is not None
-        }
+        defaults = {k: v for k, v in defaults_of(self.spec).items() if k not in arguments}
         try:
             self.validate(arguments | defaults)
         except ValueError:  # a default need not satisfy its own type
@@ -100,11 +106,46 @@ class Tool:
         return arguments | defaults
 
 
-ToolLike = Tool | Callable[..., Any]
+class Toolset(ABC):
+    """Tools that are known only once something is connected. It can be entered many times over."""
+
+    tools: Sequence[Tool] | None = None
+    """None while it is closed."""
+
+    @abstractmethod
+    async def __aenter__(self) -> Self: ...
+
+    @abstractmethod
+    async def __aexit__(self, *_: object) -> None: ...
 
 
-def as_tool(tool: ToolLike) -> Tool:
-    return tool if isinstance(tool, Tool) else Tool.of(tool)
+ToolLike = Tool | Toolset | Callable[..., Any]
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """`@tool(confirm=True)`: the function stays as it is, and has these options in any agent."""
+
+    def mark(function: F) -> F:
+        setattr(function, _MARK, getattr(function, _MARK, {}) | options)
+        return function
+
+    return mark if function is None else mark(function)
+
+
+def as_tool(tool: ToolLike) -> Tool | Toolset:
+    return tool if isinstance(tool, Tool | Toolset) else Tool.of(tool)
+
+
+def defaults_of(spec: ToolSpec) -> Arguments:
+    return {
+        name: schema["default"]
+        for name, schema in spec.parameters.get("properties", {}).items()
+        if isinstance(schema, dict) and schema.get("default") is not None
+    }
 
 
 def effect_set(effects: Iterable[str]) -> frozenset[str]:
