@@ -31,6 +31,8 @@ from proteus_bot.store import Put, SessionStore, Signal, StoreUnavailable, Write
 Json = dict[str, Any]
 
 MESSAGES = "message/"
+BEGUN = "begun"
+"""Heads a turn's events. It comes a second time if the turn is taken over after a crash."""
 _KEPT_SECONDS = 7 * DAY
 _EVENT_TYPES = {
     TextDelta: "text",
@@ -113,7 +115,7 @@ class _Relay:
     def __init__(self, store: SessionStore, receipt: Receipt | None) -> None:
         self._store = store
         self._topic = receipt_key(receipt.id) if receipt and receipt.streams else ""
-        self._events: list[Json] = []
+        self._events: list[Json] = [{"type": BEGUN}]
         self._task: asyncio.Task[None] | None = None
 
     def update(self, event: Progress) -> None:

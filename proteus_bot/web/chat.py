@@ -18,7 +18,7 @@ from proteus_bot.runtime.records import chat_scope
 from proteus_bot.runtime.services import Runtime
 from proteus_bot.runtime.stops import Stop
 from proteus_bot.store import Post, Posted, Signal, StoreUnavailable, Writes
-from proteus_bot.web.channel import MESSAGES, Json, messages_topic, receipt_key
+from proteus_bot.web.channel import BEGUN, MESSAGES, Json, messages_topic, receipt_key
 
 MAX_SESSION_ID = 200
 _RECHECK_SECONDS = 2.0
@@ -126,25 +126,36 @@ class ChatHandler:
         self, origin: Origin, post: Post, signals: list[Signal]
     ) -> AsyncGenerator[Json, None]:
         assert origin.receipt
-        key, deadline = receipt_key(origin.receipt.id), time.monotonic() + _LONGEST_WAIT
+        key = receipt_key(origin.receipt.id)
         with self._listening(key) as queue:
             [posted] = await self._store.write(Writes([post], signals=signals))
             if posted is Posted.FULL:
                 raise ChatError(429, "Too many requests of this session are waiting.")
             if posted is Posted.DUPLICATE:
                 await self._recheck(origin.chat, key)
-            while time.monotonic() < deadline:
-                try:
-                    async with asyncio.timeout(_RECHECK_SECONDS):
-                        event = await queue.get()
-                except TimeoutError:
-                    await self._recheck(origin.chat, key)
-                    continue
-                if cause := event.get("cause"):
-                    raise ChatError(_STATUSES[cause], event.get("error") or _REFUSALS[cause])
+            event: Json = {"type": BEGUN}
+            shown = 0
+            while event["type"] != "done":
+                event = await self._next_event(queue, origin.chat, key)
+                if event["type"] == BEGUN:
+                    if not shown:
+                        continue
+                    event = {"type": "retract", "length": shown}
+                shown += len(event["text"]) if event["type"] == "text" else -event.get("length", 0)
                 yield event
-                if event["type"] == "done":
-                    return
+
+    async def _next_event(self, queue: asyncio.Queue[Json], chat: Chat, key: str) -> Json:
+        deadline = time.monotonic() + _LONGEST_WAIT
+        while time.monotonic() < deadline:
+            try:
+                async with asyncio.timeout(_RECHECK_SECONDS):
+                    event = await queue.get()
+            except TimeoutError:
+                await self._recheck(chat, key)
+                continue
+            if cause := event.get("cause"):
+                raise ChatError(_STATUSES[cause], event.get("error") or _REFUSALS[cause])
+            return event
         raise ChatError(504, "The turn is still under way. Its answer will be among the messages.")
 
     async def _recheck(self, chat: Chat, key: str) -> None:

@@ -1,5 +1,6 @@
 """`ChatHandler` over aiohttp, with server-sent events for streaming."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Callable
 from typing import Any
@@ -8,10 +9,12 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
+from proteus_bot.agent.concurrency import cancel
 from proteus_bot.web.channel import Json
 from proteus_bot.web.chat import ChatError, ChatHandler
 from proteus_bot.web.requests import Handler, json_errors, parse, read_body, require_token
 
+KEEP_ALIVE_SECONDS = 15.0  # proxies drop a connection that is silent for a minute
 _EVENT_STREAM = "text/event-stream"
 _STREAM_HEADERS = {
     "Content-Type": _EVENT_STREAM,
@@ -84,19 +87,33 @@ def _wants_stream(request: web.Request, body: _Body) -> bool:
 async def _send_events(
     request: web.Request, events: AsyncGenerator[Json, None]
 ) -> web.StreamResponse:
-    response = web.StreamResponse(headers=_STREAM_HEADERS)
+    """The headers wait for the first bytes, so that until then an error has its own status."""
+    response, writing = web.StreamResponse(headers=_STREAM_HEADERS), asyncio.Lock()
 
-    async def send(event: Json) -> None:
-        await response.write(b"event: %s\ndata: %s\n\n" % (event["type"].encode(), to_json(event)))
-
-    async with contextlib.aclosing(events):
-        first = await anext(events)  # until then, an error can still have its own status
-        with contextlib.suppress(ConnectionError):
+    async def write(data: bytes) -> None:
+        async with writing:
             await response.prepare(request)
-            await send(first)
-            try:
-                async for event in events:
-                    await send(event)
-            except ChatError as error:
-                await send({"type": "error", "status": "error", "error": str(error)})
+            await response.write(data)
+
+    async def keep_alive() -> None:
+        while True:
+            await asyncio.sleep(KEEP_ALIVE_SECONDS)
+            await write(b": waiting\n\n")
+
+    beating = asyncio.create_task(keep_alive())
+    with contextlib.suppress(ConnectionError):
+        try:
+            async for event in events:
+                await write(_framed(event))
+        except ChatError as error:
+            if not response.prepared:
+                raise
+            await write(_framed({"type": "error", "status": "error", "error": str(error)}))
+        finally:
+            await cancel(beating)
+            await events.aclose()
     return response
+
+
+def _framed(event: Json) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (event["type"].encode(), to_json(event))

@@ -51,6 +51,10 @@ async def read_body(request: web.Request) -> bytes:
         return await request.read()
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
+    except web.RequestPayloadError:
+        raise ChatError(
+            400, "The body is cut short, or not as its Content-Encoding says."
+        ) from None
 
 
 def parse(body: bytes, model: type[Body]) -> Body:
