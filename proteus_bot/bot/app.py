@@ -80,24 +80,25 @@ class Bot(Initiative):
             )
         return self._assembly
 
-    async def start(self, *, receive: bool = True, listen: bool | None = None) -> None:
+    async def start(
+        self, *, receive: bool = True, listen: bool | None = None, jobs: bool = True
+    ) -> None:
         """Starts in the background. With no token it runs without Telegram.
 
         `receive=False` takes no updates from Telegram. `listen` says whether to open the HTTP
-        port, which by default is done if the settings need it.
+        port, which by default is done if the settings need it. `jobs=False` runs no `@bot.every`.
         """
         if self._stack:
             raise RuntimeError("The bot is already running.")
         self._stack = AsyncExitStack()
         try:
-            await self._start(
-                self._stack, receive, self.settings.needs_http if listen is None else listen
-            )
+            listen = self.settings.needs_http if listen is None else listen
+            await self._start(self._stack, receive, listen, jobs)
         except BaseException:
             await self.stop()
             raise
 
-    async def _start(self, stack: AsyncExitStack, receive: bool, listen: bool) -> None:
+    async def _start(self, stack: AsyncExitStack, receive: bool, listen: bool, jobs: bool) -> None:
         settings = self.settings
         store = self.store or store_from(settings)
         for lifespan in self.lifespans:
@@ -107,6 +108,10 @@ class Bot(Initiative):
         stack.push_async_callback(store.close)
         self._assembly = assembly = Assembly(self, settings, store, stack)
         self._add_lanes(assembly)
+        if not jobs:
+            from proteus_bot.runtime import schedules
+
+            assembly.lanes.pop(schedules.LANE, None)
         await assembly.open(receives=receive, with_memory=self._has_memory)
         if listen:
             from proteus_bot.bot import http

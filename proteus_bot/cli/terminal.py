@@ -8,15 +8,17 @@ import re
 import signal
 import sys
 import tempfile
+import threading
 from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
 
 import click
 
 from proteus_bot import logs
-from proteus_bot.agent.concurrency import call, cancel
+from proteus_bot.agent.concurrency import cancel
 from proteus_bot.bot import Bot
 from proteus_bot.bot.process import run_loop
+from proteus_bot.cli.keyboard import Keyboard
 from proteus_bot.decoding import decode_text
 from proteus_bot.errors import ConfigError
 from proteus_bot.store.sqlite import SQLiteStore
@@ -25,6 +27,8 @@ from proteus_bot.web.chat import ChatError, ChatHandler
 
 _SESSION = "main"
 _MAX_PIPED_BYTES = 16 << 20
+_QUIET_SECONDS = 2.0
+_STILL_READING = "Waiting for the end of the piped input. If there is none, add: < /dev/null"
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ANSWERED, _FAILED, _DENIED, _INTERRUPTED = 0, 1, 3, 130
 
@@ -33,7 +37,7 @@ def chat(bot: Bot) -> None:
     async def converse() -> None:
         async with _started(bot, bot.settings.data_dir / "terminal.db") as terminal:
             _note("Ctrl-C stops an answer, /new starts afresh, and Ctrl-D leaves.")
-            while (line := await terminal.read("> ")) is not None:
+            while (line := await terminal.read_message()) is not None:
                 if line.strip() in ("/new", "/forget"):
                     await terminal.control(line.strip())
                 elif line.strip():
@@ -45,14 +49,22 @@ def chat(bot: Bot) -> None:
 def ask(bot: Bot, question: str) -> int:
     async def answer() -> int:
         async with _started(bot, None) as terminal:
-            terminal.can_ask = sys.stdin.isatty()
+            terminal.can_ask = sys.stdin.isatty() and sys.stderr.isatty()
             return await terminal.turn(question)
 
     return run_loop(answer())
 
 
 def piped_input() -> str:
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
+    """Waits for its end, since giving up on a slow writer would answer half a question."""
+    if sys.stdin.isatty():
+        return ""
+    notice = threading.Timer(_QUIET_SECONDS, _note, [_STILL_READING])
+    notice.start()
+    try:
+        data = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
+    finally:
+        notice.cancel()
     if len(data) > _MAX_PIPED_BYTES:
         raise ConfigError(
             f"The piped input is over {_MAX_PIPED_BYTES >> 20} MB. Send a part of it."
@@ -69,7 +81,7 @@ async def _started(bot: Bot, database: Path | None) -> AsyncIterator["_Terminal"
     logs.configure("WARNING")
     bot.settings = bot.settings.model_copy(update={"telegram_bot_token": None, "api_token": None})
     bot.store = SQLiteStore(database)
-    await bot.start(listen=False)
+    await bot.start(listen=False, jobs=False)
     terminal = _Terminal(bot.running.chats["terminal"])
     loop = asyncio.get_running_loop()
     signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(terminal.interrupt))
@@ -85,21 +97,23 @@ class _Terminal:
     def __init__(self, handler: ChatHandler) -> None:
         self.can_ask = True
         self._handler = handler
-        self._is_answering = False
+        self._keyboard = Keyboard()
+        self._is_in_turn = False
+        self._was_denied = False
         self._stopping: asyncio.Task[Json] | None = None
         self._streamed = ""
         self._is_mid_line = False
 
-    async def read(self, prompt: str) -> str | None:
+    async def read_message(self) -> str | None:
         """None at the end of the input."""
         self._end_line()
-        click.secho(prompt, bold=True, nl=False, err=True)
-        return await call(sys.stdin.readline) or None
+        while (line := await self._keyboard.read("> ")) is None:
+            _note("Ctrl-D leaves.")
+        return line or None
 
     def interrupt(self) -> None:
-        if not self._is_answering:
-            _note("\nCtrl-D leaves.")
-        elif self._stopping is None:
+        self._keyboard.interrupt()
+        if self._is_in_turn and self._stopping is None:
             self._stopping = asyncio.create_task(self._handler.control(_SESSION, "stop"))
 
     async def control(self, command: str) -> None:
@@ -108,24 +122,31 @@ class _Terminal:
 
     async def turn(self, text: str) -> int:
         """Returns the exit code that fits how it ended."""
-        code = _ANSWERED
+        self._is_in_turn, self._was_denied = True, False
         try:
-            outcome = await self._show(self._handler.stream(_SESSION, text))
-            while outcome["status"] == "pending" and self._stopping is None:
-                approval = outcome["approvals"][0]
-                if not (approved := await self._confirm(approval)):
-                    code = _DENIED
-                outcome = await self._show(self._handler.stream_decision(approval["id"], approved))
-            if "stop_reason" in outcome:
-                code = _FAILED
+            outcome = await self._through_gate(self._handler.stream(_SESSION, text))
+            code = _FAILED if "stop_reason" in outcome else _ANSWERED
         except ChatError as error:
             self._end_line()
             click.secho(str(error), fg="red", err=True)
             code = _FAILED
+        self._is_in_turn = False
         if self._stopping:
             await self._stopping
             self._stopping, code = None, _INTERRUPTED
-        return code
+        return _DENIED if code == _ANSWERED and self._was_denied else code
+
+    async def _through_gate(self, events: AsyncGenerator[Json, None]) -> Json:
+        outcome = await self._show(events)
+        while outcome["status"] == "pending" and self._stopping is None:
+            approval = outcome["approvals"][0]
+            approved = await self._confirm(approval)
+            self._was_denied |= not approved
+            if self._stopping:  # which withdraws the request
+                _note("Stopped.")
+                break
+            outcome = await self._show(self._handler.stream_decision(approval["id"], approved))
+        return outcome
 
     async def _confirm(self, approval: Json) -> bool:
         if approval.get("is_repeat"):
@@ -135,16 +156,14 @@ class _Terminal:
         if not self.can_ask:
             _note(f"Denied {_call(approval)}: it needs approval, and nobody can be asked.")
             return False
-        answer = await self.read(f"Run {_call(approval)}? [y/N] ")
+        self._keyboard.drop_typed_ahead()
+        answer = await self._keyboard.read(f"Run {_call(approval)}? [y/N] ")
         return (answer or "").strip().lower() in ("y", "yes")
 
     async def _show(self, events: AsyncGenerator[Json, None]) -> Json:
-        self._is_answering, self._streamed = True, ""
-        try:
-            async for event in events:
-                self._show_event(event)
-        finally:
-            self._is_answering = False
+        self._streamed = ""
+        async for event in events:
+            self._show_event(event)
         # A pipe gets only the final text, since what it has been given cannot be taken back.
         text, shown = event["text"], self._streamed.strip()
         self._write(
@@ -165,6 +184,8 @@ class _Terminal:
             self._end_line()
             _note(f"· {_call(event)}")
         elif event["type"] == "tool_finished" and event["outcome"] != "ok":
+            self._was_denied |= event["outcome"] in ("denied", "forbidden")
+            self._end_line()
             _note(f"· {event['tool']}: {event['outcome']}")
 
     async def show_unasked(self) -> None:
