@@ -42,6 +42,14 @@ def provider_from(settings: Settings) -> Provider:
     return Fallback(Retry(primary, attempts=2), Retry(_adapter(settings, "llm_fallback")))
 
 
+def provider_from_env(default: Provider | None = None) -> Retry | Fallback:
+    """The model that the environment and `./.env` name, or else `default`. With retries."""
+    settings = Settings.load()
+    is_named = settings.llm_model or settings.llm_base_url or settings.llm_api_key
+    provider = provider_from(settings) if is_named or default is None else default
+    return provider if isinstance(provider, Retry | Fallback) else Retry(provider)
+
+
 def _adapter(settings: Settings, prefix: str, **options: Any) -> Provider:
     values = {
         name: getattr(settings, f"{prefix}_{name}") for name in ("base_url", "model", "api_key")

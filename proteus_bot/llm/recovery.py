@@ -6,6 +6,7 @@ import logging
 import random
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Self
 
 from proteus_bot.llm.errors import ContextOverflowError, LLMError
 from proteus_bot.llm.provider import Provider, Request, Response, Restarted, StreamEvent, TextDelta
@@ -24,6 +25,12 @@ class _Recovering:
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
 
     async def aclose(self) -> None:
         await close(self.provider)

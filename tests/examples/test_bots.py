@@ -1,0 +1,80 @@
+"""The examples that are bots, each on its own script, in a simulated Telegram."""
+
+import runpy
+
+import pytest
+
+from tests.examples.test_scripts import EXAMPLES
+
+ASKER, OTHER_ADMIN, MEMBER = 1, 2, 3
+
+
+@pytest.fixture
+def start(run_bot, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def start(name, **settings):
+        example = runpy.run_path(str(EXAMPLES / name))
+        own = example["bot"].settings.model_dump(exclude_unset=True)
+        return await run_bot(example["bot"], model=example["demo"], **own | settings), example
+
+    return start
+
+
+async def test_the_bot_without_a_gate(start):
+    tester, _ = await start("telegram_bot.py")
+    tester.chat.send("Weather in Paris?")
+    assert (await tester.chat.reply()).text == "It is 21 C and sunny in Paris."
+    tester.chat.send("And tomorrow?")
+    assert "Name a real model" in (await tester.chat.reply()).text
+
+
+async def test_the_bot_with_a_gate(start):
+    tester, _ = await start("telegram_gate.py")
+    tester.chat.send("A table for two, please")
+    assert "19:30" in (await tester.chat.wait_for("Approve book_table?")).text
+    await tester.restart()
+    tester.chat.press("Approve")
+    await tester.chat.wait_for(f"is booked for {tester.chat.user.name}.")
+
+
+async def test_only_another_admin_approves_a_restart(start):
+    tester, example = await start("ops_bot.py")
+    topic = tester.telegram.group(forum=True, admins=[ASKER, OTHER_ADMIN]).topic(7)
+    topic.send(f"@{tester.telegram.username} the worker is stuck", user=ASKER)
+    await topic.wait_for("Approve restart?")
+
+    for user in (ASKER, MEMBER):
+        assert "not for you" in await topic.press("Approve", user=user).answer()
+    assert example["services"]["worker"] == "stuck"
+
+    topic.press("Approve", user=OTHER_ADMIN)
+    await topic.wait_for("worker is running again.")
+    assert example["services"]["worker"] == "running"
+
+
+async def test_no_restart_in_private(start):
+    tester, example = await start("ops_bot.py")
+    tester.chat.send("Restart the worker")
+    await tester.chat.wait_for("Ask for that in the ops group.")
+    assert example["services"]["worker"] == "stuck"
+
+
+async def test_staff_approve_a_strangers_refund(start):
+    tester, example = await start("support_bot.py")
+    staff, customer = tester.telegram.group(example["STAFF_CHAT"]), tester.telegram.private(555)
+    customer.send("I want my money back")
+    await staff.wait_for("Refund 30.00 EUR")
+    assert not (await customer.wait_for("I have asked for approval")).buttons
+
+    staff.press("Approve", user=MEMBER)
+    await customer.wait_for("30.00 EUR for order A-1 are on their way back.")
+    assert example["paid"] == {555: {"A-1": 0}}
+
+
+async def test_the_spend_cap_stops_a_customer(start):
+    tester, _ = await start("support_bot.py", context_tokens=1_000_000)
+    words = "words " * 100_000
+    tester.chat.send_document(words.encode(), "complaint.txt")
+    await tester.chat.wait_for("today's limit")
+    assert not tester.model.requests
