@@ -6,6 +6,11 @@ from proteus_bot.testing import TelegramSimulator
 from tests.runtime.kit import Fleet, Shop, obedient
 
 
+@pytest.fixture(autouse=True)
+def _no_pause_between_attempts(monkeypatch):
+    monkeypatch.setattr("proteus_bot.runtime.serving.backoff", lambda *_, **__: 0)
+
+
 @pytest.fixture
 def shop():
     return Shop()

@@ -101,6 +101,33 @@ async def test_a_runner_that_loses_its_lease_drops_the_turn_and_sends_nothing(fl
     assert (await chat.reply()).text == "You said: hello"
 
 
+async def test_a_replica_frozen_in_mid_claim_does_not_send_what_another_has_sent(
+    fleet, monkeypatch, caplog
+):
+    frozen, thawed = asyncio.Event(), asyncio.Event()
+    bot = await fleet.start(Shop().bot, lease_seconds=0.5)
+    store, chat = bot.running.runtime.store, fleet.telegram.private()
+    claim = store.claim
+
+    async def freeze(*arguments):
+        claimed = await claim(*arguments)
+        if any(lease.session.startswith("outbox") for lease in claimed.leases):
+            frozen.set()
+            await thawed.wait()
+        return claimed
+
+    monkeypatch.setattr(store, "claim", freeze)
+    await bot.send(chat.id, "News.")
+    await frozen.wait()
+    await fleet.start(Shop().bot)
+    await chat.reply()
+    caplog.clear()
+    thawed.set()
+    await fleet.telegram.until(lambda: "Lost the lease" in caplog.text)
+    await bot.stop()
+    assert chat.texts == ["News."]
+
+
 async def test_two_bots_share_a_redis_and_nothing_else(fleet):
     async with TelegramSimulator(token="7000000002:another-bot-token") as other:
         await fleet.start(Shop().bot, name=None)
@@ -141,7 +168,7 @@ async def rides_out(fleet, redis_url, fault):
     await bot.stop()
 
 
-async def test_a_bot_rides_out_a_redis_restart(fleet, start_redis, caplog):
+async def test_a_bot_rides_out_a_redis_restart(start_redis, fleet, caplog):
     server = start_redis("requirepass s3cret-password")
 
     async def restart(meanwhile):
@@ -154,7 +181,7 @@ async def test_a_bot_rides_out_a_redis_restart(fleet, start_redis, caplog):
     assert "s3cret" not in caplog.text
 
 
-async def test_an_outage_longer_than_the_leases_cuts_off_no_call(fleet, start_redis):
+async def test_an_outage_longer_than_the_leases_cuts_off_no_call(start_redis, fleet):
     server, shops = start_redis(), [Shop(confirm=False) for _ in range(2)]
     for shop in shops:
         await fleet.start(shop.bot, redis_url=server.url, lease_seconds=2, max_concurrency=2)
@@ -173,7 +200,7 @@ async def test_an_outage_longer_than_the_leases_cuts_off_no_call(fleet, start_re
         assert answer.text == f"Results: refunded {order}"
 
 
-async def test_a_bot_rides_out_a_sentinel_failover(fleet, start_redis):
+async def test_a_bot_rides_out_a_sentinel_failover(start_redis, fleet):
     primary = start_redis("repl-diskless-sync-delay 0")
     standby = start_redis(f"replicaof 127.0.0.1 {primary.port}")
     await until(lambda: standby.admin.info()["master_link_status"] == "up")
@@ -189,7 +216,7 @@ async def test_a_bot_rides_out_a_sentinel_failover(fleet, start_redis):
     await rides_out(fleet, f"redis+sentinel://127.0.0.1:{sentinel.port}/main", fail_over)
 
 
-async def test_a_bot_follows_its_slot_in_a_cluster(fleet, start_redis):
+async def test_a_bot_follows_its_slot_in_a_cluster(start_redis, fleet):
     buses = [free_port(), free_port()]
     old, new = nodes = [start_redis("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
 

@@ -17,16 +17,6 @@ async def set_aside(store):
     return {key: item async for key, item in list_set_aside(store)}
 
 
-async def hurried(tester, condition):
-    """Waits for the condition, skipping the pauses between attempts."""
-
-    async def check():
-        await tester.advance(1)
-        return condition()
-
-    await eventually(check)
-
-
 @pytest.mark.parametrize("error", [RuntimeError, asyncio.CancelledError])
 async def test_poison_is_set_aside_and_can_be_replayed_once(run, shop, any_store, error):
     poisons, errors = {"poison"}, []
@@ -39,7 +29,6 @@ async def test_poison_is_set_aside_and_can_be_replayed_once(run, shop, any_store
 
     tester = await run(shop, store=any_store)
     tester.chat.send("poison")
-    await hurried(tester, lambda: tester.chat.texts)
     assert (await tester.chat.reply()).text == TEXTS.set_aside
     assert await ask(tester.chat, "next") == "You said: next"
     assert len(errors) == (3 if error is RuntimeError else 0)
@@ -63,7 +52,7 @@ async def test_a_message_that_keeps_killing_the_process_is_set_aside(run, shop):
     tester = await run(shop)
     tester.chat.send("poison")
     for n in range(1, 7):
-        await hurried(tester, lambda n=n: len(deaths) == n)
+        await tester.telegram.until(lambda n=n: len(deaths) == n)
         await tester.restart(crash=True)
     assert (await tester.chat.reply()).text == TEXTS.set_aside
     assert await ask(tester.chat, "next") == "You said: next"
@@ -73,7 +62,6 @@ async def test_what_a_set_aside_turn_has_done_is_neither_repeated_nor_forgotten(
     shop = Shop(confirm=False)
     tester = await run(shop, calls("refund", order=7), *[ValueError("a bug")] * 3)
     tester.chat.send("go")
-    await hurried(tester, lambda: tester.chat.texts)
     assert (await tester.chat.reply()).text == TEXTS.set_aside
     await ask(tester.chat, "what happened?")
     assert "refunded 7" in prompt_of(tester.model)
@@ -98,7 +86,7 @@ async def test_a_turn_that_cannot_be_stored_is_not_paid_for_without_end(run, sho
 
     monkeypatch.setattr(tester.store, "commit", choosy)
     tester.chat.send("hello")
-    await hurried(tester, lambda: tester.chat.texts or len(tester.model.requests) > 3)
+    await tester.telegram.until(lambda: tester.chat.texts or len(tester.model.requests) > 3)
     assert (tester.chat.texts, len(tester.model.requests)) == ([TEXTS.set_aside], 3)
 
 
@@ -115,7 +103,12 @@ async def test_an_outage_never_counts_against_an_item(run, shop, monkeypatch):
 
     monkeypatch.setattr(tester.store, "get", flaky)
     tester.chat.press("Approve")
-    await hurried(tester, lambda: "Results: refunded 7" in tester.chat.texts)
+
+    async def is_answered():
+        await tester.advance(1)  # past the pause between attempts
+        return "Results: refunded 7" in tester.chat.texts
+
+    await eventually(is_answered)
     assert (len(failures), await set_aside(tester.store)) == (10, {})
 
 
