@@ -51,7 +51,7 @@ def _compare(name: str, quick: bool) -> bool:
 
 
 async def _trial(workload: Workload, bot: str, size: int) -> Figures:
-    async with staged(bot, workload.setup) as stage, asyncio.timeout(PATIENCE + 10):
+    async with staged(bot, workload.setup) as stage, asyncio.timeout(2 * PATIENCE):
         return await workload.load(stage, size)
 
 
@@ -61,8 +61,9 @@ def _install_peer() -> None:
     if installed.exists() and installed.read_text() == wanted.read_text():
         return
     click.echo(f"Installing the peer in {PEER_VENV}", err=True)
-    venv = [sys.executable, "-m", "venv", "--clear", PEER_VENV]
-    for command in (venv, [PYTHONS["peer"], "-m", "pip", "install", "-q", "-r", wanted]):
+    venv = [sys.executable, "-m", "venv", "--clear", str(PEER_VENV)]
+    pip = [str(PYTHONS["peer"]), "-m", "pip", "install", "-q", "-r", str(wanted)]
+    for command in (venv, pip):
         if subprocess.run(command, stdout=sys.stderr).returncode:
             raise click.ClickException("The peer could not be installed. --quick runs without it.")
     shutil.copy(wanted, installed)

@@ -14,8 +14,9 @@ else:
     bot = Bot(common.INSTRUCTIONS, memory=feature == "memory", reminders=feature == "reminders")
 
 bot.tool(common.refund, confirm=True)
-for tool in (common.find_order, *common.spare_tools()):
-    bot.tool(tool, idempotent=True, effects=["reads"])
+bot.tool(common.find_order, idempotent=True, effects=["reads"])
+for spare in common.spare_tools():
+    bot.tool(spare)
 
 
 @bot.command("render")
