@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _CLAIM_BATCH = 64  # so that replicas share a burst
 _UPKEEP_SECONDS = 30.0
-_REGROUP_SECONDS = 2.5  # outlasts our pause between attempts, and another replica's
+_REGROUP_SECONDS = 1.5  # outlasts another replica's pause between attempts
 _LAST_SENDS_SECONDS = 1.0
 
 
@@ -110,14 +110,13 @@ class Runner:
                         self._note_recovery()
                 pause = min(pause, self._renew_at - time.time())
             except Exception as error:
-                self._note_outage(error)
-                await asyncio.sleep(backoff(self._failures, longest=1))
+                await self._sit_out(error)
                 continue
             timer = asyncio.get_running_loop().call_later(max(pause, 0), self.wake)
             await self._wake.wait()
             timer.cancel()
 
-    def _note_outage(self, error: Exception) -> None:
+    async def _sit_out(self, error: Exception) -> None:
         if not self._failures:
             expected = isinstance(error, StoreUnavailable)
             log.error("Work waits for the store: %s", error, exc_info=not expected)
@@ -125,7 +124,8 @@ class Runner:
         self._failures += 1
         self._outage_at = time.time()
         self._renew_at = self._upkeep_at = 0.0
-        if self._outage_at - self._outage_began > self._lease_seconds / 3:
+        await asyncio.sleep(backoff(self._failures, longest=1))
+        if time.time() - self._outage_began > self._lease_seconds / 3:
             # Living replicas' leases may have run out too. They get time to renew them.
             self._claim_at = time.monotonic() + _REGROUP_SECONDS
 
