@@ -1,7 +1,7 @@
-"""Outgoing HTTP, for Telegram and for model hosts: proxies, connections and bounded reads."""
+"""HTTP that the channels and the providers share: proxies, connections and bounded reads."""
 
 import asyncio
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -9,6 +9,9 @@ from yarl import URL
 
 from proteus_bot.errors import ConfigError
 from proteus_bot.redaction import keep_secret
+
+if TYPE_CHECKING:
+    from aiohttp import web
 
 
 def proxy_for(url: URL, chosen: str | None = None) -> URL | None:
@@ -44,3 +47,10 @@ async def read_up_to(response: aiohttp.ClientResponse, most: int) -> bytes:
         return await response.content.readexactly(most)
     except asyncio.IncompleteReadError as whole:
         return whole.partial
+
+
+async def read_request(request: "web.Request", limit: int) -> bytes:
+    """Holds to `limit` whatever the application's own is. Raises `HTTPRequestEntityTooLarge`."""
+    if not request.content.at_eof():  # else a middleware of the host application has read it
+        request = request.clone(client_max_size=limit)
+    return await request.read()

@@ -68,7 +68,12 @@ def memory_tools(memory: Callable[[], Memory]) -> list[Tool]:
 
     return [
         Tool.of(remember, idempotent=True, effects=("writes_memory",)),
-        Tool.of(recall, idempotent=True, max_result_chars=_RECALLED * (MAX_MEMORY_CHARS + 12)),
+        Tool.of(
+            recall,
+            idempotent=True,
+            effects=("reads",),
+            max_result_chars=_RECALLED * (MAX_MEMORY_CHARS + 12),
+        ),
         Tool.of(forget, idempotent=True, effects=("writes_memory",)),
     ]
 

@@ -55,10 +55,11 @@ class Poller(Handler):
 
     async def _poll(self, offset: int | None) -> list[Any]:
         allowed = self._inbound.allowed_updates
+        wait = 0 if self.failures else _POLL_SECONDS  # so that a recovery is known at once
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS) as self._deadline:
                 updates: list[Any] = await self._api.call(
-                    "getUpdates", offset=offset, timeout=_POLL_SECONDS, allowed_updates=allowed
+                    "getUpdates", offset=offset, timeout=wait, allowed_updates=allowed
                 )
         except TimeoutError:
             raise TelegramError(0, "The poll got no answer in time.") from None

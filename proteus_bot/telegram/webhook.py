@@ -6,6 +6,7 @@ import logging
 
 from aiohttp import web
 
+from proteus_bot.network import read_request
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.telegram.inbound import Inbound
 
@@ -21,7 +22,7 @@ async def receive(request: web.Request, inbound: Inbound, secret: str) -> web.Re
         return web.Response(status=401, text=f"{_SECRET_HEADER} is missing or wrong.")
     if (request.content_length or 0) > MAX_BODY:
         raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
-    body = await request.clone(client_max_size=MAX_BODY).read()
+    body = await read_request(request, MAX_BODY)
     try:
         update = json.loads(body)
     except (ValueError, RecursionError):

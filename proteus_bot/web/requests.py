@@ -8,6 +8,7 @@ from typing import TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
+from proteus_bot.network import read_request
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.web.chat import ChatError
 
@@ -46,9 +47,7 @@ async def read_body(request: web.Request) -> bytes:
     if (request.content_length or 0) > MAX_BODY:
         raise too_large
     try:
-        if not request.content.at_eof():  # else a middleware of the host application has read it
-            request = request.clone(client_max_size=MAX_BODY)
-        return await request.read()
+        return await read_request(request, MAX_BODY)
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except web.RequestPayloadError:

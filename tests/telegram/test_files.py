@@ -147,7 +147,9 @@ def blind(error):
     return lambda request: error if any(m.media for m in request.messages) else "OK"
 
 
-@pytest.mark.parametrize("error", [BadRequestError("no images"), ServerError("no images")])
+@pytest.mark.parametrize(
+    "error", [BadRequestError("no images"), ServerError("no images", status=500)]
+)
 async def test_a_refused_picture_poisons_no_later_turn(start, error):
     tester = await start()
     tester.model.default = blind(error)
@@ -157,6 +159,7 @@ async def test_a_refused_picture_poisons_no_later_turn(start, error):
     await ask(tester.chat, "Hello")
     assert "cannot read the attached file" in tester.chat.texts[0]
     assert tester.chat.texts[1:] == ["OK", "OK"]
+    assert not any(message.media for message in tester.model.requests[-1].messages)
     assert len(tester.model.requests) == 3
 
 

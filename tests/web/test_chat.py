@@ -160,9 +160,8 @@ async def test_what_a_tool_sends_is_among_the_messages(serve):
 
 async def test_mounted_in_someones_app_with_the_webhook(aiohttp_client, unused_tcp_port):
     @web.middleware
-    async def logs_chats(request, handler):
-        if request.path == "/chat":
-            await request.read()
+    async def logs_bodies(request, handler):
+        await request.read()
         return await handler(request)
 
     async def home(request):
@@ -173,7 +172,7 @@ async def test_mounted_in_someones_app_with_the_webhook(aiohttp_client, unused_t
         variables = {"WEBHOOK_URL": hook, "PROTEUS_API_TOKEN": TOKEN, "PROTEUS_ALLOWED_USERS": "*"}
         settings = Settings.load(telegram.env | variables)
         bot = Bot(provider=FakeModel(default="Hi."), settings=settings, store=SQLiteStore(None))
-        app = web.Application(middlewares=[logs_chats])
+        app = web.Application(middlewares=[logs_bodies])
         app.router.add_get("/", home)
         bot.mount(app)
         client = await aiohttp_client(app, server_kwargs={"port": unused_tcp_port})

@@ -46,7 +46,10 @@ class Fitting:
                 if not self.turns:
                     raise
                 await self._shrink(run)
-            except (BadRequestError, ServerError):  # some hosts refuse a picture with a 500
+            except (BadRequestError, ServerError) as error:
+                # Some hosts refuse a picture with a 500. Any other 5xx is an outage.
+                if isinstance(error, ServerError) and error.status != 500:
+                    raise
                 if self._withhold(run.messages):
                     self.dropped_own_files = True
                 elif not self._withhold(flatten(self.turns)):
