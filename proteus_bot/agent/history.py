@@ -9,8 +9,10 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from operator import attrgetter
 
 from proteus_bot.llm import ContextOverflowError, LLMError, Message, Provider, Request
+from proteus_bot.llm.messages import text_tokens
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +21,7 @@ Turn = list[Message]
 _COMPACT_AT = 0.85
 _KEEP = 0.25
 _SUMMARY_SHARE = 0.1
-_MEDIA_TOKENS = 1200
+_TOKENS = attrgetter("tokens")
 _TELLING_SAMPLE = 500  # below this many tokens, a host's fixed overhead drowns the ratio
 _SUMMARY_HEADING = "[Summary of the earlier conversation]\n"
 _SUMMARISE = (
@@ -29,25 +31,12 @@ _SUMMARISE = (
 )
 
 
-def text_tokens(text: str) -> int:
-    """About 4 characters a token in ASCII, 1.5 in Cyrillic and 1 in Chinese."""
-    extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
-    return len(text) // 4 + extra_bytes * 2 // 5
-
-
 def message_tokens(messages: Iterable[Message]) -> int:
-    total = 0
-    for message in messages:
-        total += 5 + text_tokens(message.text) + _MEDIA_TOKENS * len(message.media)
-        for call in message.tool_calls:
-            total += 15 + text_tokens(str(call.arguments))
-        for result in message.results:
-            total += 10 + text_tokens(result.text)
-    return total
+    return sum(map(_TOKENS, messages))
 
 
 def request_tokens(request: Request) -> int:
-    tools = sum(tool.size for tool in request.tools) // 4
+    tools: int = sum(map(_TOKENS, request.tools))
     return text_tokens(request.system + request.role) + tools + message_tokens(request.messages)
 
 

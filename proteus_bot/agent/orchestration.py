@@ -139,7 +139,7 @@ class Orchestrator(Runnable):
     async def prefix(self, context: Context) -> Request:
         """That of the specialist with the most tools, since the history must fit beside any."""
         agents = self._agents.values()
-        return await max(agents, key=lambda a: sum(t.spec.size for t in a.tools)).prefix(context)
+        return await max(agents, key=lambda a: sum(t.spec.tokens for t in a.tools)).prefix(context)
 
     async def advance(self, state: RunState, scope: Scope) -> None:
         scope = replace(scope, rules=(*scope.rules, *self._rules))

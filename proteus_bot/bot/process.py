@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import sys
@@ -11,6 +12,8 @@ from typing import Any, TypeVar
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
@@ -44,6 +47,9 @@ async def until_signalled(
         signal.signal(number, on_signal)
     try:
         await start()
+        # What start-up built lives for good, and a turn's garbage is freed by its counts.
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         await asyncio.Event().wait()
     except asyncio.CancelledError:
         task.uncancel()

@@ -1,7 +1,16 @@
 """What is said to and by a model, in a form that belongs to no vendor and can be stored."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
+
+_MEDIA_TOKENS = 1200
+
+
+def text_tokens(text: str) -> int:
+    """About 4 characters a token in ASCII, 1.5 in Cyrillic and 1 in Chinese."""
+    extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
+    return len(text) // 4 + extra_bytes * 2 // 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +49,7 @@ class Reasoning:
     data: Any = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Message:
     """A `tool` message holds the results of all the calls of the message before it."""
 
@@ -50,6 +59,16 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
     reasoning: Reasoning | None = None
+
+    @cached_property
+    def tokens(self) -> int:
+        """An estimate of its size in a prompt."""
+        total = 5 + text_tokens(self.text) + _MEDIA_TOKENS * len(self.media)
+        for call in self.tool_calls:
+            total += 15 + text_tokens(str(call.arguments))
+        for result in self.results:
+            total += 10 + text_tokens(result.text)
+        return total
 
     @classmethod
     def user(cls, text: str, *media: Media) -> Self:

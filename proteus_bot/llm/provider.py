@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
-from proteus_bot.llm.messages import Message, ToolCall
+from proteus_bot.llm.messages import Message, ToolCall, text_tokens
 
 Finish = Literal["done", "tools", "truncated", "refused"]
 
@@ -17,9 +17,9 @@ class ToolSpec:
     parameters: dict[str, Any]
 
     @cached_property
-    def size(self) -> int:
-        """About how many characters it adds to a prompt."""
-        return len(repr(self))
+    def tokens(self) -> int:
+        """An estimate of its size in a prompt."""
+        return text_tokens(repr(self))
 
 
 @dataclass(frozen=True, slots=True)

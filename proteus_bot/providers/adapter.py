@@ -71,6 +71,7 @@ class Adapter(Endpoint, ABC):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._origin = f"{self.model} at {self._url.with_query(None)}"
+        self._reading: set[Body] = set()
         self._tool_sets: dict[tuple[int, bool], _Tools] = {}
 
     @abstractmethod
@@ -102,7 +103,7 @@ class Adapter(Endpoint, ABC):
                 if not pauses:
                     starts_run = not has_reasoning
                 frames = Frames()
-                with Body(reply, self.timeout, self.coalesce) as body:
+                with Body(reply, self.timeout, self.coalesce, self._reading) as body:
                     while not answer.ended:
                         text = await self._read(body, frames, answer, stream)
                         if text and live:

@@ -2,7 +2,7 @@
 
 A model sends a word every few milliseconds, and waking the event loop for each one costs more than
 all the parsing. So while text trickles in, the socket is left unread for a moment between reads,
-and the kernel gathers the words.
+and the kernel gathers the words. In a crowd the moment grows, so the wake-ups in all stay bounded.
 """
 
 import asyncio
@@ -18,10 +18,16 @@ MAX_BYTES = 2**27
 _TRICKLE_BYTES_PER_SECOND = 2**18
 _TRICKLE_BYTES_PER_READ = 2**14
 _DRAIN_SECONDS = 0.5
+_WAKE_UPS_PER_SECOND = 1000
+_LONGEST_PAUSE = 0.5
 
 
 class Body:
-    def __init__(self, response: aiohttp.ClientResponse, timeout: float, coalesce: float) -> None:
+    def __init__(
+        self, response: aiohttp.ClientResponse, timeout: float, coalesce: float, crowd: "set[Body]"
+    ) -> None:
+        """`crowd` holds all the bodies that are being read from the same host."""
+        self._crowd = crowd
         self._response = response
         self._content = response.content
         self._timeout = timeout
@@ -33,9 +39,11 @@ class Body:
 
     def __enter__(self) -> Self:
         self._watchdog = self._loop.call_later(self._timeout, self._check_for_stall)
+        self._crowd.add(self)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._crowd.remove(self)
         self._watchdog.cancel()
         self._response.release()  # pools the connection only if the body was read to its end
 
@@ -88,7 +96,8 @@ class Body:
         if transport is None or transport.is_closing():
             return None
         transport.pause_reading()
-        return self._loop.call_later(self._coalesce, _resume, transport)
+        in_crowd = min(len(self._crowd) / _WAKE_UPS_PER_SECOND, _LONGEST_PAUSE)
+        return self._loop.call_later(max(self._coalesce, in_crowd), _resume, transport)
 
     def _check_for_stall(self) -> None:
         silence = self._loop.time() - self._waiting_since if self._waiting_since else 0

@@ -26,8 +26,10 @@ _TYPING_SECONDS = 4.5
 _DRAFT_REFRESH_SECONDS = 20.0
 _PRIVATE_INTERVAL = 1.05
 _GROUP_INTERVAL = 3.2
+_LONGEST_INTERVAL = 5.0
 _LONGEST_CLOSE = 2.0
 _CHATS_REMEMBERED = 4096
+_FRAMES_PER_SECOND = 100  # for the whole process, so that in a crowd the answers come first
 
 
 class Previews:
@@ -35,12 +37,17 @@ class Previews:
 
     def __init__(self, api: BotApi, streaming: Streaming, texts: Texts) -> None:
         self.api, self.texts, self._streaming = api, texts, streaming
+        self.under_way = 0
         self._quiet_until: OrderedDict[int | str, float] = OrderedDict()
         self._without_drafts: OrderedDict[int | str, float] = OrderedDict()
 
     def mode(self, chat: Chat) -> Streaming:
         needs_edits = chat.is_group or chat.id in self._without_drafts
         return "edits" if self._streaming == "drafts" and needs_edits else self._streaming
+
+    def interval(self, chat: Chat) -> float:
+        in_crowd = min(self.under_way / _FRAMES_PER_SECOND, _LONGEST_INTERVAL)
+        return max(_GROUP_INTERVAL if chat.is_group else _PRIVATE_INTERVAL, in_crowd)
 
     def hush(self, chat: Chat, seconds: float) -> None:
         _note(self._quiet_until, chat, time.monotonic() + max(seconds, self.quiet_for(chat)))
@@ -71,6 +78,7 @@ class TurnPreview:
         self._shows_status = self._is_sending = self._is_closed = False
         self._timer = asyncio.get_running_loop().call_later(_QUICK, self._changed.set)
         self._task = asyncio.create_task(self._run())
+        shared.under_way += 1
 
     def update(self, event: Progress) -> None:
         if isinstance(event, ToolStarted):
@@ -84,6 +92,7 @@ class TurnPreview:
             self._changed.set()
 
     async def close(self) -> None:
+        self._shared.under_way -= 1
         self._is_closed = True
         self._timer.cancel()
         try:
@@ -138,7 +147,7 @@ class TurnPreview:
     async def _send(self, frame: Formatted, mode: Streaming) -> None:
         chat, turn = self._chat, self._turn
         content = {"text": frame.text, "entities": frame.entities or None}
-        self._shared.hush(chat, _GROUP_INTERVAL if chat.is_group else _PRIVATE_INTERVAL)
+        self._shared.hush(chat, self._shared.interval(chat))
         self._shown, self._is_sending = frame.text, True
         if mode == "drafts":
             await self._call("sendMessageDraft", draft_id=turn.number, can_stop=True, **content)

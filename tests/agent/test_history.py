@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proteus_bot.agent import HistoryBudget
-from proteus_bot.agent.history import flatten, text_tokens
+from proteus_bot.agent.history import flatten
 from proteus_bot.llm import (
     ContextOverflowError,
     Message,
@@ -12,6 +12,7 @@ from proteus_bot.llm import (
     ToolCall,
     ToolResult,
 )
+from proteus_bot.llm.messages import text_tokens
 from proteus_bot.testing import FakeModel
 
 PREFIX = Request((), "Be brief.")
