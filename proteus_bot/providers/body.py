@@ -14,12 +14,10 @@ import aiohttp
 from proteus_bot.providers.endpoint import NETWORK_ERRORS
 
 MAX_BYTES = 2**27
-# Beyond either of these a pause could fill the socket's buffer and so hold up the host.
-_TRICKLE_BYTES_PER_SECOND = 2**18
-_TRICKLE_BYTES_PER_READ = 2**14
+_GATHERED_BYTES = 2**14  # much more could fill the socket's buffer, and so hold up the host
 _DRAIN_SECONDS = 0.5
 _WAKE_UPS_PER_SECOND = 1000
-_LONGEST_PAUSE = 0.5
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.5
 
 
 class Body:
@@ -53,7 +51,7 @@ class Body:
         chunk = content.read_nowait()
         if not chunk and not content.is_eof():
             self._waiting_since = now = self._loop.time()
-            wake = self._pause() if self._is_trickling(now) else None
+            wake = self._pause(self._pause_seconds(now))
             try:
                 chunk = await content.readany()
             except RuntimeError as error:  # how aiohttp says that the session was closed
@@ -80,24 +78,22 @@ class Body:
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     await self._content.wait_eof()
 
-    def _is_trickling(self, now: float) -> bool:
-        if not self._coalesce or self._text_since is None:
-            return False
-        elapsed = now - self._text_since
-        return (
-            elapsed >= self._coalesce  # an answer that is over sooner is never held up
-            and self._last_size < _TRICKLE_BYTES_PER_READ
-            and self._content.total_bytes < elapsed * _TRICKLE_BYTES_PER_SECOND
-        )
+    def _pause_seconds(self, now: float) -> float:
+        elapsed = now - (self._text_since or now)
+        # An answer that is over sooner is never held up, and nor is one that fills whole reads.
+        if not 0 < self._coalesce <= elapsed or self._last_size > 2 * _GATHERED_BYTES:
+            return 0
+        in_crowd = min(len(self._crowd) / _WAKE_UPS_PER_SECOND, _LONGEST_PAUSE)
+        until_gathered = elapsed * _GATHERED_BYTES / self._content.total_bytes
+        return min(max(self._coalesce, in_crowd), until_gathered)
 
-    def _pause(self) -> asyncio.TimerHandle | None:
+    def _pause(self, seconds: float) -> asyncio.TimerHandle | None:
         connection = self._response.connection
         transport = connection.transport if connection else None
-        if transport is None or transport.is_closing():
+        if seconds < _SHORTEST_PAUSE or transport is None or transport.is_closing():
             return None
         transport.pause_reading()
-        in_crowd = min(len(self._crowd) / _WAKE_UPS_PER_SECOND, _LONGEST_PAUSE)
-        return self._loop.call_later(max(self._coalesce, in_crowd), _resume, transport)
+        return self._loop.call_later(seconds, _resume, transport)
 
     def _check_for_stall(self) -> None:
         silence = self._loop.time() - self._waiting_since if self._waiting_since else 0

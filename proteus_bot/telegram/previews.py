@@ -100,6 +100,7 @@ class TurnPreview:
                 await asyncio.wait([self._task], timeout=_LONGEST_CLOSE)
         finally:
             await cancel(self._task)
+            del self._task  # a cycle through it would keep the turn's history in memory
 
     def _wake_in(self, seconds: float) -> None:
         self._timer.cancel()

@@ -1,6 +1,7 @@
 """Feeds a turn's progress to its channel's preview."""
 
 import zlib
+from functools import partial
 
 from proteus_bot.agent import TextDelta, TextRetracted
 from proteus_bot.agent.events import Progress
@@ -23,7 +24,7 @@ class Live:
         self._waiting_since: float | None = items[-1].at
         key = preview_key(items[0])
         number = zlib.crc32(key.encode()) // 2 or 1
-        self.turn = LiveTurn(origin, number, key, self._post, lambda: hold.is_surely_held)
+        self.turn = LiveTurn(origin, number, key, partial(_post, hold), lambda: hold.is_surely_held)
         self.preview = runtime.channels[origin.chat.channel].preview(self.turn)
 
     def emit(self, event: Progress) -> None:
@@ -37,6 +38,7 @@ class Live:
             text.truncate(text.seek(max(text.tell() - event.length, 0)))
         self.preview.update(event)
 
-    async def _post(self, part: Part) -> None:
-        self._hold.staged.posts.append(post_of(part))
-        await self._hold.commit()
+
+async def _post(hold: Hold, part: Part) -> None:
+    hold.staged.posts.append(post_of(part))
+    await hold.commit()
