@@ -17,9 +17,9 @@ from redis.asyncio import Redis
 
 from benchmarks import script
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
-from tests.redis_server import RedisServer, free_port
+from tests.kit import ROOT, free_port
+from tests.redis_server import RedisServer
 
-ROOT = Path(__file__).parents[1]
 PEER_VENV = ROOT / ".cache" / "benchmark-peer"
 PYTHONS = {"proteus": Path(sys.executable), "peer": PEER_VENV / "bin" / "python"}
 PATIENCE = 150

@@ -1,16 +1,11 @@
 """A real `redis-server` for tests, on a free loopback port."""
 
 import shutil
-import socket
 import subprocess
 import time
 from pathlib import Path
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+from tests.kit import free_port
 
 
 class RedisServer:

@@ -1,12 +1,11 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from proteus_bot import ConfigError, Settings
 from proteus_bot.settings import variable_of
+from tests.kit import ROOT
 
-ROOT = Path(__file__).parent.parent
 VARIABLES = {variable_of(field) for field in Settings.model_fields}
 TOKEN = "123456:SECRET-part_of-the-token"
 CLEAN = f"TELEGRAM_BOT_TOKEN={TOKEN}\nLLM_MODEL=модель\nPROTEUS_ALLOWED_USERS=1,2\n"

@@ -1,10 +1,8 @@
 """Against a real server. Each start takes a second or two, so each test covers a whole story."""
 
-import asyncio
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +12,7 @@ import pytest
 from proteus_bot import Agent, Bot, ConfigError, Deny, MCPTools, Orchestrator, Specialist
 from proteus_bot.testing import FakeModel, calls
 from tests.agent.kit import echo
+from tests.kit import Server, free_port
 
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
@@ -72,23 +71,17 @@ async def test_a_bot_gates_by_default_and_resumes_after_a_restart(run_bot):
 
 @pytest.fixture
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return free_port()
 
 
 @contextlib.asynccontextmanager
 async def serving(port):
-    process = await asyncio.create_subprocess_exec(*SERVER, str(port))
+    server = Server([*SERVER, str(port)], port)
     try:
-        while process.returncode is None:
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            await asyncio.sleep(0.05)
+        await server.start()
         yield
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
+        await server.kill()
 
 
 async def test_over_http_with_a_server_that_dies_and_comes_back(port):

@@ -38,7 +38,7 @@ class Faults:
     async def _cause(self, kind, stage, replica):
         match kind:
             case "kill -9" | "clean restart":
-                await replica.end(signal.SIGKILL if kind == "kill -9" else signal.SIGTERM)
+                await replica.stop(signal.SIGKILL if kind == "kill -9" else signal.SIGTERM)
                 await replica.start()
             case "freeze":
                 replica.process.send_signal(signal.SIGSTOP)

@@ -1,7 +1,6 @@
 """Many turns through one process, to see that its memory is flat and the store keeps no litter."""
 
 import asyncio
-import signal
 from collections import Counter
 from dataclasses import dataclass
 
@@ -31,7 +30,7 @@ async def soak(folder, *, redis, turns=100_000, chats=10_000):
             numbers = iter(range(done, done + step))
             await asyncio.gather(*(_talk(stage.telegram, numbers, chats) for _ in range(AT_ONCE)))
             megabytes[done + step] = await replica.megabytes()
-        await replica.end(signal.SIGTERM)
+        await replica.stop()
         store = (
             RedisStore(stage.redis.url, "chaos") if redis else SQLiteStore(folder / "data/chaos.db")
         )

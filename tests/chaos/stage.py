@@ -2,49 +2,31 @@
 
 import asyncio
 import os
-import signal
 import subprocess
-import sys
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 import aiohttp
 
 from proteus_bot.testing import TelegramSimulator
-from tests.redis_server import RedisServer, free_port
-
-ROOT = Path(__file__).parents[2]
-SETTINGS = ("PROTEUS_", "LLM_", "TELEGRAM_", "WEBHOOK_", "REDIS_")
+from tests.kit import COMMAND, ROOT, SETTING_PREFIXES, Server, free_port
+from tests.redis_server import RedisServer
 
 
-class Replica:
+class Replica(Server):
     def __init__(self, folder, env):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self._folder, self._env = folder, env | {"PROTEUS_PORT": str(self.port)}
-        self._log = folder / f"replica-{self.port}.log"
-        self.process = None
+        port = free_port()
+        command, env = (*COMMAND, "run", "tests.chaos.app:bot"), env | {"PROTEUS_PORT": str(port)}
+        super().__init__(command, port, cwd=folder, env=env, stderr=subprocess.STDOUT)
+        self.url = f"http://127.0.0.1:{port}"
+        self._log = folder / f"replica-{port}.log"
 
     async def start(self):
         with self._log.open("ab") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "proteus_bot", "run", "tests.chaos.app:bot"),
-                cwd=self._folder,
-                env=self._env,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-            )
-        async with asyncio.timeout(60):
-            while not await self._is_ready():
-                if self.process.returncode is not None:
-                    raise RuntimeError(f"A replica ended:\n{self._log.read_text()[-2000:]}")
-                await asyncio.sleep(0.05)
+            self.options["stdout"] = log
+            await super().start()
 
-    async def end(self, how):
-        if self.process:
-            with suppress(ProcessLookupError):
-                self.process.send_signal(how)
-            await self.process.wait()
+    def failure(self):
+        return f"A replica ended:\n{self._log.read_text()[-2000:]}"
 
     async def megabytes(self):
         ps = await asyncio.create_subprocess_exec(
@@ -52,7 +34,7 @@ class Replica:
         )
         return int((await ps.communicate())[0]) / 1024
 
-    async def _is_ready(self):
+    async def is_ready(self):
         with suppress(aiohttp.ClientError):
             async with aiohttp.request("GET", f"{self.url}/readyz") as response:
                 return response.ok
@@ -77,7 +59,7 @@ async def staged(folder, env, *, replicas, redis, webhook=False):
     async with TelegramSimulator(record_calls=False, timeout=120) as telegram:
         stage = Stage(folder, telegram)
         env = {
-            **{name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)},
+            **{k: v for k, v in os.environ.items() if not k.startswith(SETTING_PREFIXES)},
             **telegram.env,
             "PYTHONPATH": str(ROOT),
             "PROTEUS_NAME": "chaos",
@@ -99,6 +81,6 @@ async def staged(folder, env, *, replicas, redis, webhook=False):
             yield stage
         finally:
             for replica in stage.replicas:
-                await replica.end(signal.SIGKILL)
+                await replica.kill()
             if stage.redis:
                 stage.redis.kill()

@@ -5,8 +5,8 @@ import pytest
 
 from proteus_bot.cli.dev import has_screen
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
+from tests.kit import free_port, write_env_file
 from tests.playground.kit import BOB, command, page_at, playground
-from tests.redis_server import free_port
 
 APP = """\
 from shop.words import VERSION
@@ -81,7 +81,7 @@ async def test_of_the_real_settings_it_uses_only_the_model(tmp_path):
             "PROTEUS_DATA_DIR": "precious",
             "PROTEUS_ALLOWED_USERS": "5",
         }
-        (tmp_path / ".env").write_text("\n".join(f"{k}={v}" for k, v in settings.items()))
+        write_env_file(tmp_path, settings)
         async with playground(tmp_path) as page:
             await page.act("send", text="Hello")
             await page.message("A real answer.")

@@ -6,8 +6,8 @@ from proteus_bot import Bot, Settings, llm
 from proteus_bot.cli.doctor_checks import check_models, check_store, check_telegram
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator, calls
-from tests.cli.test_init import proteus_bot
-from tests.redis_server import RedisServer, free_port
+from tests.kit import COMMAND, ended, free_port
+from tests.redis_server import RedisServer
 
 HOOK, OTHER_HOOK = "https://bot.example/secret-path", "https://old.example/secret-path"
 
@@ -17,11 +17,16 @@ async def report(check, variables):
     return "\n".join([f"{f.level} {f.subject}: {f.text}" async for f in findings])
 
 
-async def test_a_healthy_bot_passes_and_is_not_disturbed(run_bot, tmp_path):
+async def doctor(spawn, env):
+    code, out, err = await ended(await spawn(*COMMAND, "doctor", env=env))
+    return code, out + err
+
+
+async def test_a_healthy_bot_passes_and_is_not_disturbed(run_bot, tmp_path, spawn):
     tester = await run_bot(Bot(), "Still here.", store=SQLiteStore(tmp_path / "data/7000000001.db"))
     async with ModelServer(FakeModel(calls("order_status", id=42))) as host:
         await tester.telegram.until(lambda: tester.telegram.is_connected)
-        code, output = await proteus_bot(tmp_path, "doctor", env=tester.telegram.env | host.env())
+        code, output = await doctor(spawn, env=tester.telegram.env | host.env())
     assert code == 0, output
     assert [line.split()[0] for line in output.splitlines()] == ["ok"] * 5
     assert "7000000001.db answers" in output
@@ -29,11 +34,11 @@ async def test_a_healthy_bot_passes_and_is_not_disturbed(run_bot, tmp_path):
     assert (await tester.say("Hello")).text == "Still here."
 
 
-async def test_failures_have_remedies_and_show_no_secret(tmp_path):
+async def test_failures_have_remedies_and_show_no_secret(tmp_path, spawn):
     refusal = llm.AuthError("Wrong key fake-model-key\x1b[2J")
     async with TelegramSimulator() as telegram, ModelServer(FakeModel(refusal)) as host:
         env = telegram.env | host.env() | {"TELEGRAM_BOT_TOKEN": "1:a-revoked-token"}
-        code, output = await proteus_bot(tmp_path, "doctor", env=env)
+        code, output = await doctor(spawn, env=env)
     assert code == 1
     assert "Copy it again from @BotFather" in output
     assert "Check the API key" in output

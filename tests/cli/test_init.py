@@ -1,6 +1,3 @@
-import asyncio
-import os
-import pty
 import subprocess
 import sys
 
@@ -9,40 +6,14 @@ from click.testing import CliRunner
 from proteus_bot.cli import main
 from proteus_bot.envfile import read_env_file
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator, calls
-
-COMMAND = sys.executable, "-m", "proteus_bot"
-
-
-async def proteus_bot(folder, *arguments, env):
-    options = {"cwd": folder, "env": os.environ | env, "stdin": subprocess.DEVNULL, "text": True}
-    done = await asyncio.to_thread(
-        subprocess.run, [*COMMAND, *arguments], capture_output=True, **options
-    )
-    return done.returncode, done.stdout + done.stderr
+from tests.kit import COMMAND, ended
 
 
 def init(folder, *arguments, typed=None):
     return CliRunner().invoke(main, ["init", str(folder), *arguments], input=typed)
 
 
-def in_a_terminal(folder, env, dialogue):
-    """Types each answer once its question shows. Returns all that was on the screen."""
-    ours, theirs = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    options = {"cwd": folder, "env": os.environ | env, "start_new_session": True}
-    process = subprocess.Popen([*COMMAND, "init"], **streams, **options)
-    with process, os.fdopen(ours, "r+b", 0) as tty:
-        os.close(theirs)
-        screen = b""
-        for question, answer in dialogue:
-            seen = len(screen)
-            while question.encode() not in screen[seen:]:
-                screen += tty.read(4096)
-            tty.write(f"{answer}\n".encode())
-    return screen.decode()
-
-
-async def test_it_asks_checks_and_asks_again_without_showing_secrets(tmp_path):
+async def test_it_asks_checks_and_asks_again_without_showing_secrets(tmp_path, spawn, screen):
     model = FakeModel(calls("order_status", id=42))
     async with TelegramSimulator() as telegram, ModelServer(model) as host:
         llm = host.env("anthropic")
@@ -54,24 +25,29 @@ async def test_it_asks_checks_and_asks_again_without_showing_secrets(tmp_path):
             ("[compat]:", "anthropic"),
             ("Enter skips): ", llm["LLM_API_KEY"]),
             ("Model:", llm["LLM_MODEL"]),
-            ("extra)", ""),
         ]
         env = {"TELEGRAM_API_URL": telegram.url}
-        screen = await asyncio.to_thread(in_a_terminal, tmp_path, env, dialogue)
-    assert "Telegram rejected" in screen
-    assert "@proteus_test_bot" in screen
-    assert "calls tools" in screen
-    assert not any(text in screen for text in ("mistyped", telegram.token, llm["LLM_API_KEY"]))
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), screen.tty)
+        await spawn(*COMMAND, "init", env=env, start_new_session=True, **streams)
+        for question, answer in dialogue:
+            await screen.shows(question)
+            screen.type(f"{answer}\n")
+        await screen.shows("Next:")
+    shown = screen.text.decode()
+    assert "Telegram rejected" in shown
+    assert "@proteus_test_bot" in shown
+    assert "calls tools" in shown
+    assert not any(text in shown for text in ("mistyped", telegram.token, llm["LLM_API_KEY"]))
     assert read_env_file(tmp_path / ".env") == telegram.env | llm
     assert (tmp_path / ".env").stat().st_mode & 0o777 == 0o600
 
 
-async def test_in_a_script_a_failed_check_writes_nothing(tmp_path):
+async def test_in_a_script_a_failed_check_writes_nothing(tmp_path, spawn):
     async with TelegramSimulator() as telegram:
         env = {"TELEGRAM_API_URL": telegram.url}
-        code, output = await proteus_bot(tmp_path, "init", "--token=1:wrong", env=env)
+        code, _, errors = await ended(await spawn(*COMMAND, "init", "--token=1:wrong", env=env))
     assert code == 1
-    assert "--no-check" in output
+    assert "--no-check" in errors
     assert not list(tmp_path.iterdir())
 
 

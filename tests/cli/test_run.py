@@ -1,12 +1,12 @@
-import asyncio
-import os
 import signal
 import socket
-import sys
+from subprocess import STDOUT
 
 import pytest
 
 from proteus_bot.testing import FakeModel, Hold, ModelServer, TelegramSimulator, calls
+from tests.agent.kit import echo
+from tests.kit import COMMAND, ended, write_env_file
 
 APP = """
 import os
@@ -25,49 +25,31 @@ def refund(order: int) -> str:
 class Shell:
     """Runs the command in a folder of its own, whose `.env` points at the fakes."""
 
-    def __init__(self, folder, telegram, model):
-        self.folder, self.telegram, self.model = folder, telegram, model
-        self.processes = []
+    def __init__(self, spawn, folder, telegram, model):
+        self._spawn, self.folder, self.telegram, self.model = spawn, folder, telegram, model
 
     async def start(self, *arguments, **variables):
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "proteus_bot", *arguments),
-            cwd=self.folder,
-            env=os.environ | variables,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-        )
-        self.processes.append(process)
-        return process
+        return await self._spawn(*COMMAND, *arguments, env=variables, stderr=STDOUT)
 
     async def run(self, *arguments, **variables):
-        process = await self.start(*arguments, **variables)
-        output, _ = await process.communicate()
-        return process.returncode, output.decode()
+        code, output, _ = await ended(await self.start(*arguments, **variables))
+        return code, output
 
 
 @pytest.fixture
-async def shell(tmp_path):
+async def shell(tmp_path, spawn):
     model = FakeModel()
     async with TelegramSimulator(timeout=40) as telegram, ModelServer(model) as server:
         variables = {"PROTEUS_ALLOWED_USERS": "*", "PROTEUS_SEND_RATE": "0", "SHOP_NAME": "Acme"}
-        variables |= telegram.env | server.env()
-        (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in variables.items()))
+        write_env_file(tmp_path, variables | telegram.env | server.env())
         (tmp_path / "app").mkdir()
         (tmp_path / "app/shop.py").write_text(APP)
         (tmp_path / "app/words.py").write_text("DONE = 'Refunded by '")
-        shell = Shell(tmp_path, telegram, model)
-        yield shell
-        for process in shell.processes:
-            if process.returncode is None:
-                process.kill()
-            await process.communicate()
+        yield Shell(spawn, tmp_path, telegram, model)
 
 
 async def test_a_pending_approval_moves_from_sqlite_to_redis(shell, redis_url):
-    shell.model.queue(
-        calls("refund", order=7), lambda request: request.messages[-1].results[0].text
-    )
+    shell.model.queue(calls("refund", order=7), echo)
     chat = shell.telegram.private()
     chat.send("Refund order 7")
     laptop = await shell.start("run", "app/shop.py")
@@ -141,3 +123,16 @@ async def test_with_nothing_set_it_says_what_to_do(shell):
     code, output = await shell.run("run")
     assert code == 1
     assert output.startswith("Error: TELEGRAM_BOT_TOKEN is not set")
+
+
+async def test_an_app_that_runs_itself_reaches_no_telegram_from_ask(shell):
+    (shell.folder / "app.py").write_text("from proteus_bot import Bot\nbot = Bot()\nbot.run()")
+    shell.model.queue("Hello.")
+    assert await shell.run("ask", "--app", "app.py", "Hi") == (0, "Hello.\n")
+    assert not shell.telegram.calls_to("getMe")
+
+
+async def test_the_apps_own_variables_keep_their_case(shell):
+    write_env_file(shell.folder, {"shop_name": "Acme"})
+    (shell.folder / "app.py").write_text("import os, sys\nsys.exit(os.environ['shop_name'])")
+    assert await shell.run("run", "app.py") == (1, "Acme\n")

@@ -1,10 +1,6 @@
 """`chat` and `ask` as real processes, on pipes and on a pseudo-terminal."""
 
-import asyncio
-import os
-import pty
 import signal
-import sys
 from asyncio.subprocess import DEVNULL, PIPE
 
 import pytest
@@ -12,6 +8,7 @@ import pytest
 from proteus_bot.llm import AuthError
 from proteus_bot.testing import FakeModel, Hold, ModelServer, calls
 from tests.agent.kit import echo
+from tests.kit import COMMAND, ended
 
 APP = """
 from pathlib import Path
@@ -42,65 +39,13 @@ async def model():
 
 
 @pytest.fixture
-async def start(model, tmp_path):
+def start(model, tmp_path, spawn):
     (tmp_path / "app.py").write_text(APP)
-    processes = []
 
-    async def start(*args, stdin=DEVNULL, out=PIPE):
-        command = sys.executable, "-m", "proteus_bot", *args
-        env = os.environ | model.env
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=stdin, stdout=out, stderr=out, cwd=tmp_path, env=env
-        )
-        processes.append(process)
-        return process
+    def start(*args, stdin=DEVNULL, out=PIPE):
+        return spawn(*COMMAND, *args, env=model.env, stdin=stdin, stdout=out, stderr=out)
 
-    yield start
-    for process in processes:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
-
-
-async def ended(process, data=None):
-    out, err = await process.communicate(data)
-    return process.returncode, out.decode(), err.decode()
-
-
-class Screen:
-    def __init__(self):
-        self._ours, self.tty = pty.openpty()
-        self.text, self._seen, self._changed = b"", 0, asyncio.Event()
-        asyncio.get_running_loop().add_reader(self._ours, self._read)
-
-    def _read(self):
-        self.text += os.read(self._ours, 65536)
-        self._changed.set()
-
-    def type(self, text):
-        os.write(self._ours, text.encode())
-
-    async def shows(self, text):
-        try:
-            async with asyncio.timeout(30):
-                while (at := self.text.find(text.encode(), self._seen)) < 0:
-                    self._changed.clear()
-                    await self._changed.wait()
-        except TimeoutError:
-            pytest.fail(f"No {text!r} in {self.text[self._seen :]!r}")
-        self._seen = at + len(text.encode())
-
-    def close(self):
-        asyncio.get_running_loop().remove_reader(self._ours)
-        os.close(self._ours)
-        os.close(self.tty)
-
-
-@pytest.fixture
-async def screen():
-    screen = Screen()
-    yield screen
-    screen.close()
+    return start
 
 
 async def test_ask_waits_for_a_slow_pipe_says_so_and_prints_only_the_answer(start, model):

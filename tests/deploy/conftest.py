@@ -1,6 +1,5 @@
 import asyncio
 import ssl
-import sys
 import uuid
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import pytest
 
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
 from tests.deploy import programs
-from tests.redis_server import free_port
+from tests.kit import COMMAND, Server, free_port
 
 TURNS_PER_REPLICA = 3
 
@@ -20,7 +19,7 @@ TURNS_PER_REPLICA = 3
 class Site:
     telegram: TelegramSimulator
     model: FakeModel
-    replicas: list[programs.Process]
+    replicas: list[Server]
     client: aiohttp.ClientSession
     """Reaches the proxy, with the API token."""
     url: str
@@ -60,9 +59,9 @@ async def deploy(request, tmp_path, tls, redis_url):
             "PROTEUS_MAX_CONCURRENCY": str(TURNS_PER_REPLICA),
             "PROTEUS_SEND_RATE": "0",
         }
-        command = [sys.executable, "-m", "proteus_bot", "run", Path(__file__).with_name("shop.py")]
+        command = [*COMMAND, "run", Path(__file__).with_name("shop.py")]
         replicas = [
-            programs.Process(command, tmp_path, own, PROTEUS_PORT=str(own), **env)
+            programs.isolated(command, tmp_path, own, PROTEUS_PORT=str(own), **env)
             for own in (free_port(), free_port())
         ]
         addresses = [f"127.0.0.1:{replica.port}" for replica in replicas]

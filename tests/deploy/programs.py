@@ -1,14 +1,14 @@
 """Runs the shipped proxy files on loopback. Only ports and certificates differ from production."""
 
-import asyncio
 import json
 import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+from tests.kit import ROOT, Server
+
+DEPLOY = ROOT / "deploy"
 
 _NGINX = """
 daemon off;
@@ -61,35 +61,10 @@ def replaced(text, replacements):
     return text
 
 
-class Process:
-    """A server, ready once its port is open. A failed test shows what it printed."""
-
-    def __init__(self, command, folder, port, **env):
-        self.command, self.folder, self.port = command, folder, port
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), **env}
-        self._process = None
-
-    async def start(self):
-        self._process = await asyncio.create_subprocess_exec(
-            *self.command, cwd=self.folder, env=self.env
-        )
-        while True:
-            assert self._process.returncode is None, f"{self.command[0]} did not start"
-            try:
-                _, writer = await asyncio.open_connection("127.0.0.1", self.port)
-            except ConnectionError:
-                await asyncio.sleep(0.05)
-            else:
-                return writer.close()
-
-    async def stop(self):
-        self._process.terminate()
-        return await self._process.wait()
-
-    async def kill(self):
-        if self._process and self._process.returncode is None:
-            self._process.kill()
-            await self._process.wait()
+def isolated(command, folder, port, **env):
+    """A server that sees nothing of this environment. A failed test shows what it printed."""
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), **env}
+    return Server(command, port, cwd=folder, env=env)
 
 
 def nginx(folder, tls, port, replicas, serves_api):
@@ -107,7 +82,7 @@ def nginx(folder, tls, port, replicas, serves_api):
     (folder / "site.conf").write_text(site)
     (folder / "nginx.conf").write_text(_NGINX)
     command = [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    return Process(command, folder, port)
+    return isolated(command, folder, port)
 
 
 def caddy(folder, tls, port, replicas, serves_api):
@@ -116,7 +91,7 @@ def caddy(folder, tls, port, replicas, serves_api):
     )
     (folder / "Caddyfile").write_text(site)
     (folder / "Caddyfile.test").write_text(_CADDY.format(port=port, tls=tls))
-    process = Process(
+    process = isolated(
         [program("caddy"), "run", "--config", "caddy.json"],
         folder,
         port,
@@ -125,7 +100,7 @@ def caddy(folder, tls, port, replicas, serves_api):
         PUBLIC_PATHS="/chat /chat/* /approvals/* /events" if serves_api else "",
     )
     adapt = [program("caddy"), "adapt", "--config", "Caddyfile.test"]
-    config = output_of(*adapt, cwd=folder, env=process.env)
+    config = output_of(*adapt, **process.options)
     _assert_stays_local(json.loads(config), port)
     (folder / "caddy.json").write_text(config)
     return process

@@ -4,7 +4,7 @@ import runpy
 
 import pytest
 
-from tests.examples.test_scripts import EXAMPLES
+from tests.kit import EXAMPLES
 
 ASKER, OTHER_ADMIN, MEMBER = 1, 2, 3
 

@@ -3,14 +3,12 @@
 import asyncio
 import io
 import runpy
-from pathlib import Path
 
 import pytest
 
 from proteus_bot import ConfigError, provider_from_env
 from proteus_bot.testing import FakeModel, ModelServer, calls
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.kit import EXAMPLES, write_env_file
 
 
 @pytest.fixture
@@ -33,6 +31,8 @@ def run(tmp_path, monkeypatch, capsys):
         ("streaming.py", "Let me look.\n\n(get_weather {'city': 'Oslo'})\nOslo has 3 C and snow."),
         ("triage.py", "invoice 12)\n(shipping tracks parcel 34)\nInvoice 12 is paid, and parcel"),
         ("http_chat.py", "{'status': 'reply', 'text': 'Paris.'}\n{'type': 'text', 'text': 'About"),
+        ("hello_goal.py", "goal.done: The fern is watered."),
+        ("ci_watch.py", "and it passed."),
     ],
 )
 async def test_it_runs_with_no_key(run, tmp_path, name, printed):
@@ -49,8 +49,7 @@ async def test_confirmation_takes_a_no_and_a_yes(run):
 
 async def test_a_host_in_dot_env_takes_the_place_of_the_script(run, tmp_path):
     async with ModelServer(FakeModel(calls("get_weather", city="Nice"), "Warm.")) as host:
-        lines = (f"{name}={value}\n" for name, value in host.env("anthropic").items())
-        (tmp_path / ".env").write_text("".join(lines))
+        write_env_file(tmp_path, host.env("anthropic"))
         assert await run("one_tool.py") == "(looking up Nice)\nWarm.\n"
 
 

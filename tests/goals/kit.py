@@ -1,11 +1,11 @@
 """The CI story in small, for tests to vary."""
 
-import asyncio
 from dataclasses import dataclass, field
 
 from proteus_bot import Bot, Event
 from proteus_bot.goals import Plan, Raise, Task, Update
 from proteus_bot.goals.goal import all_goals
+from tests.kit import eventually
 
 TEAM, TOPIC, ADMIN, MEMBER = -1001000000001, 7, 1, 2
 PLAN = Plan(title="Mend the build", tasks=[Task(instruction="Look, and rerun it.")])
@@ -50,14 +50,6 @@ def failed(job="web", **fields):
 
 def team_topic(tester):
     return tester.telegram.group(TEAM, forum=True, admins=[ADMIN]).topic(TOPIC)
-
-
-async def eventually(read):
-    """The first true value of an async function."""
-    async with asyncio.timeout(60):
-        while not (value := await read()):  # noqa: ASYNC110 (a store has no event to wait on)
-            await asyncio.sleep(0.01)
-    return value
 
 
 async def goals_in(store):

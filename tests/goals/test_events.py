@@ -18,7 +18,8 @@ from proteus_bot.runtime.set_aside import list_set_aside
 from proteus_bot.store import Writes
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
-from tests.goals.kit import drained, eventually, goals_in
+from tests.goals.kit import drained, goals_in
+from tests.kit import eventually
 
 TOKEN, SECRET = "token-for-events", "secret-for-events"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

@@ -19,12 +19,12 @@ from tests.goals.kit import (
     TEAM,
     drained,
     ended,
-    eventually,
     failed,
     goals_in,
     team_topic,
     watch,
 )
+from tests.kit import eventually
 
 
 async def test_a_failure_is_inspected_approved_reported_and_talked_about(run_bot, any_store):

@@ -1,10 +1,8 @@
 """Wherever the process dies, there is one goal, one approved execution and a report."""
 
 import asyncio
-import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,9 +12,8 @@ from proteus_bot.runtime.audit import read_audit
 from proteus_bot.settings import Settings
 from proteus_bot.testing import TelegramSimulator
 from tests.goals import story
-from tests.goals.kit import eventually, goals_in, team_topic
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.goals.kit import goals_in, team_topic
+from tests.kit import eventually
 
 
 async def assert_told_once(store, topic, passed, *, cut_off):
@@ -74,7 +71,7 @@ async def test_a_crash_at_each_stage(run_bot, any_store, point):
 @pytest.mark.e2e
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("back_end", ["sqlite", "redis"])
-async def test_sigkill_at_every_stage_in_turn(back_end, tmp_path, request):
+async def test_sigkill_at_every_stage_in_turn(back_end, tmp_path, request, spawn):
     async with TelegramSimulator(timeout=240) as telegram:
         topic = telegram.group(story.TEAM, forum=True, admins=[story.ADMIN]).topic(story.TOPIC)
         variables = telegram.env | {
@@ -92,8 +89,7 @@ async def test_sigkill_at_every_stage_in_turn(back_end, tmp_path, request):
         async def supervise():
             while True:
                 command = sys.executable, story.__file__, tmp_path
-                options = {"env": os.environ | variables, "cwd": tmp_path}
-                processes.append(await asyncio.create_subprocess_exec(*command, **options))
+                processes.append(await spawn(*command, env=variables, stdout=None, stderr=None))
                 exits.append(await processes[-1].wait())
 
         supervisor = asyncio.create_task(supervise())
@@ -104,21 +100,5 @@ async def test_sigkill_at_every_stage_in_turn(back_end, tmp_path, request):
             await assert_told_once(store, topic, lambda: story.passed(tmp_path), cut_off=True)
         finally:
             supervisor.cancel()
-            if processes[-1].returncode is None:
-                processes[-1].kill()
-            await processes[-1].wait()
             await store.close()
     assert exits == [-signal.SIGKILL] * (len(story.POINTS) + 1)
-
-
-@pytest.mark.parametrize(
-    ("example", "ending"),
-    [("hello_goal.py", "goal.done: The fern is watered."), ("ci_watch.py", "and it passed.")],
-)
-async def test_the_examples_run_offline(example, ending, tmp_path):
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, EXAMPLES / example, cwd=tmp_path, stdout=asyncio.subprocess.PIPE
-    )
-    output, _ = await process.communicate()
-    assert process.returncode == 0
-    assert ending in output.decode()

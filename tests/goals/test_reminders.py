@@ -7,7 +7,7 @@ from proteus_bot.runtime.followers import followers
 from proteus_bot.runtime.timetable import local, next_time
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import calls
-from tests.goals.kit import eventually
+from tests.kit import eventually
 
 HOUR = 3600
 

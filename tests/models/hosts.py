@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -11,8 +10,10 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.kit import ROOT, free_port
+
 HERE = Path(__file__).parent
-CACHE = HERE.parents[1] / ".cache" / "models"
+CACHE = ROOT / ".cache" / "models"
 WEIGHTS = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MODEL = "smollm2"
 PACKAGES = {"llama.cpp": "llama.cpp=9222=cpu*", "ollama": "ollama=0.24.0=cpu*"}
@@ -48,8 +49,7 @@ def weights():
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_port()}"
 
 
 @contextmanager

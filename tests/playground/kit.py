@@ -3,20 +3,20 @@
 import asyncio
 import json
 import re
-import sys
 from contextlib import asynccontextmanager
 
 import aiohttp
 
+from tests.kit import COMMAND, PATIENCE
+
 ADA, BOB = 1001, 1002
-PATIENCE = 60
 
 
 @asynccontextmanager
 async def command(folder, *arguments):
     """Gives the process, what it printed up to its address, and the address."""
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "proteus_bot", *arguments, cwd=folder, stdout=asyncio.subprocess.PIPE
+        *COMMAND, *arguments, cwd=folder, stdout=asyncio.subprocess.PIPE
     )
     try:
         printed = await asyncio.wait_for(process.stdout.readuntil(b"stops it)"), PATIENCE)

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
+from tests.kit import COMMAND
 from tests.playground.kit import PATIENCE
 
 pytestmark = pytest.mark.e2e
@@ -78,7 +78,7 @@ def chromium():
 
 @contextmanager
 def opened(browser, folder, *arguments):
-    command = [sys.executable, "-m", "proteus_bot", "dev", "--port=0", *arguments]
+    command = [*COMMAND, "dev", "--port=0", *arguments]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             browser.look()

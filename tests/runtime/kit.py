@@ -7,6 +7,7 @@ from proteus_bot import Bot, Context, Settings
 from proteus_bot.runtime.audit import read_audit
 from proteus_bot.store.base import SavedRecord, SavedSession
 from proteus_bot.testing import FakeModel, calls
+from tests.kit import eventually
 
 
 class Shop:
@@ -77,14 +78,6 @@ async def kept(store):
     entries = [entry async for entry in store.export_all()]
     sessions = [e for e in entries if isinstance(e, SavedSession) and e.id != "poller:telegram"]
     return sessions + [entry for entry in entries if isinstance(entry, SavedRecord)]
-
-
-async def eventually(check, seconds=10):
-    """Waits for the first true value of an async function."""
-    async with asyncio.timeout(seconds):
-        while not (value := await check()):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-    return value
 
 
 async def settled(store):

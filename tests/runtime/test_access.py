@@ -8,7 +8,8 @@ from proteus_bot import Approvers, Texts
 from proteus_bot.runtime.records import DAY
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
-from tests.runtime.kit import Shop, ask, card_for, card_in, eventually, kept, prompt_of, settled
+from tests.kit import eventually
+from tests.runtime.kit import Shop, ask, card_for, card_in, kept, prompt_of, settled
 
 TEXTS = Texts()
 OWNED = {"allowed_users": set(), "owners": {1}}

@@ -17,7 +17,8 @@ from proteus_bot.llm import AuthError
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
-from tests.runtime.kit import ask, card_for, eventually, settled
+from tests.kit import eventually
+from tests.runtime.kit import ask, card_for, settled
 
 TOKEN = "a-long-api-token"
 

@@ -1,35 +1,15 @@
 """Several processes' worth of bot on one real Redis, and Redis itself failing."""
 
 import asyncio
-from contextlib import ExitStack
-
-import pytest
-from redis import Redis
 
 from proteus_bot import Approvers, Texts
 from proteus_bot.store import Commit, Release
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import Hold, TelegramSimulator
-from tests.redis_server import RedisServer, free_port
-from tests.runtime.kit import Shop, ask, card_for, eventually, prompt_of, settled
+from tests.redis_groups import Cluster, Watched
+from tests.runtime.kit import Shop, ask, card_for, prompt_of, settled
 
 TEXTS = Texts()
-
-
-@pytest.fixture
-def start_redis(tmp_path):
-    with ExitStack() as stack:
-
-        def start(*settings, **options):
-            server = RedisServer(tmp_path / str(free_port()), *settings, **options)
-            server.admin = stack.enter_context(Redis.from_url(server.url))
-            return stack.enter_context(server)
-
-        yield start
-
-
-async def until(condition):
-    await eventually(lambda: asyncio.to_thread(condition), 40)
 
 
 async def test_presses_at_once_on_two_replicas_run_the_call_once(fleet):
@@ -201,39 +181,15 @@ async def test_an_outage_longer_than_the_leases_cuts_off_no_call(start_redis, fl
 
 
 async def test_a_bot_rides_out_a_sentinel_failover(start_redis, fleet):
-    primary = start_redis("repl-diskless-sync-delay 0")
-    standby = start_redis(f"replicaof 127.0.0.1 {primary.port}")
-    await until(lambda: standby.admin.info()["master_link_status"] == "up")
-    watch = f"sentinel monitor main 127.0.0.1 {primary.port} 1"
-    sentinel = start_redis(watch, "sentinel down-after-milliseconds main 500", sentinel=True)
+    watched = await Watched.start(start_redis)
 
     async def fail_over(meanwhile):
-        await until(lambda: sentinel.admin.sentinel_slaves("main"))
-        await until(lambda: standby.admin.hexists("{proteus:bot}:session:chat:telegram:2", "token"))
-        primary.kill()
+        await watched.kill_primary("chat:telegram:2")
         await meanwhile()
 
-    await rides_out(fleet, f"redis+sentinel://127.0.0.1:{sentinel.port}/main", fail_over)
+    await rides_out(fleet, f"redis+sentinel://127.0.0.1:{watched.sentinel.port}/main", fail_over)
 
 
 async def test_a_bot_follows_its_slot_in_a_cluster(start_redis, fleet):
-    buses = [free_port(), free_port()]
-    old, new = nodes = [start_redis("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
-
-    def cluster(node, *arguments):
-        return node.admin.execute_command("CLUSTER", *arguments)
-
-    cluster(old, "ADDSLOTSRANGE", 0, 16383)
-    cluster(new, "MEET", "127.0.0.1", old.port, buses[0])
-    await until(lambda: all(b"cluster_state:ok" in cluster(node, "INFO") for node in nodes))
-
-    async def move_slot(meanwhile):
-        slot, new_id = cluster(old, "KEYSLOT", "{proteus:bot}"), cluster(new, "MYID")
-        cluster(new, "SETSLOT", slot, "IMPORTING", cluster(old, "MYID"))
-        cluster(old, "SETSLOT", slot, "MIGRATING", new_id)
-        await meanwhile()
-        await asyncio.to_thread(old.admin.migrate, "127.0.0.1", new.port, old.admin.keys(), 0, 5000)
-        for node in (new, old):
-            cluster(node, "SETSLOT", slot, "NODE", new_id)
-
-    await rides_out(fleet, f"redis+cluster://127.0.0.1:{new.port}", move_slot)
+    cluster = await Cluster.start(start_redis)
+    await rides_out(fleet, cluster.url, cluster.move_slot)

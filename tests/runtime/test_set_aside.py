@@ -8,7 +8,8 @@ from proteus_bot import Texts
 from proteus_bot.runtime.set_aside import list_set_aside, replay
 from proteus_bot.store import Post, StoreError, StoreUnavailable, Writes
 from proteus_bot.testing import calls
-from tests.runtime.kit import Shop, ask, card_for, eventually, prompt_of
+from tests.kit import eventually
+from tests.runtime.kit import Shop, ask, card_for, prompt_of
 
 TEXTS = Texts()
 

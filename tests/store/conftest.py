@@ -5,13 +5,6 @@ import pytest
 
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.store.sqlite import SQLiteStore
-from tests.redis_server import RedisServer
-
-
-@pytest.fixture(scope="package")
-def shared_redis(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
 
 
 @pytest.fixture
@@ -29,10 +22,10 @@ async def opened():
 
 
 @pytest.fixture
-def new_store(shared_redis, tmp_path):
+def new_store(redis_url, tmp_path):
     def make(kind):
         if kind == "redis":
-            return RedisStore(shared_redis.url, uuid4().hex)
+            return RedisStore(redis_url, uuid4().hex)
         return SQLiteStore(tmp_path / f"{uuid4().hex}.db" if kind == "sqlite" else None)
 
     return make

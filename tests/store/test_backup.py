@@ -2,7 +2,7 @@ import pytest
 
 from proteus_bot.store import Charge, Commit, Post, Posted, Put, Release, StoreError, Writes
 from proteus_bot.store.backup import export_to, import_from
-from tests.store.helpers import bodies, claim, contents, finish, hold, post
+from tests.store.kit import bodies, claim, contents, finish, hold, post
 
 BYTES = bytes(range(256))
 

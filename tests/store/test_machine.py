@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 from proteus_bot.store import Commit, LeaseLost, Post, Posted, Release, Writes
-from tests.store.helpers import bodies, contents
+from tests.store.kit import bodies, contents
 
 HOUR = 3600  # the model counts whole hours, so the seconds that a run takes never matter
 SESSIONS = st.sampled_from(["chat:1", "chat:2", "chat:3"])

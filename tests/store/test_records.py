@@ -6,7 +6,7 @@ import pytest
 
 from proteus_bot.store import Charge, Conflict, Gate, OverCap, Post, Put, Slot, Writes
 from proteus_bot.store.base import DEDUPE_SECONDS
-from tests.store.helpers import contents
+from tests.store.kit import contents
 
 
 async def put(store, *puts, **more):

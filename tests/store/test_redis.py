@@ -3,49 +3,28 @@
 import asyncio
 import subprocess
 import traceback
-from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 import pytest
-from redis import Redis
 
 from proteus_bot.store import Charge, Post, Put, Signal, StoreError, StoreUnavailable, Writes
 from proteus_bot.store.redis import RedisStore
-from tests.redis_server import RedisServer, free_port
-from tests.store.helpers import (
+from tests.redis_groups import Cluster, Watched
+from tests.store.kit import (
     claim,
     contents,
     due_events,
-    eventually,
     finish,
     hold,
     next_event,
     post,
     signal_events,
+    through_outage,
 )
 
 
-@pytest.fixture
-def start(tmp_path):
-    """Starts a server, whose `admin` is a plain client."""
-    with ExitStack() as stack:
-
-        def start_server(*settings, **options):
-            server = RedisServer(tmp_path / str(free_port()), *settings, **options)
-            server.admin = stack.enter_context(Redis.from_url(server.url))
-            return stack.enter_context(server)
-
-        yield start_server
-
-
-async def until(condition):
-    async with asyncio.timeout(40):
-        while not await asyncio.to_thread(condition):  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-
-
-async def test_replicas_hear_each_other_once_and_other_bots_hear_nothing(shared_redis, opened):
-    stores = [await opened(RedisStore(shared_redis.url, name)) for name in ("{a}", "{a}", "{a}b")]
+async def test_replicas_hear_each_other_once_and_other_bots_hear_nothing(redis_url, opened):
+    stores = [await opened(RedisStore(redis_url, name)) for name in ("{a}", "{a}", "{a}b")]
     own, replica, stranger = map(signal_events, stores)
     due = due_events(stores[1])
     first, second = Signal("é:1", b"\0:"), Signal("", b"")
@@ -58,8 +37,8 @@ async def test_replicas_hear_each_other_once_and_other_bots_hear_nothing(shared_
     assert (own.qsize(), replica.qsize(), stranger.qsize()) == (0, 0, 0)
 
 
-async def test_finished_work_leaves_no_keys(start, opened):
-    server = start()
+async def test_finished_work_leaves_no_keys(start_redis, opened):
+    server = start_redis()
     store = await opened(RedisStore(server.url, "bot"))
     lease = await hold(store)
     brief = {"puts": [Put("s", "k", b"", 5)], "charges": [Charge("n", 1, 5)]}
@@ -69,8 +48,8 @@ async def test_finished_work_leaves_no_keys(start, opened):
     assert sorted(server.admin.keys()) == [b"{proteus:bot}:listeners", b"{proteus:bot}:meta"]
 
 
-async def test_it_rides_out_lost_scripts_and_a_restart(start, opened):
-    server = start()
+async def test_it_rides_out_lost_scripts_and_a_restart(start_redis, opened):
+    server = start_redis()
     store, replica = [await opened(RedisStore(server.url, "bot")) for _ in range(2)]
     server.admin.script_flush()
     lease = await hold(store)
@@ -80,12 +59,12 @@ async def test_it_rides_out_lost_scripts_and_a_restart(start, opened):
     due, signals = due_events(replica), signal_events(replica)
     server.start()
     await next_event(due)  # with no call of its own
-    await eventually(lambda: store.commit(lease, 1, finish(lease, signals=[Signal("t", b"")])))
+    await through_outage(lambda: store.commit(lease, 1, finish(lease, signals=[Signal("t", b"")])))
     assert await next_event(signals) == Signal("t", b"")
 
 
-async def test_a_write_whose_reply_is_lost_is_not_sent_again(start, opened):
-    server, dropping = start(), asyncio.Event()
+async def test_a_write_whose_reply_is_lost_is_not_sent_again(start_redis, opened):
+    server, dropping = start_redis(), asyncio.Event()
 
     async def pump(reader, writer, lossy):
         while (data := await reader.read(65536)) and not (lossy and dropping.is_set()):
@@ -103,46 +82,48 @@ async def test_a_write_whose_reply_is_lost_is_not_sent_again(start, opened):
         dropping.set()
         with pytest.raises(StoreUnavailable):
             await store.write(Writes(charges=[Charge("n", 1, 60)]))
-        assert await eventually(lambda: store.counters("n")) == [1]
+        assert await through_outage(lambda: store.counters("n")) == [1]
         await store.close()
 
 
-async def test_a_silent_server_is_an_outage(start, opened):
-    server = start()
-    store = await eventually(lambda: opened(RedisStore(f"{server.url}?socket_timeout=0.5", "bot")))
+async def test_a_silent_server_is_an_outage(start_redis, opened):
+    server = start_redis()
+    store = await through_outage(
+        lambda: opened(RedisStore(f"{server.url}?socket_timeout=0.5", "bot"))
+    )
     server.admin.client_pause(60_000)
     with pytest.raises(StoreUnavailable, match="No answer"):
         await post(store)
 
 
-async def test_a_demoted_primary_is_an_outage_until_it_is_promoted(start, opened):
-    server, other = start(), start("repl-diskless-sync-delay 60")
+async def test_a_demoted_primary_is_an_outage_until_it_is_promoted(start_redis, opened):
+    server, other = start_redis(), start_redis("repl-diskless-sync-delay 60")
     store = await opened(RedisStore(server.url, "bot"))
     server.admin.replicaof("127.0.0.1", other.port)
     with pytest.raises(StoreUnavailable, match="read only"):
         await post(store)
     server.admin.replicaof("NO", "ONE")
-    assert len((await eventually(lambda: hold(store))).items) == 1
+    assert len((await through_outage(lambda: hold(store))).items) == 1
 
 
-async def test_a_full_server_refuses_a_write_whole(start, opened):
-    server = start("maxmemory 1")
+async def test_a_full_server_refuses_a_write_whole(start_redis, opened):
+    server = start_redis("maxmemory 1")
     store = await opened(RedisStore(server.url, "bot"))
     with pytest.raises(StoreUnavailable, match="maxmemory"):
         await post(store, dedupe="k")
     assert await contents(store) == []
 
 
-async def test_a_newer_format_is_refused(start):
-    server = start()
+async def test_a_newer_format_is_refused(start_redis):
+    server = start_redis()
     server.admin.hset("{proteus:bot}:meta", "format", 2)
     with pytest.raises(StoreError, match=r"format version 2,.*Upgrade"):
         await RedisStore(server.url, "bot").open()
 
 
-async def test_risky_settings_are_reported(start, opened):
+async def test_risky_settings_are_reported(start_redis, opened):
     async def warnings(*settings):
-        return await (await opened(RedisStore(start(*settings).url, "bot"))).warnings()
+        return await (await opened(RedisStore(start_redis(*settings).url, "bot"))).warnings()
 
     assert await warnings() == []
     aof, eviction = await warnings(
@@ -152,8 +133,8 @@ async def test_risky_settings_are_reported(start, opened):
     assert "hides its settings" in (await warnings('rename-command INFO ""'))[0]
 
 
-async def test_a_password_is_used_and_never_shown(start, opened):
-    place = start("requirepass s3cret@/").url.removeprefix("redis://")
+async def test_a_password_is_used_and_never_shown(start_redis, opened):
+    place = start_redis("requirepass s3cret@/").url.removeprefix("redis://")
     store = await opened(RedisStore(f"redis://:s3cret%40%2F@{place}/2", "bot"))
     assert (await hold(store)).items
     assert "s3cret" not in repr(store)
@@ -184,9 +165,9 @@ def test_a_malformed_url_is_explained_and_not_quoted(url):
     assert "s3cret" not in "".join(traceback.format_exception(refusal.value))
 
 
-async def test_a_unix_socket(start, opened):
+async def test_a_unix_socket(start_redis, opened):
     with TemporaryDirectory() as folder:  # `tmp_path` is too long for a socket
-        start(f"unixsocket {folder}/redis.sock")
+        start_redis(f"unixsocket {folder}/redis.sock")
         store = await opened(RedisStore(f"unix://{folder}/redis.sock?db=1", "bot"))
         assert (await hold(store)).items
 
@@ -205,61 +186,43 @@ TLS = ("port 0", "tls-port {port}", "tls-cert-file ../cert.pem", "tls-key-file .
 TLS += ("tls-auth-clients no", "tls-ca-cert-file ../cert.pem", "tls-replication yes")
 
 
-async def test_tls_checks_the_certificate(start, opened, certificate):
-    url = f"rediss://127.0.0.1:{start(*TLS).port}"
+async def test_tls_checks_the_certificate(start_redis, opened, certificate):
+    url = f"rediss://127.0.0.1:{start_redis(*TLS).port}"
     assert (await hold(await opened(RedisStore(f"{url}?ssl_ca_certs={certificate}", "bot")))).items
     with pytest.raises(StoreError, match="certificate"):
         await RedisStore(url, "bot").open()
 
 
 @pytest.mark.parametrize("own", [(), ("requirepass s3cret",)])
-async def test_sentinel_with_tls_and_a_password(start, opened, certificate, own):
-    primary = start(*TLS, "requirepass s3cret")
+async def test_sentinel_with_tls_and_a_password(start_redis, opened, certificate, own):
+    primary = start_redis(*TLS, "requirepass s3cret")
     watch = (f"sentinel monitor main 127.0.0.1 {primary.port} 1", "sentinel auth-pass main s3cret")
-    port = start(*TLS, *watch, *own, sentinel=True).port
+    port = start_redis(*TLS, *watch, *own, sentinel=True).port
     url = f"rediss+sentinel://:s3cret@127.0.0.1:{port}/main/1?ssl_ca_certs={certificate}"
     assert (await hold(await opened(RedisStore(url, "bot")))).items
 
 
-async def test_sentinel_failover(start, opened):
-    primary = start("repl-diskless-sync-delay 0")
-    standby = start(f"replicaof 127.0.0.1 {primary.port}")
-    await until(lambda: standby.admin.info()["master_link_status"] == "up")
-    watch = f"sentinel monitor main 127.0.0.1 {primary.port} 1"
-    dead = start(sentinel=True)
-    sentinel = start(watch, "sentinel down-after-milliseconds main 500", sentinel=True)
+async def test_sentinel_failover(start_redis, opened):
+    watched, dead = await Watched.start(start_redis), start_redis(sentinel=True)
     dead.kill()
-    url = f"redis+sentinel://127.0.0.1:{dead.port},127.0.0.1:{sentinel.port}/main"
+    url = f"redis+sentinel://127.0.0.1:{dead.port},127.0.0.1:{watched.sentinel.port}/main"
     store = await opened(RedisStore(url, "bot"))
     lease = await hold(store)
-    await until(lambda: standby.admin.hexists("{proteus:bot}:session:chat:1", "token"))
-    await until(lambda: sentinel.admin.sentinel_slaves("main"))
-    primary.kill()
-    await eventually(lambda: store.commit(lease, 1, finish(lease, state=b"survived")))
+    await watched.kill_primary("chat:1")
+    await through_outage(lambda: store.commit(lease, 1, finish(lease, state=b"survived")))
     assert (await hold(store)).state == b"survived"
 
 
-async def test_a_cluster_is_followed_when_the_bots_slot_moves(start, opened):
-    buses = [free_port(), free_port()]
-    old, new = nodes = [start("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
-
-    def cluster(node, *arguments):
-        return node.admin.execute_command("CLUSTER", *arguments)
-
-    cluster(old, "ADDSLOTSRANGE", 0, 16383)
-    cluster(new, "MEET", "127.0.0.1", old.port, buses[0])
-    await until(lambda: all(b"cluster_state:ok" in cluster(node, "INFO") for node in nodes))
-    store = await opened(RedisStore(f"redis+cluster://127.0.0.1:{new.port}", "bot"))
+async def test_a_cluster_is_followed_when_the_bots_slot_moves(start_redis, opened):
+    cluster = await Cluster.start(start_redis)
+    store = await opened(RedisStore(cluster.url, "bot"))
     lease = await hold(store)
 
-    slot, new_id = cluster(old, "KEYSLOT", "{proteus:bot}"), cluster(new, "MYID")
-    cluster(new, "SETSLOT", slot, "IMPORTING", cluster(old, "MYID"))
-    cluster(old, "SETSLOT", slot, "MIGRATING", new_id)
-    with pytest.raises(StoreUnavailable):
-        await post(store)
-    old.admin.migrate("127.0.0.1", new.port, old.admin.keys(), 0, 5000)
-    for node in (new, old):
-        cluster(node, "SETSLOT", slot, "NODE", new_id)
-    await eventually(lambda: store.commit(lease, 1, finish(lease, state=b"moved")))
+    async def is_refused():
+        with pytest.raises(StoreUnavailable):
+            await post(store)
+
+    await cluster.move_slot(is_refused)
+    await through_outage(lambda: store.commit(lease, 1, finish(lease, state=b"moved")))
     lease = await hold(store)
     assert (lease.state, len(lease.items)) == (b"moved", 1)

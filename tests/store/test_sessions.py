@@ -19,7 +19,7 @@ from proteus_bot.store import (
     Writes,
 )
 from proteus_bot.store.base import CAPPED_ITEMS, CLAIM_ITEMS, DEDUPE_SECONDS
-from tests.store.helpers import (
+from tests.store.kit import (
     LEASE,
     bodies,
     claim,

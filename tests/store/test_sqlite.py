@@ -1,6 +1,5 @@
 """What only SQLite has: its file, its lock and its disk."""
 
-import asyncio
 import sqlite3
 import sys
 from contextlib import closing
@@ -9,7 +8,8 @@ import pytest
 
 from proteus_bot.store import Put, StoreError, StoreUnavailable, Writes
 from proteus_bot.store.sqlite import SQLiteStore, database
-from tests.store.helpers import claim, due_events, finish, hold, next_event, post
+from tests.kit import end
+from tests.store.kit import claim, due_events, finish, hold, next_event, post
 
 HOLDER = """
 import asyncio, pathlib, sys
@@ -37,18 +37,13 @@ def on_disk(path):
     return b"".join(file.read_bytes() for file in path.parent.iterdir())
 
 
-async def test_one_bot_has_the_file_until_it_dies(path, opened):
-    holder = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", HOLDER, path, stdout=asyncio.subprocess.PIPE
-    )
-    try:
-        assert await holder.stdout.readline() == b"held\n"
-        with pytest.raises(StoreError, match="REDIS_URL"):
-            await SQLiteStore(path).open()
-        assert await claim(await opened(SQLiteStore(path, exclusive=False))) == []
-    finally:
-        holder.kill()
-        await holder.wait()
+async def test_one_bot_has_the_file_until_it_dies(path, opened, spawn):
+    holder = await spawn(sys.executable, "-c", HOLDER, path)
+    assert await holder.stdout.readline() == b"held\n"
+    with pytest.raises(StoreError, match="REDIS_URL"):
+        await SQLiteStore(path).open()
+    assert await claim(await opened(SQLiteStore(path, exclusive=False))) == []
+    await end(holder)
     [lease] = await claim(await opened(SQLiteStore(path)))
     assert lease.taken_over
 

@@ -32,8 +32,7 @@ async def contents(store):
     return [entry async for entry in store.export_all() if entry.kind != "sequence"]
 
 
-async def eventually(operation):
-    """Retries through an outage."""
+async def through_outage(operation):
     async with asyncio.timeout(30):
         while True:
             try:
