@@ -27,5 +27,5 @@ def read_env_file(path: Path = Path(".env")) -> dict[str, str]:
             raise ConfigError(f"{path}, line {line}: write NAME=value, and close any quote.")
         # In `NAME=  # a comment`, the parser takes the comment for the value.
         if binding.key and binding.value and not re.search(r"^[^=]*=\s+#", binding.original.string):
-            values[binding.key.upper()] = binding.value
+            values[binding.key] = binding.value
     return values

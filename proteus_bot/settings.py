@@ -174,7 +174,8 @@ class Settings(BaseModel):
     def load(cls, variables: Mapping[str, str] | None = None) -> Self:
         """From `variables`, or else from the environment over `./.env`. Empty means unset."""
         if variables is None:
-            variables = read_env_file() | {k: v for k, v in os.environ.items() if v.strip()}
+            saved = {name.upper(): value for name, value in read_env_file().items()}
+            variables = saved | {k: v for k, v in os.environ.items() if v.strip()}
         known = [variable_of(field) for field in cls.model_fields]
         for name in variables.keys() - known:
             if name.startswith(("PROTEUS_", "LLM_", "TELEGRAM_")) and (

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from proteus_bot.cli.display import one_line, when
 from proteus_bot.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -46,16 +47,6 @@ def with_store(
     return run_loop(opened())
 
 
-def when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime(seconds))
-
-
-def inert(value: object) -> str:
-    """On one line, and unable to drive the terminal."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 @click.command()
 @click.option("--limit", default=50, show_default=True, type=click.IntRange(1))
 @click.option("--user", help="Only this user's calls.")
@@ -70,9 +61,10 @@ def audit(limit: int, user: str | None, tool: str | None, as_json: bool) -> None
         async for e in read_audit(store):
             if user in (None, str(e.user)) and tool in (None, e.tool):
                 decided = f" decided_by={e.decided_by}" if e.decided_by else ""
-                line = f"{when(e.at)} {e.outcome:<9} {e.tool} {inert(e.arguments)}"
+                arguments = json.dumps(e.arguments, ensure_ascii=False)
+                line = f"{when(e.at)} {e.outcome:<9} {e.tool} {arguments}"
                 line += f" user={e.user} chat={e.chat} policy={e.policy or '-'}{decided}"
-                click.echo(json.dumps(asdict(e)) if as_json else inert(line))
+                click.echo(json.dumps(asdict(e)) if as_json else one_line(line))
                 if not (left := left - 1):
                     return
 
@@ -92,9 +84,9 @@ def list_items(full: bool) -> None:
 
     async def show(store: "SessionStore") -> None:
         async for key, item in list_set_aside(store):
-            click.echo(inert(f"{key} {when(item.at)} {item.session} {item.reason}"))
+            click.echo(one_line(f"{key} {when(item.at)} {item.session} {item.reason}"))
             if full:
-                click.echo(f"  {inert(item.body)}")
+                click.echo(f"  {one_line(item.body)}")
 
     with_store(show)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 _HOW_TO_CONNECT = (
-    "To connect real Telegram, get a token from @BotFather and run `proteus-bot init`, "
-    "or add TELEGRAM_BOT_TOKEN to .env. Then start again."
+    "To connect real Telegram, put a token from @BotFather and your model's host in .env, "
+    "as .env.example shows. Then start again."
 )
 
 

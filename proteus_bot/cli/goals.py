@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proteus_bot.cli.data import inert, when, with_store
+from proteus_bot.cli.data import with_store
+from proteus_bot.cli.display import one_line, when
 from proteus_bot.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ async def _list(store: "SessionStore", limit: int) -> None:
     from proteus_bot.goals.goal import all_goals
 
     async for goal in all_goals(store):
-        click.echo(inert(f"{goal.id} {when(goal.path[0].at)} {goal.status:<9} {goal.title}"))
+        click.echo(one_line(f"{goal.id} {when(goal.path[0].at)} {goal.status:<9} {goal.title}"))
         if not (limit := limit - 1):
             return
 
@@ -38,13 +39,13 @@ async def _show(store: "SessionStore", name: str) -> None:
 
     if goal := await find_goal(store, name):
         [merged] = await store.counters(merged_key(goal.id))
-        click.echo(inert(f"{goal.title} ({goal.status})"))
+        click.echo(one_line(f"{goal.title} ({goal.status})"))
         click.echo(f"{goal.steps} model calls, {goal.tokens} tokens, {merged} events merged")
         for step in goal.path:
-            click.echo(inert(f"{when(step.at)} {step.stage:<9} {step.text}"))
+            click.echo(one_line(f"{when(step.at)} {step.stage:<9} {step.text}"))
     elif value := (await store.get(events.SCOPE, name))[0]:
         record = EVENT_RECORD.decode(value)
-        click.echo(inert(record.event.model_dump_json()))
-        click.echo(inert(record.outcome))
+        click.echo(one_line(record.event.model_dump_json()))
+        click.echo(one_line(record.outcome))
     else:
         raise ConfigError(f"No goal or event has the id {name!r}. See `proteus-bot goals`.")

@@ -55,7 +55,9 @@ def init(
     is_scripted = no_input or (any(given.values()) and not sys.stdin.isatty())
     given |= {name: os.environ.get(name) for name in _FROM_ENVIRONMENT}
     values = {name: value.strip() for name, value in given.items() if value}
-    if not os.path.lexists(folder / ".env"):
+    if os.path.lexists(folder / ".env"):
+        click.echo("There is a .env already, so no setting is asked for or saved. Edit it instead.")
+    else:
         try:
             for part in _PARTS:
                 values = _settled(part, values, may_ask=not is_scripted, may_call=not no_check)

@@ -5,6 +5,8 @@ import importlib.util
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -14,13 +16,15 @@ from proteus_bot.errors import ConfigError
 from proteus_bot.redaction import redact
 
 _ASSISTANT = "proteus_bot.cli.assistant:bot"
+_STARTS_ITSELF = 'The app starts its bot when imported. Put that under `if __name__ == "__main__":`'
 
 
 def load_bot(app: str | None) -> Bot:
     # Into the environment itself, so that the app's own code finds its variables too.
     os.environ.update({k: v for k, v in read_env_file().items() if not os.environ.get(k)})
     source, attribute = split_app(app or _ASSISTANT)
-    module = _import(source)
+    with _no_bot_starting():
+        module = _import(source)
     if attribute:
         if not isinstance(bot := getattr(module, attribute, None), Bot):
             raise ConfigError(
@@ -45,6 +49,21 @@ def load_bot(app: str | None) -> Bot:
 def split_app(app: str) -> tuple[str, str]:
     source, _, attribute = app.rpartition(":")
     return (source, attribute) if source and attribute.isidentifier() else (app, "")
+
+
+@contextmanager
+def _no_bot_starting() -> Iterator[None]:
+    """A bare `bot.run()` in the app would otherwise take `doctor` or `dev` to the real Telegram."""
+
+    def refuse(*_: object, **__: object) -> None:
+        raise ConfigError(_STARTS_ITSELF)
+
+    usual = Bot.run, Bot.start
+    Bot.run, Bot.start = lambda *_, **__: None, refuse  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        Bot.run, Bot.start = usual  # type: ignore[method-assign]
 
 
 def _import(source: str) -> ModuleType:

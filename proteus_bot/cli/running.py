@@ -61,8 +61,9 @@ def ask(question: tuple[str, ...], app: str | None) -> None:
     """
     from proteus_bot.cli import terminal
     from proteus_bot.cli.loading import load_bot
+    from proteus_bot.cli.stdin import piped_input
 
-    text = "\n\n".join(filter(None, [" ".join(question), terminal.piped_input()]))
+    text = "\n\n".join(filter(None, [" ".join(question), piped_input()]))
     if not text.strip():
         raise click.UsageError("Give a question, or pipe one in.")
     raise SystemExit(terminal.ask(load_bot(app), text))

@@ -4,11 +4,9 @@ import asyncio
 import base64
 import contextlib
 import json
-import re
 import signal
 import sys
 import tempfile
-import threading
 from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
 
@@ -18,25 +16,20 @@ from proteus_bot import logs
 from proteus_bot.agent.concurrency import cancel
 from proteus_bot.bot import Bot
 from proteus_bot.bot.process import run_loop
-from proteus_bot.cli.keyboard import Keyboard
-from proteus_bot.decoding import decode_text
-from proteus_bot.errors import ConfigError
+from proteus_bot.cli.display import inert, note
+from proteus_bot.cli.stdin import Keyboard
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.web.channel import Json
 from proteus_bot.web.chat import ChatError, ChatHandler
 
 _SESSION = "main"
-_MAX_PIPED_BYTES = 16 << 20
-_QUIET_SECONDS = 2.0
-_STILL_READING = "Waiting for the end of the piped input. If there is none, add: < /dev/null"
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ANSWERED, _FAILED, _DENIED, _INTERRUPTED = 0, 1, 3, 130
 
 
 def chat(bot: Bot) -> None:
     async def converse() -> None:
         async with _started(bot, bot.settings.data_dir / "terminal.db") as terminal:
-            _note("Ctrl-C stops an answer, /new starts afresh, and Ctrl-D leaves.")
+            note("Ctrl-C stops an answer, /new starts afresh, and Ctrl-D leaves.")
             while (line := await terminal.read_message()) is not None:
                 if line.strip() in ("/new", "/forget"):
                     await terminal.control(line.strip())
@@ -53,26 +46,6 @@ def ask(bot: Bot, question: str) -> int:
             return await terminal.turn(question)
 
     return run_loop(answer())
-
-
-def piped_input() -> str:
-    """Waits for its end, since giving up on a slow writer would answer half a question."""
-    if sys.stdin.isatty():
-        return ""
-    notice = threading.Timer(_QUIET_SECONDS, _note, [_STILL_READING])
-    notice.start()
-    try:
-        data = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
-    finally:
-        notice.cancel()
-    if len(data) > _MAX_PIPED_BYTES:
-        raise ConfigError(
-            f"The piped input is over {_MAX_PIPED_BYTES >> 20} MB. Send a part of it."
-        )
-    try:
-        return decode_text(data)
-    except UnicodeError:
-        raise ConfigError("The piped input is not UTF-8 text. Convert it first.") from None
 
 
 @contextlib.asynccontextmanager
@@ -108,7 +81,7 @@ class _Terminal:
         """None at the end of the input."""
         self._end_line()
         while (line := await self._keyboard.read("> ")) is None:
-            _note("Ctrl-D leaves.")
+            note("Ctrl-D leaves.")
         return line or None
 
     def interrupt(self) -> None:
@@ -118,7 +91,7 @@ class _Terminal:
 
     async def control(self, command: str) -> None:
         outcome = await self._handler.control(_SESSION, "new" if command == "/new" else "forget")
-        _note(outcome["text"])
+        note(outcome["text"])
 
     async def turn(self, text: str) -> int:
         """Returns the exit code that fits how it ended."""
@@ -143,18 +116,18 @@ class _Terminal:
             approved = await self._confirm(approval)
             self._was_denied |= not approved
             if self._stopping:  # which withdraws the request
-                _note("Stopped.")
+                note("Stopped.")
                 break
             outcome = await self._show(self._handler.stream_decision(approval["id"], approved))
         return outcome
 
     async def _confirm(self, approval: Json) -> bool:
         if approval.get("is_repeat"):
-            _note("This call was cut off earlier, and may already have taken effect.")
+            note("This call was cut off earlier, and may already have taken effect.")
         if summary := approval.get("summary"):
-            _note(summary)
+            note(summary)
         if not self.can_ask:
-            _note(f"Denied {_call(approval)}: it needs approval, and nobody can be asked.")
+            note(f"Denied {_call(approval)}: it needs approval, and nobody can be asked.")
             return False
         self._keyboard.drop_typed_ahead()
         answer = await self._keyboard.read(f"Run {_call(approval)}? [y/N] ")
@@ -179,14 +152,14 @@ class _Terminal:
         elif event["type"] == "retract" and self._streamed and event["length"]:
             self._streamed = self._streamed[: -event["length"]]
             self._end_line()
-            _note("(The answer was cut off, and begins again.)")
+            note("(The answer was cut off, and begins again.)")
         elif event["type"] == "tool_started":
             self._end_line()
-            _note(f"· {_call(event)}")
+            note(f"· {_call(event)}")
         elif event["type"] == "tool_finished" and event["outcome"] != "ok":
             self._was_denied |= event["outcome"] in ("denied", "forbidden")
             self._end_line()
-            _note(f"· {event['tool']}: {event['outcome']}")
+            note(f"· {event['tool']}: {event['outcome']}")
 
     async def show_unasked(self) -> None:
         with self._handler.unasked(_SESSION) as queue:
@@ -195,11 +168,11 @@ class _Terminal:
                 self._write(message.get("text") or message.get("error", ""))
                 self._end_line()
                 if file := message.get("file"):
-                    _note(f"The bot sent a file, kept as {_keep(file)}")
+                    note(f"The bot sent a file, kept as {_keep(file)}")
 
     def _write(self, text: str) -> None:
         if text:
-            click.echo(_inert(text), nl=False)
+            click.echo(inert(text), nl=False)
             self._is_mid_line = not text.endswith("\n")
 
     def _end_line(self) -> None:
@@ -208,7 +181,7 @@ class _Terminal:
 
 
 def _call(call: Json) -> str:
-    return _inert(f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)}")
+    return inert(f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)}")
 
 
 def _keep(file: Json) -> Path:
@@ -217,12 +190,3 @@ def _keep(file: Json) -> Path:
     )
     path.write_bytes(base64.b64decode(file["base64"]))
     return path
-
-
-def _note(text: str) -> None:
-    click.secho(_inert(text), dim=True, err=True)
-
-
-def _inert(text: str) -> str:
-    """A model's text must not be able to drive the terminal."""
-    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

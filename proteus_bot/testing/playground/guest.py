@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import proteus_bot
 from proteus_bot import logs
@@ -27,7 +26,6 @@ from proteus_bot.testing.playground.people import MEMBER, OWNER
 # Only these settings are the user's own. A list of what to keep, so that a new setting which
 # names something real cannot slip in.
 _KEPT = ("llm_", "user_", "daily_", "context_tokens", "streaming", "approval_hours")
-_STARTS_ITSELF = 'The app starts its bot when imported. Put that under `if __name__ == "__main__":`'
 
 
 def play(load: Callable[[], Bot], *, is_scripted: bool, lists_tools: bool) -> None:
@@ -36,7 +34,7 @@ def play(load: Callable[[], Bot], *, is_scripted: bool, lists_tools: bool) -> No
     logs.configure("WARNING")
     guest = _Guest()
     try:
-        bot = _load_without_starting(load)
+        bot = load()
         guest.adopt(bot)
         about = _choose_model(bot, is_scripted, lists_tools)
         run_loop(until_signalled(lambda: guest.start(bot, about), bot.stop))
@@ -101,15 +99,6 @@ def _choose_model(bot: Bot, is_scripted: bool, lists_tools: bool) -> dict[str, A
     tools = [tool.spec for tool in bot.agent.tools]
     examples = {tool.name: scripted.example_call(tool) for tool in tools if lists_tools}
     return {"model": None, "phrases": list(scripted.phrases(tools)), "tools": examples}
-
-
-def _load_without_starting(load: Callable[[], Bot]) -> Bot:
-    """A bot that started while being imported would do so on the real store."""
-    with (
-        patch.object(Bot, "run"),
-        patch.object(Bot, "start", side_effect=ConfigError(_STARTS_ITSELF)),
-    ):
-        return load()
 
 
 def _stop_with_supervisor() -> None:

@@ -1,12 +1,40 @@
-"""Reads lines from standard input while the event loop goes on."""
+"""Standard input: a pipe to its end, or typed lines while the event loop goes on."""
 
 import asyncio
 import io
 import sys
+import threading
 
 import click
 
 from proteus_bot.agent.concurrency import call
+from proteus_bot.cli.display import note
+from proteus_bot.decoding import decode_text
+from proteus_bot.errors import ConfigError
+
+_MAX_PIPED_BYTES = 16 << 20
+_QUIET_SECONDS = 2.0
+_STILL_READING = "Waiting for the end of the piped input. If there is none, add: < /dev/null"
+
+
+def piped_input() -> str:
+    """Waits for its end, since giving up on a slow writer would answer half a question."""
+    if sys.stdin.isatty():
+        return ""
+    notice = threading.Timer(_QUIET_SECONDS, note, [_STILL_READING])
+    notice.start()
+    try:
+        data = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
+    finally:
+        notice.cancel()
+    if len(data) > _MAX_PIPED_BYTES:
+        raise ConfigError(
+            f"The piped input is over {_MAX_PIPED_BYTES >> 20} MB. Send a part of it."
+        )
+    try:
+        return decode_text(data)
+    except UnicodeError:
+        raise ConfigError("The piped input is not UTF-8 text. Convert it first.") from None
 
 
 class Keyboard:
