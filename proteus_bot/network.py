@@ -19,7 +19,14 @@ def proxy_for(url: URL, chosen: str | None = None) -> URL | None:
     proxies = {} if proxy_bypass(url.host_port_subcomponent or "") else getproxies()
     if not (address := chosen or proxies.get(url.scheme) or proxies.get("all")):
         return None
-    proxy = URL(address if "://" in address else f"http://{address}")
+    try:
+        proxy = URL(address if "://" in address else f"http://{address}")
+    except ValueError:
+        variable = "TELEGRAM_PROXY" if chosen else f"{url.scheme.upper()}_PROXY or ALL_PROXY"
+        raise ConfigError(
+            f"{variable} is malformed. Write http://HOST:PORT or socks5://HOST:PORT, "
+            "and percent-encode any @, /, ? or # in a password."
+        ) from None
     keep_secret(proxy.raw_password or "")
     return proxy
 

@@ -61,6 +61,13 @@ def _http_url(value: str) -> str:
     return value
 
 
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]} is nobody's home folder. Write ~/FOLDER") from None
+
+
 def _ids(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -135,7 +142,7 @@ class Settings(BaseModel):
     context_tokens: Annotated[int, Field(ge=256)] = 32_000
 
     redis_url: str | None = None
-    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Path("data")
+    data_dir: Annotated[Path, AfterValidator(_expanded)] = Path("data")
     name: Annotated[str, _matching(r"[\w-]{1,64}", "use letters, digits, _ and -")] | None = None
     lease_seconds: Annotated[float, Field(ge=0.5)] = 15
     max_concurrency: PositiveInt = 256
@@ -178,7 +185,7 @@ class Settings(BaseModel):
             variables = saved | {k: v for k, v in os.environ.items() if v.strip()}
         known = [variable_of(field) for field in cls.model_fields]
         for name in variables.keys() - known:
-            if name.startswith(("PROTEUS_", "LLM_", "TELEGRAM_")) and (
+            if name.lower().startswith(("proteus_", *_OWN_PREFIXES)) and (
                 close := difflib.get_close_matches(name, known, 1, 0.85)
             ):
                 log.warning("%s is no setting, and is ignored. Did you mean %s?", name, close[0])

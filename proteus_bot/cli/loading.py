@@ -20,8 +20,7 @@ _STARTS_ITSELF = 'The app starts its bot when imported. Put that under `if __nam
 
 
 def load_bot(app: str | None) -> Bot:
-    # Into the environment itself, so that the app's own code finds its variables too.
-    os.environ.update({k: v for k, v in read_env_file().items() if not os.environ.get(k)})
+    _export_env_file()
     source, attribute = split_app(app or _ASSISTANT)
     with _no_bot_starting():
         module = _import(source)
@@ -51,6 +50,18 @@ def split_app(app: str) -> tuple[str, str]:
     return (source, attribute) if source and attribute.isidentifier() else (app, "")
 
 
+def _export_env_file() -> None:
+    """So that the app's own code finds its variables too."""
+    for name, value in read_env_file().items():
+        try:
+            os.environ[name] = os.environ.get(name) or value
+        except ValueError:
+            raise ConfigError(
+                f".env: {name!r} has a character that this system's environment cannot hold. "
+                "Remove it, or set PYTHONUTF8=1."
+            ) from None
+
+
 @contextmanager
 def _no_bot_starting() -> Iterator[None]:
     """A bare `bot.run()` in the app would otherwise take `doctor` or `dev` to the real Telegram."""
@@ -68,15 +79,19 @@ def _no_bot_starting() -> Iterator[None]:
 
 def _import(source: str) -> ModuleType:
     path = Path(source)
-    is_file = path.suffix == ".py" or len(path.parts) > 1
+    is_file = path.suffix == ".py" or len(path.parts) > 1 or source.startswith(".")
     if is_file and not path.is_file():
-        raise ConfigError(f"There is no file {source}. Check the path.")
+        raise ConfigError(f"There is no file {source}. Give the path of your bot's .py file.")
     sys.path.insert(0, str(path.resolve().parent if is_file else Path.cwd()))
     try:
         return _import_file(path) if is_file else importlib.import_module(source)
     except ConfigError:
         raise
     except Exception as error:
+        if not is_file and isinstance(error, ModuleNotFoundError) and error.name == source:
+            raise ConfigError(
+                f"There is no module {source}. Name a Python file, such as bot.py."
+            ) from None
         raise ConfigError(redact(f"Cannot load {source}: {_located(error)}")) from None
 
 

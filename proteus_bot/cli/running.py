@@ -1,8 +1,11 @@
 """The commands that run a bot."""
 
+from pathlib import Path
+
 import click
 
 from proteus_bot.cli import dev
+from proteus_bot.cli.display import note
 from proteus_bot.errors import ConfigError
 
 app_argument = click.argument("app", required=False)
@@ -63,6 +66,8 @@ def ask(question: tuple[str, ...], app: str | None) -> None:
     from proteus_bot.cli.loading import load_bot
     from proteus_bot.cli.stdin import piped_input
 
+    if not app and question and question[0].endswith(".py") and Path(question[0]).is_file():
+        note(f"This asks the built-in assistant. To ask your bot, write: --app {question[0]}")
     text = "\n\n".join(filter(None, [" ".join(question), piped_input()]))
     if not text.strip():
         raise click.UsageError("Give a question, or pipe one in.")

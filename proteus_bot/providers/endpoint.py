@@ -103,7 +103,7 @@ class Endpoint:
         return TransportError(f"No answer from the model host at {self._url.origin()}: {cause}")
 
     def _translate(self, failure: Failure) -> LLMError:
-        return failure.translate(self._redact(failure.describe()))
+        return failure.translate(self._redact(failure.describe()), self._path)
 
     def _redact(self, text: str) -> str:
         for secret in self._secrets:

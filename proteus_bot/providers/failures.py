@@ -48,7 +48,7 @@ _REMEDIES = {
     r"tools with reasoning_effort|reasoning_effort.{0,40}none": (
         "This model takes tools only on the Responses API: set LLM_PROVIDER=responses."
     ),
-    r"^(404|405|30\d) ": "Check the base URL and the model's name.",
+    r"^(404|405|30\d) ": "Check the base URL, to which {path} is added, and the model's name.",
     r"^40[13] ": "Check the API key.",
 }
 
@@ -72,11 +72,11 @@ class Failure(Exception):
         # A router's own message says little without the upstream error in `metadata`.
         return message if isinstance(message, str) and "metadata" not in self.error else self.text
 
-    def translate(self, description: str) -> LLMError:
-        summary = f"{self.status} {description}"
+    def translate(self, description: str, path: str) -> LLMError:
+        summary = f"{self.status} {description.removeprefix(f'{self.status}: ')}".rstrip(". ")
         remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, summary)), "")
         return self._kind()(
-            f"The model host answered {summary} {remedy}".strip(),
+            f"The model host answered {summary}. {remedy.format(path=path)}".strip(),
             status=self.status,
             retry_after=self._retry_after(),
             retryable=self._retryable(),

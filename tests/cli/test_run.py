@@ -100,6 +100,8 @@ async def test_sigterm_lets_the_answer_under_way_finish(shell):
         (None, {"PROTEUS_SEND_RATE": "fast"}, "PROTEUS_SEND_RATE"),
         (None, {"REDIS_URL": "redis://:SECRET@127.0.0.1:{closed}"}, "Redis"),
         (None, {"PROTEUS_PORT": "{taken}"}, "in use. Free it, or set PROTEUS_PORT"),
+        (None, {"TELEGRAM_PROXY": "http://a:SECRET#@127.0.0.1:{closed}"}, "TELEGRAM_PROXY is"),
+        (None, {"PROTEUS_DATA_DIR": "~no-such-user/data"}, "PROTEUS_DATA_DIR: ~no-such-user"),
         ("x = 1", {}, "app.py has no Bot"),
         ("import proteus_bot\nundefined", {}, "'undefined' is not defined (app.py, line 2)"),
         ("from proteus_bot import Bot\na, b = Bot(), Bot()", {}, "Name one, as app.py:a"),
@@ -136,3 +138,19 @@ async def test_the_apps_own_variables_keep_their_case(shell):
     write_env_file(shell.folder, {"shop_name": "Acme"})
     (shell.folder / "app.py").write_text("import os, sys\nsys.exit(os.environ['shop_name'])")
     assert await shell.run("run", "app.py") == (1, "Acme\n")
+
+
+@pytest.mark.parametrize("app", ["shop", "shop.py", "."])
+async def test_an_app_that_is_not_there_is_one_line(shell, app):
+    code, output = await shell.run("run", app)
+    [line] = output.splitlines()
+    assert code == 1
+    assert ".py" in line
+    assert "Error: " not in line.removeprefix("Error: ")
+
+
+async def test_a_value_that_the_environment_cannot_hold_is_one_line(shell):
+    write_env_file(shell.folder, {"SHOP_NAME": "Ac\0me"})
+    code, output = await shell.run("run")
+    [line] = output.splitlines()
+    assert (code, "SHOP_NAME" in line) == (1, True)

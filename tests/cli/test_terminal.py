@@ -76,6 +76,12 @@ async def test_ask_with_no_question_or_a_binary_pipe(start):
     assert (code, "not UTF-8" in err) == (1, True)
 
 
+async def test_ask_says_so_when_an_app_is_taken_for_the_question(start, model):
+    model.queue("Hello.")
+    code, out, err = await ended(await start("ask", "app.py", "Hello"))
+    assert (code, out, "--app app.py" in err) == (0, "Hello.\n", True)
+
+
 async def test_ctrl_c_at_the_gate_ends_ask_cleanly(start, model, screen, tmp_path):
     model.queue(calls("refund", order=7))
     process = await start("ask", "--app", "app.py", "Refund", stdin=screen.tty, out=screen.tty)
