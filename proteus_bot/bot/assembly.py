@@ -13,7 +13,7 @@ from proteus_bot.bot.definition import Definition
 from proteus_bot.llm.recovery import close
 from proteus_bot.runtime import approvals, inbox, outbox
 from proteus_bot.runtime.access import Access
-from proteus_bot.runtime.channel import Channel
+from proteus_bot.runtime.channel import Channels
 from proteus_bot.runtime.conversation import Conversations
 from proteus_bot.runtime.files import Files
 from proteus_bot.runtime.memory import Memory
@@ -131,7 +131,7 @@ def _runtime(
     telegram: Telegram | None,
     stack: AsyncExitStack,
 ) -> Runtime:
-    channels: dict[str, Channel] = dict.fromkeys(("http", "terminal"), CallerChannel(store))
+    channels = Channels(dict.fromkeys(("http", "terminal"), CallerChannel(store)))
     if telegram:
         channels["telegram"] = telegram.channel
     override = definition.provider_override

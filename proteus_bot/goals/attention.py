@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import KW_ONLY, field
 from typing import Annotated
 
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 from pydantic.dataclasses import dataclass
 
 from proteus_bot.agent import Approvers, Chat
@@ -51,7 +51,7 @@ class Raise:
     """Objects whose facts the goal needs, besides those that the event updated."""
     key: str | None = None
     """Events of one rule, chat and key share a goal. By default the key is the objective."""
-    cooldown: float = 600
+    cooldown: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 600
     """For this many seconds after the goal has ended, they still raise no other."""
     only_if: str | None = None
     """A condition for the model to judge first. Without one, no model is asked."""

@@ -14,7 +14,8 @@ from proteus_bot.agent import Chat
 from proteus_bot.runtime.codec import Codec
 from proteus_bot.runtime.facts import Fact
 from proteus_bot.runtime.inbox import Origin
-from proteus_bot.store import Post, Posted, SessionStore, Writes
+from proteus_bot.runtime.records import DAY
+from proteus_bot.store import Charge, OverCap, Post, Posted, SessionStore, Writes
 
 LANE = "event"
 SCOPE = "events"
@@ -23,6 +24,9 @@ MAX_DATA_BYTES = 1 << 20
 MAX_NESTING = 64
 MAX_CHAIN = 16
 """However events cause one another, the chain ends here. A goal's own limit is lower."""
+MAX_BACKLOG_BYTES = 256 << 20
+"""Of events that wait, for attention or for a subscriber."""
+_LEAST_BYTES = 4096
 _CLOCK_TOLERANCE = 3600
 
 
@@ -81,8 +85,8 @@ class Envelope:
         """Of whatever this task publishes from now on."""
         current_cause.set(replace(self.cause, depth=self.cause.depth + 1))
 
-    def post(self) -> Post:
-        return Post(f"{LANE}:all", ENVELOPE.encode(self), dedupe=f"event:{self.event.id}")
+    def send(self, writes: Writes, cap: int | None = None) -> None:
+        queue(writes, Post(f"{LANE}:all", ENVELOPE.encode(self), f"event:{self.event.id}"), cap)
 
 
 ENVELOPE: Codec[Envelope] = Codec(Envelope)
@@ -90,6 +94,27 @@ ENVELOPE: Codec[Envelope] = Codec(Envelope)
 
 class EventRefused(ValueError):
     pass
+
+
+class BacklogFull(Exception):
+    """Nothing was stored, so the same event can be sent again."""
+
+
+def queue(writes: Writes, post: Post, cap: int | None = None) -> None:
+    """The backlog is a counter, since a post's own cap is too low and spends the event's id.
+
+    It starts afresh each day, so a miscount does not last.
+    """
+    writes.posts.append(post)
+    writes.charges.append(Charge("backlog", _weight(post.body), DAY, cap))
+
+
+def unqueued(body: bytes) -> Charge:
+    return Charge("backlog", -_weight(body), DAY)
+
+
+def _weight(body: bytes) -> int:
+    return max(len(body), _LEAST_BYTES)
 
 
 async def publish(store: SessionStore, event: Event, cause: Cause) -> bool:
@@ -104,7 +129,17 @@ async def publish(store: SessionStore, event: Event, cause: Cause) -> bool:
     # A dedupe key lasts a day, and a recorded event for the whole retention.
     if any(await store.get(SCOPE, event.id)):
         return False
-    return await store.write(Writes([Envelope(event, cause).post()])) == [Posted.STORED]
+    writes = Writes()
+    Envelope(event, cause).send(writes, MAX_BACKLOG_BYTES)
+    try:
+        is_new = await store.write(writes) == [Posted.STORED]
+    except OverCap:
+        raise BacklogFull(
+            f"{MAX_BACKLOG_BYTES >> 20} MB of events wait to be handled. Send it again later."
+        ) from None
+    if not is_new:
+        await store.write(Writes(charges=[unqueued(writes.posts[0].body)]))
+    return is_new
 
 
 @dataclass(frozen=True, slots=True)

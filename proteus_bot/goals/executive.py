@@ -5,7 +5,7 @@ one and the same path.
 """
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from proteus_bot.agent import User
 from proteus_bot.agent.runnable import Runnable
@@ -26,22 +26,30 @@ from proteus_bot.runtime.facts import Fact
 from proteus_bot.runtime.followers import OwnRecord
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.hooks import notify
-from proteus_bot.runtime.inbox import ENTRY, Moved, Origin, Verdict
+from proteus_bot.runtime.inbox import ENTRY, Entry, Moved, Origin, Verdict
 from proteus_bot.runtime.runner import Handler
 from proteus_bot.runtime.services import Runtime
-from proteus_bot.store import Conflict, Post, Release
+from proteus_bot.store import Conflict, Item, Post, Release
 
 log = logging.getLogger(__name__)
 
 _MAX_OUTAGES = 5
 _RESULT_CHARS = 2000
 _GIVEN_UP = b"given up"
-_CARDS: Codec[list[Approval]] = Codec(list[Approval])
+
+
+@dataclass(frozen=True, slots=True)
+class _LooseEnds:
+    """The session's state: what must be cleared up if the goal's record is erased."""
+
+    cards: list[Approval] = field(default_factory=list)
+    caller: Origin | None = None
+
+
+_LOOSE_ENDS: Codec[_LooseEnds] = Codec(_LooseEnds)
 
 
 class Executive(Handler):
-    """A session's state is its open cards, so that they can be withdrawn if the goal is erased."""
-
     def __init__(self, runtime: Runtime, agent: Runnable, retention: float) -> None:
         self._runtime, self._agent, self._retention = runtime, agent, retention
 
@@ -49,16 +57,25 @@ class Executive(Handler):
         record = record_of(hold.session.removeprefix(f"{LANE}:"))
         value = await record.load(self._runtime.store)
         if value is None or (goal := GOAL.decode(value)).ending:
-            hold.staged.posts += map(withdrawal_post, _CARDS.decode(hold.lease.state or b"[]"))
-            hold.staged.state = b""
-            hold.consume(hold.items)
+            self._clear_up(hold)
             return Release()
+        if goal.chat:
+            self._runtime.channels.require(goal.chat.channel)
         pursuit = _Pursuit(self._runtime, self._agent, self._retention, hold, record, goal)
         try:
             return await pursuit.go_on()
         except Conflict:  # cancelled or erased meanwhile, as the next claim will find
             hold.discard()
             return Release(hold.now())
+
+    def _clear_up(self, hold: Hold) -> None:
+        loose = _LOOSE_ENDS.decode(hold.lease.state or b"{}")
+        hold.staged.posts += map(withdrawal_post, loose.cards)
+        late = [entry.caller for entry in map(_entry_in, hold.items) if isinstance(entry, Verdict)]
+        for caller in (loose.caller, *late):
+            self._runtime.turn_away(hold, caller)
+        hold.staged.state = b""
+        hold.consume(hold.items)
 
     def give_up(self, hold: Hold, reason: str) -> None:
         """Ending a goal takes its record, which cannot be read here. So the next claim does it."""
@@ -118,10 +135,10 @@ class _Pursuit:
     def _read_mail(self) -> None:
         """Stops after a verdict whose caller waits, as each caller is owed an answer."""
         for item in self._hold.items:
-            if self._goal.receipt:
+            if self._goal.caller:
                 break
             self._hold.consume([item])
-            match ENTRY.decode(item.body) if item.body else None:
+            match _entry_in(item):
                 case Verdict() as verdict:
                     self._apply(verdict)
                 case Moved() as moved:
@@ -136,7 +153,9 @@ class _Pursuit:
             self._worker.note("policy", f"{approval.call.tool} {verdict.ruling}{by}")
             self._worker.apply(goal.run, approval, verdict)
             goal.waiting.remove(approval)
-            goal.receipt = verdict.receipt
+            goal.caller = verdict.caller
+        else:
+            self._runtime.turn_away(self._hold, verdict.caller)
 
     def _move(self, moved: Moved) -> None:
         """Cards in the old chat can no longer be pressed, so the calls are asked about anew."""
@@ -199,7 +218,7 @@ class _Pursuit:
     async def _wait_at_gate(self, run: RunState, needed: list[Approval]) -> Release:
         goal = self._goal
         goal.waiting += needed
-        if goal.chat and (needed or goal.receipt):
+        if goal.chat and (needed or goal.caller):
             reply = Reply("\n\n".join(run.remarks), True, self._caller(), pending=goal.waiting)
             self._runtime.say(self._hold, goal.chat, reply)
             run.remarks = []
@@ -230,20 +249,19 @@ class _Pursuit:
         goal.ending, goal.ended_at, goal.run = ending, hold.now(), None
         log.info("The goal %s is %s", goal.id, ending)
         if ending != "dismissed":
-            hold.staged.posts.append(_finished(goal, text).post())
+            _finished(goal, text).send(hold.staged)
             heading = getattr(texts, f"goal_{ending}").format(title=goal.title)
             footer = texts.goal_merged.format(count=merged) if merged else ""
             report = "\n\n".join(filter(None, [heading, text, footer]))
             if goal.chat:
                 reply = Reply(report, ending == "done", self._caller())
                 announce(self._runtime, hold, goal.chat, reply, briefs.for_the_chat(goal))
-        hold.consume(hold.items)
         await self._worker.save()
         return Release()
 
     def _caller(self) -> Origin | None:
-        context, receipt, self._goal.receipt = self._worker.context, self._goal.receipt, None
-        return Origin(context.user, context.chat, receipt=receipt) if receipt else None
+        caller, self._goal.caller = self._goal.caller, None
+        return caller
 
     def _withdraw_cards(self) -> None:
         self._hold.staged.posts += map(withdrawal_post, self._goal.waiting)
@@ -254,7 +272,12 @@ class _Pursuit:
         goal.tokens = self._worker.tokens
         lifetime = max(self._retention, goal.cooldown) if goal.ending else None
         self._record.keep(staged, goal.chat, GOAL.encode(goal), lifetime)
-        staged.state = _CARDS.encode(goal.waiting) if goal.waiting else b""
+        loose = _LooseEnds(goal.waiting, goal.caller)
+        staged.state = _LOOSE_ENDS.encode(loose) if loose.cards or loose.caller else b""
+
+
+def _entry_in(item: Item) -> Entry | None:
+    return None if item.body in (b"", _GIVEN_UP) else ENTRY.decode(item.body)
 
 
 def _finished(goal: Goal, text: str) -> Envelope:

@@ -12,7 +12,7 @@ from proteus_bot.goals.planner import Task
 from proteus_bot.runtime.channel import Approval
 from proteus_bot.runtime.codec import Codec
 from proteus_bot.runtime.followers import OwnRecord
-from proteus_bot.runtime.inbox import Origin, Receipt
+from proteus_bot.runtime.inbox import Origin
 from proteus_bot.runtime.records import scan_all
 from proteus_bot.store import Conflict, Post, SessionStore, Writes
 
@@ -56,7 +56,7 @@ class Goal:
     run: RunState | None = None
     """Of the task under way."""
     waiting: list[Approval] = field(default_factory=list)
-    receipt: Receipt | None = None
+    caller: Origin | None = None
     """An HTTP caller who has decided a call, and waits for what comes of it."""
     steps: int = 0
     tokens: int = 0

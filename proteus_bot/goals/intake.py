@@ -66,7 +66,13 @@ class _ReactionFailed(Exception):
     pass
 
 
-class Intake(Handler):
+class _Backlog(Handler):
+    def give_up(self, hold: Hold, reason: str) -> None:
+        set_aside(hold, hold.items[:1], reason)
+        hold.staged.charges += (events.unqueued(item.body) for item in hold.items[:1])
+
+
+class Intake(_Backlog):
     def __init__(self, runtime: Runtime, reactions: Reactions, retention: float) -> None:
         self._runtime, self._store = runtime, runtime.store
         self._reactions, self._retention = reactions, retention
@@ -77,6 +83,10 @@ class Intake(Handler):
                 await self._take(hold, item)
             except Conflict:  # a fact changed under us, and what is not committed comes again
                 break
+            except Exception:
+                if not hold.staged.consume:
+                    raise
+                break  # it comes first in the next claim, where the failure counts against it alone
         return Release()
 
     async def _take(self, hold: Hold, item: Item) -> None:
@@ -91,6 +101,7 @@ class Intake(Handler):
         except _ReactionFailed as failure:
             self._runtime.observer.set_aside(events.LANE)
             set_aside(hold, [item], str(failure), chat)
+            hold.staged.charges.append(events.unqueued(item.body))
             return
         outcome = "recorded"
         if isinstance(decision, Raise):
@@ -101,8 +112,8 @@ class Intake(Handler):
             put_for_chat(hold.staged, chat, Put(events.SCOPE, event.id, record, self._retention))
         for subscriber in matching(self._reactions.subscribers, event):
             session = f"{SUBSCRIBER_LANE}:{subscriber.name}"
-            hold.staged.posts.append(Post(session, ENVELOPE.encode(envelope)))
-        hold.consume([item])
+            events.queue(hold.staged, Post(session, ENVELOPE.encode(envelope)))
+        _finish(hold, item)
         if isinstance(decision, Raise):  # the next event must find this goal
             await hold.commit()
 
@@ -189,7 +200,7 @@ class Intake(Handler):
         return f"raised the goal {goal.id}"
 
 
-class Subscribers(Handler):
+class Subscribers(_Backlog):
     """Each gets its events in order and at least once. One that keeps raising loses only its own
     copy of the event, which is set aside."""
 
@@ -202,9 +213,14 @@ class Subscribers(Handler):
             envelope.becomes_the_cause()
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 await call(self._functions[hold.session], envelope.event)
-            hold.consume([item])
+            _finish(hold, item)
             await hold.commit()
         return Release()
+
+
+def _finish(hold: Hold, item: Item) -> None:
+    hold.consume([item])
+    hold.staged.charges.append(events.unqueued(item.body))
 
 
 @asynccontextmanager

@@ -53,8 +53,12 @@ class Access:
         await self._store.write(Writes(puts=[Put(_SCOPE, f"member/{chat_or_user}", b"1")]))
 
     async def remove(self, chat_or_user: int) -> None:
-        puts = [Put(_SCOPE, f"{kind}/{chat_or_user}", None) for kind in ("member", "was")]
-        await self._store.write(Writes(puts=puts))
+        keys = [f"member/{chat_or_user}", f"was/{chat_or_user}"]
+        # A send to an upgraded group's old id links the two again, so that id's grant goes too.
+        [former_id] = await self._store.get(_SCOPE, f"was/{chat_or_user}")
+        if former_id:
+            keys.append(f"member/{former_id.decode()}")
+        await self._store.write(Writes(puts=[Put(_SCOPE, key, None) for key in keys]))
 
     @staticmethod
     def moved(old: Chat, new: Chat) -> Put:

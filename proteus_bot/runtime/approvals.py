@@ -86,8 +86,8 @@ class Approvals(Handler):
             if approval is None or item.at >= approval.expires_at:
                 outcomes.append((press, "closed"))
             elif press.ruling == "withdrawn" or await self._may_decide(press, approval):
-                by = press.origin
-                self._close(hold, approval, Verdict(approval.id, press.ruling, by.user, by.receipt))
+                by, caller = press.origin.user, press.origin if press.origin.receipt else None
+                self._close(hold, approval, Verdict(approval.id, press.ruling, by, caller))
                 approval = None
                 outcomes.append((press, "accepted"))
             else:

@@ -18,6 +18,7 @@ from proteus_bot.store import Charge, OverCap, SessionStore
 _EVERYONE = "*"
 _MICRO = 1_000_000  # money is counted in millionths
 _ANSWER_ALLOWANCE = 1000
+_LEAST_COMMANDS = 20
 
 
 class BudgetSpent(Exception):
@@ -76,10 +77,18 @@ class Budgets:
     prices: Prices | None
 
     async def allows_turn(self, hold: Hold, user: User) -> bool:
+        return await self._is_under(hold, user, "turns", 0)
+
+    async def allows_command(self, hold: Hold, user: User) -> bool:
+        """Counted apart from turns, so that `/forget` works however few of those are allowed."""
+        return await self._is_under(hold, user, "commands", _LEAST_COMMANDS)
+
+    async def _is_under(self, hold: Hold, user: User, counter: str, least: int) -> bool:
         if self.turns_per_minute is None or user.is_owner:
             return True
+        cap = max(self.turns_per_minute, least)
         try:
-            await hold.charge([Charge(f"turns:{user.id}", 1, 60, self.turns_per_minute)])
+            await hold.charge([Charge(f"{counter}:{user.id}", 1, 60, cap)])
         except OverCap:
             return False
         return True

@@ -1,6 +1,7 @@
 """What the runtime asks of a channel, and what it gives one to show."""
 
 import io
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -13,7 +14,9 @@ from proteus_bot.agent.events import Progress
 from proteus_bot.agent.state import StopReason
 from proteus_bot.runtime.inbox import Origin, Receipt, Ruling, Verdict
 
-Failure = Literal["model", "limit", "input", "internal"]
+log = logging.getLogger(__name__)
+
+Failure = Literal["model", "limit", "input", "internal", "closed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,3 +169,21 @@ class Channel(Protocol):
 
     async def is_admin(self, chat: Chat, user: User) -> bool:
         return False
+
+
+class ChannelMissing(Exception):
+    """The work is for a channel that this replica lacks. It waits for one that has it."""
+
+
+class Channels(dict[str, Channel]):
+    _has_warned = False
+
+    def __missing__(self, name: str) -> Channel:
+        if not self._has_warned:
+            self._has_warned = True
+            log.warning("Work for %s is left to other replicas, as it is not set up here", name)
+        raise ChannelMissing(name)
+
+    def require(self, name: str) -> None:
+        """Before any work whose answer could not be given here."""
+        _ = self[name]

@@ -83,7 +83,11 @@ class Hold:
             commit, self.staged = self.staged, Commit()
             commit.release = release
             self.is_released = release is not None
-            await self._send(next(self._numbers), commit)
+            try:
+                await self._send(next(self._numbers), commit)
+            except Conflict:
+                self.staged.charges += commit.charges  # what was spent stays spent
+                raise
 
     async def charge(self, charges: list[Charge]) -> None:
         """Applies capped charges now, after the staged ones. Raises `OverCap`."""

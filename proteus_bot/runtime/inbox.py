@@ -63,6 +63,10 @@ class Invocation:
     argument: str | dict[str, Any]
     kind: Literal["invocation"] = "invocation"
 
+    @property
+    def is_update(self) -> bool:
+        return self.handler.startswith("update:")
+
 
 @dataclass(frozen=True, slots=True)
 class Control:
@@ -81,8 +85,13 @@ class Verdict:
     approval: str
     ruling: Ruling
     by: User | None = None
-    receipt: Receipt | None = None
+    caller: Origin | None = None
+    """Whoever decided it with a receipt, and waits for what comes of it."""
     kind: Literal["verdict"] = "verdict"
+
+    @property
+    def receipt(self) -> Receipt | None:
+        return self.caller.receipt if self.caller else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +118,10 @@ ENTRY: Codec[Entry] = Codec(Annotated[Entry, Field(discriminator="kind")])
 
 def session_of(chat: Chat) -> str:
     return f"{LANE}:{chat.key}" if chat.topic is None else f"{LANE}:{chat.key}:{chat.topic}"
+
+
+def channel_of(session: str) -> str:
+    return session.split(":", 2)[1]
 
 
 def post_to(chat: Chat, entry: Entry, dedupe: str | None = None, cap: int | None = None) -> Post:

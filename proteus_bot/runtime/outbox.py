@@ -30,6 +30,8 @@ from proteus_bot.store import Gate, Item, Post, Put, Release, SessionStore
 log = logging.getLogger(__name__)
 
 LANE = "outbox"
+SENT = "sent/"
+"""In a chat's scope: the ids of the messages that a later part may replace."""
 _LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
 _HEAD_START = 1.0  # it is claimed again this long before its slot
 _SLOT_TOLERANCE = 0.25
@@ -95,7 +97,7 @@ class Outbox(Handler):
         if state.not_before > hold.now():
             raise _LetGo(state.not_before)
         channel, scope, key = self._channels[part.chat.channel], chat_scope(part.chat), part.key
-        [replaces] = await self._store.get(scope, f"sent/{key}") if key else [None]
+        [replaces] = await self._store.get(scope, SENT + key) if key else [None]
         if not part.payload and not replaces:
             return
         await self._wait_for_slot(hold, channel, part, state)
@@ -112,7 +114,7 @@ class Outbox(Handler):
             state.not_before = hold.now() + wait
             raise _LetGo(state.not_before) from None
         if key:
-            hold.staged.puts.append(Put(scope, f"sent/{key}", sent.encode() or None, _KEY_LIFETIME))
+            hold.staged.puts.append(Put(scope, SENT + key, sent.encode() or None, _KEY_LIFETIME))
 
     async def _wait_for_slot(self, hold: Hold, channel: Channel, part: Part, state: _State) -> None:
         pace = channel.pace(part.chat)

@@ -136,6 +136,7 @@ class Reminders(Handler):
     async def _fire(self, hold: Hold, reminder: Reminder) -> Reminder | None:
         """Returns what is left of it. Times that were missed in a row make one late message."""
         runtime, user, chat, now = self._runtime, reminder.user, reminder.chat, hold.now()
+        runtime.channels.require(chat.channel)
         if not (is_authors_code(user) or await runtime.access.admit(user, chat)):
             log.info("Dropped a reminder of user %s, who is no longer let in", user.id)
             return None

@@ -6,9 +6,10 @@ from datetime import datetime
 from proteus_bot.agent import Context, Tool, ToolError
 from proteus_bot.runtime.records import DAY
 from proteus_bot.runtime.reminders import MAX_CHARS, Reminder, Reminders
-from proteus_bot.runtime.timetable import local, next_time, zone_named
+from proteus_bot.runtime.timetable import local, next_time, times_an_hour, zone_named
 
 _FURTHEST_YEARS = 50
+_MOST_AN_HOUR = 12  # they cost no tokens, so nothing else keeps them from flooding the outbox
 _NO_ZONE = "The user's time zone is not known. Ask where they are, then call set_time_zone."
 
 
@@ -84,6 +85,8 @@ def _first_time(
         raise ValueError(_NO_ZONE)
     else:
         due = next_time(cron, zone, now) if cron else _moment(at or "", zone)
+    if cron and times_an_hour(cron) > _MOST_AN_HOUR:
+        raise ValueError(f"A reminder may repeat at most {_MOST_AN_HOUR} times an hour.")
     if not now < due < now + _FURTHEST_YEARS * 365 * DAY:
         raise ValueError(f"Give a time in the next {_FURTHEST_YEARS} years. {_clock(now, zone)}")
     return due

@@ -77,7 +77,11 @@ class Schedules(Handler):
             log.exception("The job %s raised", job.name)
             await notify(runtime.hooks.on_error, context, error)
             return
-        if job.chat and text and isinstance(text, str):
+        if not (job.chat and text and isinstance(text, str)):
+            return
+        if job.chat.channel not in runtime.channels:
+            log.warning("Dropped a message for %s, since its channel is not set up", job.chat.key)
+        else:
             reply = Reply(marked_if_late(text, due, job.zone, began, runtime.texts), True)
             announce(runtime, hold, job.chat, reply, f"The scheduled job {job.name} ran.")
 

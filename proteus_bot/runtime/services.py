@@ -1,6 +1,7 @@
 """The parts that sessions share, put together once by the `Bot`."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -10,11 +11,12 @@ from proteus_bot.agent.context import File
 from proteus_bot.runtime.access import Access
 from proteus_bot.runtime.approvals import Approvals
 from proteus_bot.runtime.budgets import Budgets
-from proteus_bot.runtime.channel import Channel, Reply
+from proteus_bot.runtime.channel import Channels, Reply
 from proteus_bot.runtime.chats import NOWHERE
 from proteus_bot.runtime.files import Files
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.hooks import Hooks
+from proteus_bot.runtime.inbox import Origin
 from proteus_bot.runtime.memory import Memory
 from proteus_bot.runtime.models import Models
 from proteus_bot.runtime.observer import Observer
@@ -37,7 +39,7 @@ class Limits:
 @dataclass(frozen=True)
 class Runtime:
     store: SessionStore
-    channels: Mapping[str, Channel]
+    channels: Channels
     outbox: Outbox
     approvals: Approvals
     access: Access
@@ -61,6 +63,12 @@ class Runtime:
         """Stages a message, to be sent once the hold commits."""
         hold.staged.posts += self.outbox.posts(chat, reply)
 
+    def turn_away(self, hold: Hold, caller: Origin | None) -> None:
+        """Answers a caller who decided a call of a run that is gone."""
+        if caller:
+            reply = Reply(self.texts.approval_closed, to=caller, failure="closed")
+            self.say(hold, caller.chat, reply)
+
 
 @dataclass(frozen=True, slots=True)
 class _ChatServices:
@@ -68,6 +76,7 @@ class _ChatServices:
     hold: Hold
     user: User
     chat: Chat
+    reminded: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     async def send(self, text: str, buttons: Sequence[Button], file: File | None) -> None:
         self.runtime.say(self.hold, self.chat, Reply(text, True, buttons=buttons, file=file))
@@ -81,5 +90,8 @@ class _ChatServices:
 
         if at.utcoffset() is None:
             raise ValueError("Give the reminder's time a zone, as datetime.now(UTC) has.")
+        # Numbered, and not told apart by time: a call that is repeated works out later times.
+        self.reminded[key, text] += 1
+        key = key and f"{key}:{self.reminded[key, text]}"
         reminders = Reminders(self.runtime)
         return (await reminders.add(self.user, self.chat, text, at.timestamp(), key)).id

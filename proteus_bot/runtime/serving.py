@@ -14,6 +14,7 @@ from typing import Protocol
 from proteus_bot import logs
 from proteus_bot.redaction import redact
 from proteus_bot.runtime.backoff import backoff
+from proteus_bot.runtime.channel import ChannelMissing
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.observer import Observer
 from proteus_bot.runtime.set_aside import set_aside
@@ -73,7 +74,7 @@ class Serving:
             await hold.commit(await self._attempt())
         except LeaseLost:
             raise
-        except StoreUnavailable:
+        except (StoreUnavailable, ChannelMissing):
             hold.discard()
             await hold.commit(Release(hold.now() + 1, waiting=True))
         except (Exception, asyncio.CancelledError) as error:

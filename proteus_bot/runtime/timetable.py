@@ -1,6 +1,6 @@
 """Time zones and cron lines, checked when they are given. Times are seconds since the epoch."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
@@ -32,6 +32,11 @@ def next_time(cron: str, zone: str, after: float) -> float:
             f"{cron[:64]!r} is no cron line: {str(error).lower() or 'it never comes'}. "
             "Write minute, hour, day, month and weekday, such as '0 9 * * 1-5'."
         ) from None
+
+
+def times_an_hour(cron: str) -> int:
+    """At most, for a line that `next_time` has taken."""
+    return len(CronSim(cron, datetime.now(UTC)).minutes)
 
 
 def local(at: float, zone: str) -> str:

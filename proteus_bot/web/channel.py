@@ -33,7 +33,7 @@ Json = dict[str, Any]
 MESSAGES = "message/"
 BEGUN = "begun"
 """Heads a turn's events. It comes a second time if the turn is taken over after a crash."""
-_KEPT_SECONDS = 7 * DAY
+KEPT_SECONDS = 7 * DAY
 _EVENT_TYPES = {
     TextDelta: "text",
     TextRetracted: "retract",
@@ -66,7 +66,7 @@ class CallerChannel(Channel):
 
     async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
         message, receipt = part.payload["message"], part.payload["receipt"]
-        kept = Put(chat_scope(part.chat), MESSAGES + message["id"], to_json(message), _KEPT_SECONDS)
+        kept = Put(chat_scope(part.chat), MESSAGES + message["id"], to_json(message), KEPT_SECONDS)
         if receipt:
             await self._settle(part.chat, receipt, message, kept)
         else:
@@ -84,7 +84,7 @@ class CallerChannel(Channel):
 
     async def _settle(self, chat: Chat, receipt_id: str, outcome: Json, *puts: Put) -> None:
         key, events = receipt_key(receipt_id), to_json([{"type": "done", **outcome}])
-        record = Put(chat_scope(chat), key, events, _KEPT_SECONDS)
+        record = Put(chat_scope(chat), key, events, KEPT_SECONDS)
         await self._store.write(Writes(puts=[record, *puts], signals=[Signal(key, events)]))
 
 

@@ -17,8 +17,8 @@ from proteus_bot.runtime.inbox import Control, Incoming, Origin, Receipt, post_t
 from proteus_bot.runtime.records import chat_scope
 from proteus_bot.runtime.services import Runtime
 from proteus_bot.runtime.stops import Stop
-from proteus_bot.store import Post, Posted, Signal, StoreUnavailable, Writes
-from proteus_bot.web.channel import BEGUN, MESSAGES, Json, messages_topic, receipt_key
+from proteus_bot.store import Conflict, Posted, Put, Signal, StoreUnavailable, Writes
+from proteus_bot.web.channel import BEGUN, KEPT_SECONDS, MESSAGES, Json, messages_topic, receipt_key
 
 MAX_SESSION_ID = 200
 _RECHECK_SECONDS = 2.0
@@ -73,12 +73,11 @@ class ChatHandler:
     async def control(self, session_id: str, action: Literal["new", "stop", "forget"]) -> Json:
         """What `/new`, `/stop` and `/forget` do in Telegram."""
         origin = self._origin(session_id, Receipt(secrets.token_hex(16)))
-        signals = (
-            [Stop(session_of(origin.chat), command=origin).signal()] if action == "stop" else []
-        )
-        return await _outcome(
-            self._exchange(origin, post_to(origin.chat, Control(origin, action)), signals)
-        )
+        writes = Writes([post_to(origin.chat, Control(origin, action))])
+        if action == "stop":
+            stop = Stop(session_of(origin.chat), command=origin, at=self._store.clock.now())
+            writes.signals.append(stop.signal())
+        return await _outcome(self._exchange(origin, writes))
 
     async def messages(self, session_id: str, after: str = "") -> list[Json]:
         """Up to 100 of the bot's messages of the past week, from just after the id `after`."""
@@ -99,9 +98,11 @@ class ChatHandler:
         receipt = Receipt(name if request_id else secrets.token_hex(16), streams)
         origin = self._origin(session_id, receipt)
         entry = Incoming(origin, message.encode(errors="replace").decode(), self._store.clock.now())
-        cap = self._runtime.limits.mailbox_items
-        post = post_to(origin.chat, entry, name if request_id else None, cap)
-        async with contextlib.aclosing(self._exchange(origin, post, [])) as events:
+        writes = Writes([post_to(origin.chat, entry, cap=self._runtime.limits.mailbox_items)])
+        if request_id:  # the outcome's record, with no events yet, marks the request as taken
+            scope, key = chat_scope(origin.chat), receipt_key(receipt.id)
+            writes.puts.append(Put(scope, key, b"[]", KEPT_SECONDS, expect=None))
+        async with contextlib.aclosing(self._exchange(origin, writes)) as events:
             async for event in events:
                 yield event
 
@@ -118,20 +119,17 @@ class ChatHandler:
             approval.asker, approval.chat, receipt=Receipt(secrets.token_hex(16), streams)
         )
         post = press_post(approval_id, Press(origin, "approved" if approve is True else "denied"))
-        async with contextlib.aclosing(self._exchange(origin, post, [])) as events:
+        async with contextlib.aclosing(self._exchange(origin, Writes([post]))) as events:
             async for event in events:
                 yield event
 
-    async def _exchange(
-        self, origin: Origin, post: Post, signals: list[Signal]
-    ) -> AsyncGenerator[Json, None]:
+    async def _exchange(self, origin: Origin, writes: Writes) -> AsyncGenerator[Json, None]:
         assert origin.receipt
         key = receipt_key(origin.receipt.id)
         with self._listening(key) as queue:
-            [posted] = await self._store.write(Writes([post], signals=signals))
-            if posted is Posted.FULL:
-                raise ChatError(429, "Too many requests of this session are waiting.")
-            if posted is Posted.DUPLICATE:
+            try:
+                await self._hand_in(writes)
+            except Conflict:  # a repeat
                 await self._recheck(origin.chat, key)
             event: Json = {"type": BEGUN}
             shown = 0
@@ -143,6 +141,11 @@ class ChatHandler:
                     event = {"type": "retract", "length": shown}
                 shown += len(event["text"]) if event["type"] == "text" else -event.get("length", 0)
                 yield event
+
+    async def _hand_in(self, writes: Writes) -> None:
+        if await self._store.write(writes) == [Posted.FULL]:
+            await self._store.write(Writes(puts=[Put(p.scope, p.key, None) for p in writes.puts]))
+            raise ChatError(429, "Too many requests of this session are waiting.")
 
     async def _next_event(self, queue: asyncio.Queue[Json], chat: Chat, key: str) -> Json:
         deadline = time.monotonic() + _LONGEST_WAIT

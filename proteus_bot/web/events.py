@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 from aiohttp import web
 from pydantic_core import from_json, to_json
 
-from proteus_bot.goals.events import Event, EventRefused
+from proteus_bot.goals.events import BacklogFull, Event, EventRefused
 from proteus_bot.web.chat import ChatError
 from proteus_bot.web.requests import parse, read_body, require_token
 
@@ -36,6 +36,9 @@ async def receive(
         is_new = await publish(event)
     except EventRefused as error:
         raise ChatError(400, str(error)) from None
+    except BacklogFull as error:
+        refusal = {"status": "error", "error": str(error)}
+        return web.json_response(refusal, status=429, headers={"Retry-After": "30"})
     answer = {"status": "stored" if is_new else "duplicate", "id": event.id}
     return web.json_response(answer, status=202 if is_new else 200)
 

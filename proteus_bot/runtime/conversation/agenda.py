@@ -113,7 +113,7 @@ def _batch(mail: Mail) -> list[tuple[Item, Incoming]]:
     """The first message, and those of its sender that can be answered with it."""
     batch: list[tuple[Item, Incoming]] = []
     for item, entry in mail:
-        is_aside = isinstance(entry, Invocation) and entry.handler.startswith("update:")
+        is_aside = isinstance(entry, Invocation) and entry.is_update
         if not batch or (_sender(entry) == _sender(batch[0][1]) and not is_aside):
             if not isinstance(entry, Incoming) or (batch and not _joins(batch[-1], item, entry)):
                 break

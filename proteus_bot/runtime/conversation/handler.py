@@ -16,7 +16,16 @@ from proteus_bot.runtime.conversation.turn import Turn
 from proteus_bot.runtime.execution import Execution
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.hooks import notify
-from proteus_bot.runtime.inbox import ENTRY, Control, Invocation, Moved, Recollection, Verdict
+from proteus_bot.runtime.inbox import (
+    ENTRY,
+    Control,
+    Invocation,
+    Moved,
+    Origin,
+    Recollection,
+    Verdict,
+    channel_of,
+)
 from proteus_bot.runtime.runner import Handler
 from proteus_bot.runtime.services import Runtime
 from proteus_bot.runtime.set_aside import set_aside
@@ -32,6 +41,7 @@ class Conversations(Handler):
         self._runtime, self._agent = runtime, agent
 
     async def handle(self, hold: Hold) -> Release:
+        self._runtime.channels.require(channel_of(hold.session))
         return await _Visit(self._runtime, self._agent, hold).step()
 
     def give_up(self, hold: Hold, reason: str) -> None:
@@ -81,8 +91,9 @@ class _Visit:
             case agenda.Handle(item, Verdict() as verdict):
                 await self._resume(item, verdict)
             case agenda.Handle(item, entry):
-                await self._handle(item, entry)
-                hold.consume([item])
+                if await self._is_within_rate(item, entry):
+                    await self._handle(item, entry)
+                    hold.consume([item])
         idle_until = self._apply_retention()
         release.wake_at = release.wake_at or idle_until
         conversation.stage()
@@ -94,31 +105,56 @@ class _Visit:
         state = conversation.state
         if seconds is None or not conversation.has_history:
             state.idle_until = None
-        elif self._mail or state.suspended or state.idle_until is None:
+        elif self._is_in_use() or state.idle_until is None:
             state.idle_until = self._hold.now() + seconds
         elif state.idle_until <= self._hold.now():
             upkeep.clear(conversation)
         return conversation.state.idle_until
 
+    def _is_in_use(self) -> bool:
+        """The bot's own words do not count, or a daily reminder would keep a history for ever."""
+        has_mail = any(not isinstance(entry, Recollection) for _, entry in self._mail)
+        return has_mail or bool(self._conversation.state.suspended)
+
+    async def _is_within_rate(self, item: Item, entry: object) -> bool:
+        """Commands and presses cost no tokens, but their answers share the bot's send rate."""
+        state = self._conversation.state
+        match entry:
+            case Control(origin, action) if action != "erase" and not origin.receipt:
+                pass
+            case Invocation(origin) if not entry.is_update and item.id != state.invoking:
+                pass
+            case _:
+                return True
+        if await self._runtime.budgets.allows_command(self._hold, origin.user):
+            state.deferred.pop(str(origin.user.id), None)
+            return True
+        self._slow_down(origin, defer=True)
+        return False
+
+    def _slow_down(self, origin: Origin, *, defer: bool) -> None:
+        runtime, hold, deferred = self._runtime, self._hold, self._conversation.state.deferred
+        if (sender := str(origin.user.id)) not in deferred:
+            notice = Reply(runtime.texts.too_fast, to=origin, failure="limit")
+            runtime.say(hold, origin.chat, notice)
+        if defer:
+            deferred[sender] = hold.now() + _RATE_RETRY_SECONDS
+
     async def _answer(self, answer: agenda.Answer) -> None:
         runtime, hold, state = self._runtime, self._hold, self._conversation.state
         origin = answer.messages[-1].origin
-        sender = str(origin.user.id)
         if await runtime.budgets.allows_turn(hold, origin.user):
-            state.deferred.pop(sender, None)
+            state.deferred.pop(str(origin.user.id), None)
             state.was_stopped = False
             upkeep.note_topic(self._conversation, origin.chat)
             active = Active(RunState([]), origin, [item.id for item in answer.items])
             await self._take(active, answer)
             return
-        if sender not in state.deferred:
-            runtime.say(
-                hold, origin.chat, Reply(runtime.texts.too_fast, to=origin, failure="limit")
-            )
-        if origin.receipt or not runtime.budgets.turns_per_minute:
-            hold.consume(answer.items)  # a caller is told and may try again; zero never passes
-        else:
-            state.deferred[sender] = hold.now() + _RATE_RETRY_SECONDS
+        # A caller is told and may try again, and a rate of zero never passes.
+        can_wait = bool(runtime.budgets.turns_per_minute) and not origin.receipt
+        self._slow_down(origin, defer=can_wait)
+        if not can_wait:
+            hold.consume(answer.items)
 
     async def _take(
         self, active: Active, answer: agenda.Answer | None = None, saved: SavedRun | None = None
@@ -136,11 +172,14 @@ class _Visit:
 
     async def _resume(self, item: Item, verdict: Verdict) -> None:
         found = self._suspensions.of_approval(verdict.approval)
-        if found is None:
+        saved = await self._suspensions.load(found[0]) if found else None
+        if not (found and saved):
+            if found:
+                self._suspensions.end(found[0].run_id)
+            self._runtime.turn_away(self._hold, verdict.caller)
             self._hold.consume([item])
             return
         suspended, approval = found
-        saved = await self._suspensions.load(suspended)
         origin = replace(suspended.origin, receipt=verdict.receipt)
         context = self._runtime.context(self._hold, origin.user, origin.chat)
         execution = Execution(self._runtime, self._hold, context, self._conversation.stage)

@@ -29,11 +29,10 @@ class Suspensions:
         runs = (one for one in self._all if user is None or one.origin.user.id == user.id)
         return [approval for one in runs for approval in one.approvals]
 
-    async def load(self, suspended: Suspended) -> SavedRun:
+    async def load(self, suspended: Suspended) -> SavedRun | None:
+        """None once `/forget` in another topic has erased it."""
         [value] = await self._store.get(chat_scope(suspended.origin.chat), _key(suspended))
-        if value is None:
-            raise LookupError(f"The suspended run {suspended.run_id} is missing from the store.")
-        return SavedRun.from_json(value)
+        return SavedRun.from_json(value) if value else None
 
     def suspend(
         self, origin: Origin, run: RunState, history: list[Turn], needed: list[Approval]

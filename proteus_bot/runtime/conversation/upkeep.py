@@ -1,6 +1,5 @@
 """What happens to a conversation as a whole: it is begun afresh, erased, or moved."""
 
-import logging
 from dataclasses import replace
 
 from proteus_bot.agent import Chat
@@ -12,15 +11,13 @@ from proteus_bot.runtime.facts import FACTS
 from proteus_bot.runtime.followers import followers
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.inbox import ENTRY, Control, Moved, Recollection, post_to
+from proteus_bot.runtime.outbox import SENT
 from proteus_bot.runtime.records import chat_scope, erase_chat, scan_all
 from proteus_bot.runtime.services import Runtime
 from proteus_bot.store import Post, Put
 
-log = logging.getLogger(__name__)
-
 _TOPICS = "topic/"
 _MOVED_WITH_A_CHAT = (FACTS,)
-_SENT = "sent/"
 _CLOSING_SECONDS = 300
 _UNPROMPTED = "[Nobody wrote, and you spoke on your own. "
 _UNANSWERED_KEPT = 20
@@ -39,9 +36,6 @@ def _list_topic(hold: Hold, chat: Chat) -> None:
 
 def announce(runtime: Runtime, hold: Hold, chat: Chat, reply: Reply, occasion: str) -> None:
     """From another session: sends a message, and adds it to the history for a reply to build on."""
-    if chat.channel not in runtime.channels:
-        log.warning("Dropped a message for %s, since its channel is not set up", chat.key)
-        return
     turn = [Message.user(f"{_UNPROMPTED}{occasion}]"), Message.assistant(reply.text)]
     hold.staged.posts.append(post_to(chat, Recollection([turn])))
     _list_topic(hold, chat)
@@ -87,11 +81,9 @@ async def _forget(runtime: Runtime, conversation: Conversation, entry: Control) 
 async def _erase_records(runtime: Runtime, conversation: Conversation, chat: Chat) -> None:
     woken = [Post(session, b"") for session in await followers(runtime.store, chat)]
     writes = await erase_chat(runtime.store, chat)
-    if woken:  # a goal withdraws its cards once it wakes, and needs their message ids to do so
-        sent = scan_all(runtime.store, chat_scope(chat), _SENT)
-        writes.puts += [
-            Put(chat_scope(chat), key, id_, _CLOSING_SECONDS) async for key, id_ in sent
-        ]
+    # Goals and other topics withdraw their cards later, and need the messages' ids to edit them.
+    sent = scan_all(runtime.store, chat_scope(chat), SENT)
+    writes.puts += [Put(chat_scope(chat), key, id_, _CLOSING_SECONDS) async for key, id_ in sent]
     conversation.hold.staged.posts += woken
     conversation.hold.staged.erase_scopes += writes.erase_scopes
     conversation.hold.staged.puts += writes.puts
@@ -106,8 +98,10 @@ async def move(runtime: Runtime, conversation: Conversation, moved: Moved) -> No
     staged.puts.append(Access.moved(moved.old, moved.new))
     for key, value in records:
         staged.puts += [Put(new, key, value), Put(old, key, None)]
-    if conversation.turns:
-        staged.posts.append(post_to(moved.new, Recollection(conversation.turns, come_first=True)))
+    if turns := conversation.turns:
+        # What a job or a goal says to the old id after the upgrade is news, and not the past.
+        is_past = not all(map(_is_unprompted, turns))
+        staged.posts.append(post_to(moved.new, Recollection(turns, come_first=is_past)))
     clear(conversation)
 
 
@@ -118,6 +112,10 @@ def recollect(conversation: Conversation, entry: Recollection) -> None:
     turns = [*conversation.turns, *entry.turns]
     # Only an answered message makes room in the history, and a daily reminder may never get one.
     latest = turns[-_UNANSWERED_KEPT - 1 :]
-    if sum(turn[0].text.startswith(_UNPROMPTED) for turn in latest) > _UNANSWERED_KEPT:
+    if sum(map(_is_unprompted, latest)) > _UNANSWERED_KEPT:
         del turns[-_UNANSWERED_KEPT - 1]
     conversation.replace(turns)
+
+
+def _is_unprompted(turn: list[Message]) -> bool:
+    return turn[0].text.startswith(_UNPROMPTED)
