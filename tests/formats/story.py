@@ -1,0 +1,80 @@
+"""A bot left in the middle of everything. `python -m tests.formats.story` saves it as a sample.
+
+Run that once for each new format version. Never write an old sample again: it stands for what
+users have stored.
+"""
+
+import asyncio
+from datetime import UTC, datetime
+from pathlib import Path
+
+from proteus_bot import Bot, Context, Event
+from proteus_bot.goals import Plan, Raise, Task, Update
+from proteus_bot.store.backup import export_to
+from proteus_bot.store.base import FORMAT_VERSION
+from proteus_bot.store.sqlite import SQLiteStore
+from proteus_bot.testing import BotTester, calls
+
+SAMPLES = Path(__file__).parent
+SAVED_AT = datetime(2027, 1, 1, 12, tzinfo=UTC).timestamp()
+TALKER, ASKER, CUT_OFF, BARRED, WATCHER = range(1, 6)
+
+
+def make_bot():
+    bot = Bot("You run a shop.", memory=True, reminders=True)
+
+    @bot.tool(confirm=True)
+    async def refund(ctx: Context, order: int) -> str:
+        return f"Order {order} of user {ctx.user.id} is refunded."
+
+    @bot.tool
+    async def ship(order: int) -> str:
+        await asyncio.Event().wait()
+
+    @bot.reducer("order.lost")
+    def note(event):
+        return Update("order:9", {"status": "lost"})
+
+    @bot.attention("order.lost")
+    def lost(event):
+        return Raise("Make up for the lost order", chat=WATCHER)
+
+    return bot
+
+
+def at_the_time_of_saving(store):
+    store.clock.offset = SAVED_AT - store.clock.now()
+    return store
+
+
+async def save():
+    store = at_the_time_of_saving(SQLiteStore(None))
+    async with BotTester(make_bot(), store=store) as tester:
+        model, telegram = tester.model, tester.telegram
+        reminder = calls("set_reminder", text="Call back", in_minutes=60)
+        model.queue([calls("remember", text="Likes tea"), reminder], "Noted, in 日本語 too.")
+        telegram.private(TALKER).send("I like tea")
+        await telegram.private(TALKER).reply()
+
+        model.queue(calls("refund", order=7))
+        telegram.private(ASKER).send("Refund order 7")
+        await telegram.private(ASKER).reply()
+
+        model.queue(calls("ship", order=8))
+        telegram.private(CUT_OFF).send("Ship order 8")
+        await telegram.until(lambda: telegram.private(CUT_OFF).drafts)
+
+        model.queue("A late answer.")
+        telegram.fail("sendMessage", 429, retry_after=600, chat=telegram.private(BARRED))
+        telegram.private(BARRED).send("Hello")
+        await telegram.until(lambda: telegram.refusals)
+
+        plan = Plan(title="A lost order", tasks=[Task(instruction="Refund it.", tools=["refund"])])
+        model.queue(plan, calls("refund", order=9))
+        await tester.bot.publish(Event(type="order.lost"))
+        await telegram.private(WATCHER).reply()
+        await export_to(store, SAMPLES / f"version-{FORMAT_VERSION}.jsonl")
+
+
+if __name__ == "__main__":
+    asyncio.run(save())

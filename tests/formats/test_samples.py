@@ -1,0 +1,44 @@
+import pytest
+
+from proteus_bot.runtime.records import scan_all
+from proteus_bot.store.backup import import_from
+from proteus_bot.store.base import FORMAT_VERSION
+from proteus_bot.telegram.buttons import decision_data
+from proteus_bot.testing import FakeModel
+from tests.formats import story
+
+
+def echo(request):
+    last = request.messages[-1]
+    return last.results[0].text if last.results else " / ".join(m.text for m in request.messages)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+async def test_what_a_release_stored_goes_on_where_it_left_off(run_bot, any_store, version):
+    store = story.at_the_time_of_saving(any_store)
+    await store.open()
+    await import_from(store, story.SAMPLES / f"version-{version}.jsonl")
+    approvals = [key async for key, _ in scan_all(store, "approvals")]
+    await store.close()
+
+    tester = await run_bot(story.make_bot(), model=FakeModel(default=echo), store=store)
+    chat = tester.telegram.private
+    await tester.advance(30)
+    assert await chat(story.CUT_OFF).wait_for("The outcome is unknown")
+    assert (await tester.bot.world.get("order:9"))["status"] == "lost"
+
+    chat(story.TALKER).send("/memory")
+    assert await chat(story.TALKER).wait_for("Likes tea")
+    chat(story.TALKER).send("What did you say?")
+    assert await chat(story.TALKER).wait_for("Noted, in 日本語 too.")
+
+    for user, order in [(story.ASKER, 7), (story.WATCHER, 9)]:
+        await tester.bot.send(user, "Stands in for the card.")
+        card = await chat(user).reply()
+        for approval in approvals:
+            chat(user).press_data(decision_data(approval, True), message=card)
+        assert await chat(user).wait_for(f"Order {order} of user")
+
+    await tester.advance(3600)
+    assert await chat(story.BARRED).wait_for("A late answer.")
+    assert await chat(story.TALKER).wait_for("Call back")
