@@ -1,5 +1,7 @@
 """What a bot's author declares: its agent, tools, rules, handlers and hooks."""
 
+import difflib
+import inspect
 import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -12,6 +14,7 @@ from proteus_bot.agent.tools import ToolLike, ToolOptions, as_tool
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.runtime.hooks import Callback, Hooks
+from proteus_bot.telegram.types import UPDATE_TYPES
 from proteus_bot.texts import Texts, check_texts
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,6 +35,11 @@ class Definition:
     ) -> None:
         if agent and instructions:
             raise ConfigError("Pass the instructions to the agent, and not to the Bot as well.")
+        if provider is not None and not hasattr(provider, "stream"):
+            raise ConfigError(
+                "provider= takes an object from proteus_bot.providers. "
+                "To choose a host by name, leave it out and set LLM_PROVIDER."
+            )
         check_texts(texts)
         self.agent = agent or Agent(instructions=instructions)
         self.provider = provider
@@ -68,7 +76,7 @@ class Definition:
         self, name: str, description: str = "", *, idempotent: bool = False
     ) -> Callable[[F], F]:
         """Handles `/name` with `(ctx, argument)`. The docstring describes it in Telegram's menu."""
-        name = name.removeprefix("/")
+        name = _named(name, "command").removeprefix("/")
         if not re.fullmatch(r"[a-z0-9_]{1,32}", name):
             raise ConfigError(
                 f"Telegram refuses the command {name!r}. Use up to 32 of a-z, 0-9 and _."
@@ -77,7 +85,7 @@ class Definition:
 
     def button(self, name: str, *, idempotent: bool = False) -> Callable[[F], F]:
         """Handles presses of `Button(label, name, data)` with `(ctx, data)`."""
-        if not re.fullmatch(r"[\w-]+", name):
+        if not re.fullmatch(r"[\w-]+", _named(name, "button")):
             raise ConfigError(
                 f"A button's name has only letters, digits, _ and -, unlike {name!r}."
             )
@@ -85,6 +93,10 @@ class Definition:
 
     def on(self, update_type: str, *, idempotent: bool = False) -> Callable[[F], F]:
         """Handles with `(ctx, payload)` the updates of a type that the bot leaves alone."""
+        # Telegram ignores a type that it does not know, and it keeps adding new ones.
+        close = difflib.get_close_matches(_named(update_type, "on"), UPDATE_TYPES, 1, 0.9)
+        if close and close[0] != update_type:
+            raise ConfigError(f"Telegram has no update {update_type!r}. Write {close[0]!r}.")
         return self._callback(f"update:{update_type}", "", idempotent)
 
     def before_turn(self, hook: F) -> F:
@@ -104,6 +116,8 @@ class Definition:
 
     def lifespan(self, generator: Lifespan) -> Lifespan:
         """Runs up to its `yield` at the start, and on at the stop. What it yields is `ctx.deps`."""
+        if not inspect.isasyncgenfunction(generator):
+            raise ConfigError("@bot.lifespan needs an `async def` with one `yield` in it.")
         self.lifespans.append(asynccontextmanager(generator))
         return generator
 
@@ -118,3 +132,9 @@ class Definition:
             return function
 
         return register
+
+
+def _named(name: object, decorator: str) -> str:
+    if not isinstance(name, str):
+        raise ConfigError(f'@bot.{decorator} needs a name. Write @bot.{decorator}("NAME").')
+    return name

@@ -8,6 +8,32 @@ from proteus_bot.agent import Chat, User
 
 NOWHERE = Chat(0)
 """Stands for the chat of an update that has none."""
+UPDATE_TYPES = (
+    "business_connection",
+    "business_message",
+    "callback_query",
+    "channel_post",
+    "chat_boost",
+    "chat_join_request",
+    "chat_member",
+    "chosen_inline_result",
+    "deleted_business_messages",
+    "edited_business_message",
+    "edited_channel_post",
+    "edited_message",
+    "guest_message",
+    "inline_query",
+    "message",
+    "message_reaction",
+    "message_reaction_count",
+    "my_chat_member",
+    "poll",
+    "poll_answer",
+    "pre_checkout_query",
+    "purchased_paid_media",
+    "removed_chat_boost",
+    "shipping_query",
+)
 _PLACEHOLDER_IDS = {1087968824, 136817688, 777000}  # shared by all who write as a chat
 
 
