@@ -116,7 +116,8 @@ class Definition:
 
     def lifespan(self, generator: Lifespan) -> Lifespan:
         """Runs up to its `yield` at the start, and on at the stop. What it yields is `ctx.deps`."""
-        if not inspect.isasyncgenfunction(generator):
+        yields: bool = inspect.isasyncgenfunction(generator)
+        if not yields:
             raise ConfigError("@bot.lifespan needs an `async def` with one `yield` in it.")
         self.lifespans.append(asynccontextmanager(generator))
         return generator

@@ -62,7 +62,7 @@ class Adapter(Endpoint, ABC):
     extra_body: Mapping[str, Any] | None = field(default=None, repr=False)
     """Merged into every request. None as a value removes a field."""
     quirks: Quirks = field(default_factory=Quirks, repr=False)
-    coalesce: float = 0.05
+    coalesce: float = 0.1
     """Seconds between reads while text trickles in. 0 reads every chunk as it comes."""
 
     _answer: ClassVar[type[Answer]]

@@ -79,13 +79,15 @@ class Body:
                     await self._content.wait_eof()
 
     def _pause_seconds(self, now: float) -> float:
-        elapsed = now - (self._text_since or now)
-        # An answer that is over sooner is never held up, and nor is one that fills whole reads.
-        if not 0 < self._coalesce <= elapsed or self._last_size > 2 * _GATHERED_BYTES:
+        if not self._coalesce or self._text_since is None or self._last_size > 2 * _GATHERED_BYTES:
             return 0
         in_crowd = min(len(self._crowd) / _WAKE_UPS_PER_SECOND, _LONGEST_PAUSE)
-        until_gathered = elapsed * _GATHERED_BYTES / self._content.total_bytes
-        return min(max(self._coalesce, in_crowd), until_gathered)
+        # All streams resume on the same beat, so one wake-up with warm caches serves them all.
+        beat = max(self._coalesce, in_crowd)
+        until_beat = beat - (now + _SHORTEST_PAUSE) % beat + _SHORTEST_PAUSE
+        elapsed = max(now - self._text_since, 2 * in_crowd)  # in a crowd, pause from the start
+        until_gathered = elapsed * _GATHERED_BYTES / max(self._content.total_bytes, 1)
+        return min(until_beat, until_gathered, elapsed / 2)  # a short answer is hardly held up
 
     def _pause(self, seconds: float) -> asyncio.TimerHandle | None:
         connection = self._response.connection

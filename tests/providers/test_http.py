@@ -41,7 +41,7 @@ async def test_a_flood_after_a_trickle_arrives_whole(connect):
     assert len((await ask(provider)).text) == 30_020
 
 
-async def test_a_short_answer_is_never_held_up(connect):
+async def test_a_short_answer_does_not_wait_for_a_whole_pause(connect):
     assert (await ask(connect(trickle(5), coalesce=3600))).text == "aaaaa"
 
 
