@@ -4,6 +4,7 @@ Each part is imported, and gets its lane, only in a bot that uses it.
 """
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -29,13 +30,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 _GOALS_AT_ONCE = 16  # so that a storm of events leaves the model's host to the chats
 
 
-class Initiative(Definition):
+class Initiative(Definition, ABC):
     _reactions: "Reactions | None" = None
     _jobs: "tuple[Job, ...]" = ()
 
     @property
-    def running(self) -> Assembly:
-        raise NotImplementedError
+    @abstractmethod
+    def running(self) -> Assembly: ...
 
     @property
     def world(self) -> "World":

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import random
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Self
@@ -20,7 +21,7 @@ async def close(client: object) -> None:
         await aclose()
 
 
-class _Recovering:
+class _Recovering(ABC):
     """Asks `provider`, and after each failure whichever provider `_recover` names."""
 
     def __init__(self, provider: Provider) -> None:
@@ -35,8 +36,8 @@ class _Recovering:
     async def aclose(self) -> None:
         await close(self.provider)
 
-    async def _recover(self, error: LLMError, failures: int) -> Provider | None:
-        raise NotImplementedError
+    @abstractmethod
+    async def _recover(self, error: LLMError, failures: int) -> Provider | None: ...
 
     async def _next(self, error: LLMError, failures: int) -> Provider:
         provider = await self._recover(error, failures)
