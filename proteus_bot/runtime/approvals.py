@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from proteus_bot.agent import Approvers, Chat, PendingCall, User
 from proteus_bot.runtime.access import Access
 from proteus_bot.runtime.channel import Approval, Card, Channel, Press, PressOutcome
+from proteus_bot.runtime.chats import as_chat
 from proteus_bot.runtime.codec import Codec
 from proteus_bot.runtime.hold import Hold
 from proteus_bot.runtime.inbox import ENTRY, Origin, Verdict
@@ -121,7 +122,7 @@ class Approvals(Handler):
         if asker.is_anonymous and (approvers.asker_alone or approvers.exclude_asker):
             return []
         if approvers.chat is not None:
-            return [Chat(approvers.chat, approvers.topic, is_group=approvers.chat < 0)]
+            return [as_chat(approvers.chat, approvers.topic)]
         if chat.is_group or approvers.asker_alone:
             return [chat]
         if _is_listed(asker, approvers) and not approvers.exclude_asker:

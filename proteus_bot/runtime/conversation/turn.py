@@ -9,7 +9,7 @@ from proteus_bot.agent import SavedRun
 from proteus_bot.agent.history import Turn as Messages
 from proteus_bot.agent.history import flatten
 from proteus_bot.agent.runnable import Runnable
-from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
+from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message, Request
 from proteus_bot.runtime.budgets import BudgetSpent
 from proteus_bot.runtime.channel import Approval, Failure, Reply
 from proteus_bot.runtime.conversation.fitting import Fitting
@@ -43,6 +43,7 @@ class Turn:
         self._failure: Failure | None = None
         self._is_worth_keeping = True
         self._text = ""
+        self._known_prefix: Request | None = None
 
     async def take(
         self,
@@ -98,7 +99,7 @@ class Turn:
         if messages and not await self._read(messages):
             return
         turns = _turns_of(saved.history) if saved else conversation.turns
-        prefix = await self._agent.prefix(execution.context)
+        prefix = await self._prefix()
         fitting = Fitting(execution, execution.provider(self._agent.provider), prefix, turns)
         waiting = self._suspensions.open_for(self._active.origin.user)
         emit = self._live.emit
@@ -111,6 +112,12 @@ class Turn:
         if fitting.dropped_own_files:
             self._active.notices.append(self._runtime.texts.media_refused)
 
+    async def _prefix(self) -> Request:
+        """Kept, since instructions that vary by user may cost the author a query."""
+        if self._known_prefix is None:
+            self._known_prefix = await self._agent.prefix(self.execution.context)
+        return self._known_prefix
+
     async def _read(self, messages: Sequence[Incoming]) -> bool:
         """Whether there is anything for the model to do."""
         for hook in self._runtime.hooks.before_turn:
@@ -121,7 +128,7 @@ class Turn:
                 return False
         if any(file.is_speech for message in messages for file in message.attachments):
             # Transcription is not metered, so it is done only for a turn that can be paid for.
-            prefix = await self._agent.prefix(self.execution.context)
+            prefix = await self._prefix()
             request = replace(prefix, messages=flatten(self._conversation.turns))
             await self.execution.provider(self._agent.provider).require_room(request)
         prompt = await compose(messages, self._suspensions.open_for(None), self._runtime.files)
@@ -182,7 +189,7 @@ class Turn:
             await notify(runtime.hooks.after_turn, execution.context, report)
         if stop_reason != "done" or not self._is_worth_keeping:
             return
-        prefix = await self._agent.prefix(execution.context)
+        prefix = await self._prefix()
         if execution.budget.is_nearly_full(prefix, conversation.turns):
             await self._hold.commit()
             provider = execution.provider(self._agent.provider)
