@@ -1,5 +1,16 @@
-"""The error that the bot's author can mend."""
+"""The error that the bot's author can mend, and the wording of bad input."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class ConfigError(Exception):
     """The bot is set up wrongly. The message is one line that names the cause and the remedy."""
+
+
+def problems_of(error: "ValidationError", whole: str = "", most: int = 10) -> str:
+    """On one line, without the values. `whole` names the input where no field is at fault."""
+    problems = error.errors()[:most]
+    return "; ".join(f"{'.'.join(map(str, p['loc'])) or whole}: {p['msg']}" for p in problems)

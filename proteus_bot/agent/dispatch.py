@@ -19,6 +19,7 @@ from proteus_bot.agent.policy import Action, Allow, Ask, Deny, decide
 from proteus_bot.agent.scope import Scope
 from proteus_bot.agent.state import UNKNOWN_OUTCOME, CallState, Outcome, PendingCall, RunState
 from proteus_bot.agent.tools import Arguments, OutcomeUnknown, Tool, ToolError
+from proteus_bot.errors import problems_of
 from proteus_bot.llm import Message, ToolCall
 from proteus_bot.redaction import redact
 
@@ -163,8 +164,7 @@ def _summary(tool: Tool, arguments: Arguments) -> str:
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, ValidationError):
-        problems = error.errors(include_url=False)[:10]
-        return "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems)
+        return problems_of(error)
     return redact(f"{type(error).__name__}: {error}")
 
 

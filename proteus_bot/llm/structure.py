@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic_core import ValidationError
 
+from proteus_bot.errors import problems_of
 from proteus_bot.llm.errors import StructuredOutputError
 from proteus_bot.llm.messages import Message
 from proteus_bot.llm.provider import Provider, Request, Response, Usage
@@ -69,10 +70,7 @@ def _read(response: Response, model: type[M]) -> M:
             errors.append(error)
     if response.finish == "truncated":
         raise ValueError("it was cut off at the length limit, so make it shorter.")
-    faults = errors[min(1, len(errors) - 1)].errors()[:10]
-    raise ValueError(
-        "; ".join(f"{'.'.join(map(str, f['loc'])) or 'the answer'}: {f['msg']}" for f in faults)
-    )
+    raise ValueError(problems_of(errors[min(1, len(errors) - 1)], "the answer"))
 
 
 def _objects_in(text: str) -> Iterator[str]:

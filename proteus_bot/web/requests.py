@@ -8,6 +8,7 @@ from typing import TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
+from proteus_bot.errors import problems_of
 from proteus_bot.network import read_request
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.web.chat import ChatError
@@ -62,7 +63,4 @@ def parse(body: bytes, model: type[Body]) -> Body:
     except UnicodeDecodeError:
         raise ChatError(400, "The body is not UTF-8.") from None
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, p['loc'])) or 'body'}: {p['msg']}" for p in error.errors()[:5]
-        )
-        raise ChatError(400, "; ".join(problems)) from None
+        raise ChatError(400, problems_of(error, "body", most=5)) from None
