@@ -1,26 +1,27 @@
+"""The manual as a whole. The scenarios that use its examples are in tests/docs."""
+
 import re
-import sys
-import types
 
 import pytest
 
+from tests.docs.example import Example
+from tests.docs.manual import BLOCKS, PAGES
+from tests.docs.scenarios import keys_with_a_scenario
 from tests.kit import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCKS = [
-    pytest.param(code, id=f"{page.name}-{number}")
-    for page in PAGES
-    for number, code in enumerate(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text()), 1)
-]
+WITH_TESTS = [key for key, block in BLOCKS.items() if block.has_tests]
 
 
-@pytest.mark.parametrize("code", BLOCKS)
-def test_a_code_block_runs(code, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    module = types.ModuleType("snippet")
-    monkeypatch.setitem(sys.modules, "snippet", module)
-    exec(compile(code, "snippet.py", "exec"), vars(module))
-    assert [name for name in vars(module) if not name.startswith("__")]
+@pytest.mark.parametrize("key", WITH_TESTS)
+def test_the_manuals_own_tests_pass(key, tmp_path, monkeypatch):
+    example = Example(BLOCKS[key], tmp_path, monkeypatch)
+    assert example.run_tests() == pytest.ExitCode.OK
+    example.assert_all_ran()
+
+
+def test_every_example_has_tests_or_a_scenario():
+    unused = sorted(BLOCKS.keys() - WITH_TESTS - keys_with_a_scenario())
+    assert not unused, f"Add a @scenario(page, heading, number) in tests/docs for {unused}."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
