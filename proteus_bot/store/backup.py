@@ -13,7 +13,13 @@ from typing import Annotated, BinaryIO
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from proteus_bot.store.base import FORMAT_VERSION, Saved, SessionStore, StoreError
+from proteus_bot.store.base import (
+    FORMAT_VERSION,
+    READABLE_VERSIONS,
+    Saved,
+    SessionStore,
+    StoreError,
+)
 from proteus_bot.store.common import wrong_format
 
 _FORMAT = "proteus-bot-export"
@@ -102,5 +108,5 @@ def _check_header(path: Path, line: bytes) -> None:
         header = None
     if not isinstance(header, dict) or header.get("format") != _FORMAT:
         raise StoreError(f"{path} is not an export. Make one with `proteus-bot export FILE`.")
-    if header.get("version") != FORMAT_VERSION:
+    if header.get("version") not in READABLE_VERSIONS:
         raise wrong_format(str(path), header.get("version"))

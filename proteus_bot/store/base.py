@@ -19,7 +19,10 @@ from typing import Literal, Protocol
 
 from proteus_bot.errors import ConfigError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The version of all that this release stores, the values of higher layers included."""
+READABLE_VERSIONS = range(1, FORMAT_VERSION + 1)
+"""Older data is not rewritten: the layer that owns a value reads its older forms."""
 DEDUPE_SECONDS = 25 * 3600  # Telegram redelivers for a day
 CLAIM_ITEMS = 1000
 """A claim returns at most this many items, the oldest first."""
@@ -260,13 +263,17 @@ class SessionStore(Protocol):
     async def close(self) -> None: ...
 
     async def warnings(self) -> list[str]:
-        """What in the back end's own set-up could lose data, each with its remedy."""
+        """What in the back end's own set-up could lose data or holds work back, with remedies."""
 
     async def write(self, writes: Writes) -> list[Posted]:
         """Applies `writes` with no lease, and says what became of each post."""
 
     async def claim(self, room: Mapping[str, int], lease_seconds: float) -> Claimed:
-        """Leases due sessions, the longest due first, up to `room[lane]` in each lane."""
+        """Leases due sessions, the longest due first, up to `room[lane]` in each lane.
+
+        While a replica of an older format version is connected it leases nothing, and `next_due`
+        says when to ask again. `write` is not held back, so that replica may meet what it wrote.
+        """
 
     async def renew(self, leases: Sequence[Lease], lease_seconds: float) -> list[Lease]:
         """Extends the leases, and returns those that are no longer held."""
@@ -307,8 +314,9 @@ class SessionStore(Protocol):
         """Streams everything durable. Leases and gates are left out."""
 
     async def import_all(self, entries: Iterable[Saved]) -> None:
-        """Fills an empty store, and raises `StoreError` if it holds data.
+        """Fills an empty store, and leaves it at `FORMAT_VERSION`.
 
+        Raises `StoreError` if it holds data, or if an older replica is connected.
         `entries` is read off the event loop, so it may block.
         """
 

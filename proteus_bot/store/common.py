@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 from typing import TypeVar
 
-from proteus_bot.store.base import FORMAT_VERSION, Signal, StoreError
+from proteus_bot.store.base import READABLE_VERSIONS, Signal, StoreError
 
 T = TypeVar("T")
 
@@ -70,8 +70,8 @@ def take(source: Iterator[T], size: int = 64) -> list[T]:
 
 def wrong_format(place: str, version: object) -> StoreError:
     return StoreError(
-        f"{place} has format version {version}, and this proteus-bot reads {FORMAT_VERSION}. "
-        "Upgrade proteus-bot."
+        f"{place} has format version {version}, and this proteus-bot reads "
+        f"{READABLE_VERSIONS[0]} to {READABLE_VERSIONS[-1]}. Upgrade proteus-bot."
     )
 
 

@@ -80,7 +80,7 @@ async def test_a_failed_export_leaves_no_file(store, tmp_path):
         (lambda lines: lines[:5] + lines[6:], "damaged"),
         (lambda lines: [b"SQLite format 3\0\xff"], "not an export"),
         (lambda lines: [], "not an export"),
-        (lambda lines: [lines[0].replace(b"1", b"2"), *lines[1:]], "Upgrade"),
+        (lambda lines: [lines[0].replace(b"}", b"00}"), *lines[1:]], "Upgrade"),
     ],
 )
 async def test_a_bad_file_changes_nothing(store, new_store, opened, tmp_path, damage, message):

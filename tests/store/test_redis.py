@@ -116,8 +116,8 @@ async def test_a_full_server_refuses_a_write_whole(start_redis, opened):
 
 async def test_a_newer_format_is_refused(start_redis):
     server = start_redis()
-    server.admin.hset("{proteus:bot}:meta", "format", 2)
-    with pytest.raises(StoreError, match=r"format version 2,.*Upgrade"):
+    server.admin.hset("{proteus:bot}:meta", "format", 99)
+    with pytest.raises(StoreError, match=r"format version 99,.*Upgrade"):
         await RedisStore(server.url, "bot").open()
 
 

@@ -95,7 +95,7 @@ NEWER = f"CREATE TABLE t (x); PRAGMA application_id = {database.APPLICATION_ID};
     [
         (lambda path: path.write_text("notes " * 100), "not a database"),
         (lambda path: write_sql(path, "CREATE TABLE t (x)"), "another program's"),
-        (lambda path: write_sql(path, f"{NEWER} PRAGMA user_version = 2"), "Upgrade"),
+        (lambda path: write_sql(path, f"{NEWER} PRAGMA user_version = 99"), "Upgrade"),
     ],
 )
 async def test_a_file_that_is_not_ours_is_refused_untouched(path, prepare, message):

@@ -21,7 +21,7 @@ import hiredis
 from redis import exceptions
 from redis.asyncio import Connection
 
-from proteus_bot.store.base import Clock, StoreError, StoreUnavailable
+from proteus_bot.store.base import FORMAT_VERSION, Clock, StoreError, StoreUnavailable
 from proteus_bot.store.common import wrong_format
 from proteus_bot.store.redis import scripts
 from proteus_bot.store.redis.address import Address
@@ -64,7 +64,7 @@ class Link:
         on_reconnect: Callable[[], None],
     ) -> None:
         self.prefix = f"{{proteus:{quote(namespace, safe='')}}}:"
-        self.channel = self.prefix + token_hex(8)
+        self.channel = f"{self.prefix}v{FORMAT_VERSION}:{token_hex(8)}"  # format.lua reads it
         self.place = f"Redis at {address.name}"
         self._address = address
         self._clock = clock

@@ -7,6 +7,7 @@ from proteus_bot.store import base, common
 
 _CONSTANTS = {
     "FORMAT_VERSION": base.FORMAT_VERSION,
+    "OLDEST_FORMAT_VERSION": base.READABLE_VERSIONS[0],
     "DEDUPE_SECONDS": base.DEDUPE_SECONDS,
     "CLAIM_ITEMS": base.CLAIM_ITEMS,
     "CAPPED_ITEMS": base.CAPPED_ITEMS,
@@ -24,9 +25,11 @@ class Script:
         self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
 
-JOIN = Script("join")
+JOIN = Script("format", "join")
+UPGRADE = Script("format", "upgrade")
+OLDER = Script("format", "older")
 WRITE = Script("records", "write")
-CLAIM = Script("claim")
+CLAIM = Script("format", "claim")
 RENEW = Script("renew")
 GET = Script("records", "get")
 SCAN = Script("records", "scan")
@@ -36,4 +39,18 @@ SWEEP = Script("records", "sweep")
 EXPORT = Script("export")
 IMPORT = Script("records", "import")
 
-ALL = (JOIN, WRITE, CLAIM, RENEW, GET, SCAN, COUNTERS, RESERVE, SWEEP, EXPORT, IMPORT)
+ALL = (
+    JOIN,
+    UPGRADE,
+    OLDER,
+    WRITE,
+    CLAIM,
+    RENEW,
+    GET,
+    SCAN,
+    COUNTERS,
+    RESERVE,
+    SWEEP,
+    EXPORT,
+    IMPORT,
+)

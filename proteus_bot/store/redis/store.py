@@ -46,6 +46,15 @@ class RedisStore(Notifier):
         await self._link.close()
 
     async def warnings(self) -> list[str]:
+        found = await self._risky_settings()
+        if older := await self._link.run(scripts.OLDER):
+            found.append(
+                f"Replicas of an older proteus-bot are connected to Redis ({older}), and this "
+                "version takes no work until they have stopped. Upgrade or stop them."
+            )
+        return found
+
+    async def _risky_settings(self) -> list[str]:
         """The server's settings that could lose data, each with its remedy."""
         try:
             info = await self._link.command("INFO")  # hosts that forbid CONFIG still allow INFO

@@ -12,6 +12,7 @@ from proteus_bot.store.base import (
     SavedRecord,
     SavedSequence,
     SavedSession,
+    StoreError,
     StoreUnavailable,
 )
 from proteus_bot.store.common import NOBODY, not_empty, take
@@ -81,6 +82,10 @@ async def import_all(link: Link, entries: Iterable[Saved]) -> None:
     indexes = [link.prefix + name for name in ("sessions", "scopes", "counters", "dedupe")]
     if await link.command("EXISTS", *indexes):
         raise not_empty(link.place)
+    if not await link.run(scripts.UPGRADE):  # first, so that no older replica meets the entries
+        raise StoreError(
+            f"An older proteus-bot is connected to {link.place}. Stop it, and import again."
+        )
     source = iter(entries)
     try:
         while batch := await asyncio.to_thread(take, source):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from proteus_bot.store.base import FORMAT_VERSION, StoreError, StoreUnavailable
+from proteus_bot.store.base import FORMAT_VERSION, READABLE_VERSIONS, StoreError, StoreUnavailable
 from proteus_bot.store.common import wrong_format
 
 APPLICATION_ID = int.from_bytes(b"Prot")
@@ -57,6 +57,8 @@ def open_file(path: Path, exclusive: bool, cleanup: ExitStack) -> sqlite3.Connec
         _lock(path, cleanup)
     db = _connect_privately(path, cleanup)
     prepare(db, str(path))
+    if exclusive:  # without the lock, an older bot may be running on the file
+        upgrade(db)
     return db
 
 
@@ -90,7 +92,7 @@ def prepare(db: sqlite3.Connection, place: str) -> None:
     ).fetchone()
     if tables and owner != APPLICATION_ID:
         raise StoreError(f"{place} is another program's database. {_FAULTS[sqlite3.SQLITE_NOTADB]}")
-    if tables and version != FORMAT_VERSION:
+    if tables and version not in READABLE_VERSIONS:
         raise wrong_format(place, version)
     db.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON")
     if not tables:
@@ -99,6 +101,12 @@ def prepare(db: sqlite3.Connection, place: str) -> None:
             f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
             "COMMIT"
         )
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    """Raises the format version to this release's, after which older releases refuse the file."""
+    if db.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def empty_log(db: sqlite3.Connection) -> None:

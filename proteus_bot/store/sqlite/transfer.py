@@ -15,7 +15,7 @@ from proteus_bot.store.base import (
     lane_of,
 )
 from proteus_bot.store.common import NOBODY, not_empty
-from proteus_bot.store.sqlite import records, sessions
+from proteus_bot.store.sqlite import database, records, sessions
 
 
 def export_all(db: Connection, now: float) -> Iterator[Saved]:
@@ -43,6 +43,7 @@ def import_all(db: Connection, now: float, entries: Iterable[Saved], place: str)
     for table in ("sessions", "records", "counters", "dedupe"):
         if db.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
             raise not_empty(place)
+    database.upgrade(db)
     for entry in entries:
         match entry:
             case SavedSession():

@@ -1,5 +1,9 @@
 -- Arguments: a token's stem, the lease's seconds, then each lane and its room.
 
+if not is_readable() then return refusal() end
+-- Nothing announces that the last older replica has left, so the caller asks again in a second.
+if not try_upgrade() then return {stamp, string.format('%.6f', now + 1), {}} end
+
 local expiry, leases, next_due = now + ARGV[3], {}, false
 
 local function lease(index, session)

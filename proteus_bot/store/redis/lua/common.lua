@@ -1,7 +1,7 @@
 -- The start of every script. Keys, after the bot's prefix:
 --
 --   meta             hash   format version, last item id
---   listeners        set    a channel for each connected process
+--   listeners        set    each connected process's channel: "vVERSION:ID" ("ID" in version 1)
 --   sessions         zset   every session, by name
 --   due:LANE         zset   session -> when it may next be claimed
 --   session:ID       hash   state, strikes, token, number, arrived; and item id -> body

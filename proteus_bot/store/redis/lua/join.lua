@@ -1,13 +1,11 @@
 -- Checks the format, and lists the caller's channel among the listeners. Argument: the channel.
 
-local format = call('HGET', P .. 'meta', 'format')
-if format and tonumber(format) ~= FORMAT_VERSION then
-  return redis.error_reply('FORMAT ' .. format)
-end
+if not is_readable() then return refusal() end
 if not format or call('SISMEMBER', P .. 'listeners', ARGV[2]) == 0 then
   -- A deletion goes first, so that a bot can connect to a full Redis.
   call('SREM', P .. 'listeners', ARGV[2])
   call('SADD', P .. 'listeners', ARGV[2])
-  call('HSET', P .. 'meta', 'format', FORMAT_VERSION)
 end
+-- An older format stays: the caller may be a tool, which must not shut the running bot out.
+if not format then try_upgrade() end
 return 0
