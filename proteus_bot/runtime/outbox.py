@@ -25,7 +25,7 @@ from proteus_bot.runtime.observer import Observer
 from proteus_bot.runtime.records import DAY, chat_scope
 from proteus_bot.runtime.runner import Handler
 from proteus_bot.runtime.set_aside import set_aside
-from proteus_bot.store import Gate, Item, Post, Put, Release, SessionStore
+from proteus_bot.store import Item, Post, Put, Release, SessionStore, Throttle
 
 log = logging.getLogger(__name__)
 
@@ -120,9 +120,9 @@ class Outbox(Handler):
         pace = channel.pace(part.chat)
         if pace is None:
             return
-        # The chat's gate has no patience: booking the shared one far ahead would stall everyone.
-        own = Gate(part.chat.key, pace.chat, patience=0)
-        shared = Gate(part.chat.channel, pace.overall, 0 if part.is_preview else math.inf)
+        # The chat's own has no patience: booking the shared one far ahead would stall everyone.
+        own = Throttle(part.chat.key, pace.chat, patience=0)
+        shared = Throttle(part.chat.channel, pace.overall, 0 if part.is_preview else math.inf)
         while state.slot_at < hold.now() - _SLOT_TOLERANCE:
             slot = await self._store.reserve(own, shared)
             if slot.granted:

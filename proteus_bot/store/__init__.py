@@ -6,7 +6,6 @@ from proteus_bot.store.base import (
     Clock,
     Commit,
     Conflict,
-    Gate,
     Item,
     Lease,
     LeaseLost,
@@ -20,6 +19,7 @@ from proteus_bot.store.base import (
     Slot,
     StoreError,
     StoreUnavailable,
+    Throttle,
     Writes,
 )
 
@@ -29,7 +29,6 @@ __all__ = [
     "Clock",
     "Commit",
     "Conflict",
-    "Gate",
     "Item",
     "Lease",
     "LeaseLost",
@@ -43,5 +42,6 @@ __all__ = [
     "Slot",
     "StoreError",
     "StoreUnavailable",
+    "Throttle",
     "Writes",
 ]

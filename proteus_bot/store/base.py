@@ -77,6 +77,8 @@ class Post:
 
 
 class Posted(Enum):
+    """What became of a post."""
+
     STORED = 0
     DUPLICATE = 1
     FULL = 2
@@ -84,12 +86,14 @@ class Posted(Enum):
 
 
 class Expect(Enum):
+    """The expectation of a `Put` that checks nothing. None is taken: it means no record."""
+
     ANYTHING = 0
 
 
 @dataclass(slots=True)
 class Put:
-    """Writes a record, or deletes it when `value` is None."""
+    """A change to one record: its new value, or its deletion when `value` is None."""
 
     scope: str
     key: str
@@ -101,7 +105,7 @@ class Put:
 
 @dataclass(slots=True)
 class Charge:
-    """Adds to a counter, which starts at 0 and lives for `lifetime` from its first charge."""
+    """An addition to a counter, which starts at 0 and lives `lifetime` from its first charge."""
 
     key: str
     amount: int
@@ -130,8 +134,11 @@ class Writes:
 
 @dataclass(slots=True)
 class Release:
-    """Lets a session go. It is due at once if an item came during the hold, or if items remain
-    and it is not `waiting`; else at `wake_at`. With nothing left to keep, it is deleted."""
+    """The end of a lease, and when the session is next due.
+
+    It is due at once if an item came during the hold, or if items remain and it is not `waiting`;
+    else at `wake_at`. With nothing left to keep, it is deleted.
+    """
 
     wake_at: float | None = None
     waiting: bool = False
@@ -151,6 +158,8 @@ class Commit(Writes):
 
 @dataclass(slots=True)
 class Item:
+    """A post as it lies in a mailbox, until a commit consumes it. Ids rise with arrival."""
+
     id: int
     at: float
     body: bytes
@@ -158,7 +167,10 @@ class Item:
 
 @dataclass(slots=True)
 class Lease:
-    """Expiry only permits a takeover. Until one happens, the token still commits and renews."""
+    """The right to change one session for a while, with what the session held when it was claimed.
+
+    Expiry only permits a takeover. Until one happens, the token still commits and renews.
+    """
 
     session: str
     token: str
@@ -172,6 +184,8 @@ class Lease:
 
 @dataclass(slots=True)
 class Claimed:
+    """The answer to a claim: the leases, the store's time, and when to claim again."""
+
     leases: list[Lease]
     now: float
     next_due: float | None
@@ -182,8 +196,11 @@ class Claimed:
 
 
 @dataclass(frozen=True, slots=True)
-class Gate:
-    """Lets one caller through every `interval`. The caller waits for it at most `patience`."""
+class Throttle:
+    """A rate limit that all replicas share: one caller passes every `interval`.
+
+    The caller waits for it at most `patience`.
+    """
 
     key: str
     interval: float
@@ -192,6 +209,8 @@ class Gate:
 
 @dataclass(frozen=True, slots=True)
 class Slot:
+    """The answer to `reserve`: whether a moment was booked, and the seconds until it."""
+
     granted: bool
     wait: float
 
@@ -255,6 +274,11 @@ def lane_of(session: str) -> str:
 
 
 class SessionStore(Protocol):
+    """A bot's durable storage: sessions, records, counters and throttles.
+
+    Every back end keeps this contract, and each operation is atomic.
+    """
+
     clock: Clock
 
     async def open(self) -> None:
@@ -300,18 +324,18 @@ class SessionStore(Protocol):
 
     async def counters(self, *keys: str) -> list[int]: ...
 
-    async def reserve(self, *gates: Gate) -> Slot:
-        """Books the first moment at which all the gates are open, and says how far off it is.
+    async def reserve(self, *throttles: Throttle) -> Slot:
+        """Books the first moment at which all the throttles are open, and says how far off it is.
 
-        If a gate would keep the caller past its patience, nothing is booked, and `wait` is the
-        longest wait among such gates.
+        If a throttle would keep the caller past its patience, nothing is booked, and `wait` is the
+        longest wait among such throttles.
         """
 
     async def sweep(self) -> None:
         """Frees what has outlived its lifetime. Reads never show it, swept or not."""
 
     def export_all(self) -> AsyncIterator[Saved]:
-        """Streams everything durable. Leases and gates are left out."""
+        """Streams everything durable. Leases and throttles are left out."""
 
     async def import_all(self, entries: Iterable[Saved]) -> None:
         """Fills an empty store, and leaves it at `FORMAT_VERSION`.

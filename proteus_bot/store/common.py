@@ -19,7 +19,7 @@ NOBODY = "-"
 
 
 class Notifier:
-    """Keeps a store's callbacks. One that raises disturbs neither the others nor the store."""
+    """A store's callbacks. One that raises disturbs neither the others nor the store."""
 
     def __init__(self) -> None:
         self._due_callbacks: list[Callable[[], None]] = []

@@ -1,10 +1,10 @@
-"""The contract for records, counters and gates, on both back ends."""
+"""The contract for records, counters and throttles, on both back ends."""
 
 import math
 
 import pytest
 
-from proteus_bot.store import Charge, Conflict, Gate, OverCap, Post, Put, Slot, Writes
+from proteus_bot.store import Charge, Conflict, OverCap, Post, Put, Slot, Throttle, Writes
 from proteus_bot.store.base import DEDUPE_SECONDS
 from tests.store.kit import contents
 
@@ -92,16 +92,16 @@ async def test_a_counter_lives_from_its_first_charge(store):
     assert await store.counters("n") == [0]
 
 
-async def test_gates_space_callers_and_a_refusal_books_nothing(store):
+async def test_throttles_space_callers_and_a_refusal_books_nothing(store):
     def about(seconds):
         return pytest.approx(seconds, abs=20)
 
-    bot, chat = Gate("bot", 100, math.inf), Gate("chat", 1000, 1500)
+    bot, chat = Throttle("bot", 100, math.inf), Throttle("chat", 1000, 1500)
     assert await store.reserve() == await store.reserve(bot, chat) == Slot(True, 0)
     assert await store.reserve(bot) == Slot(True, about(100))
     assert await store.reserve(bot, chat) == Slot(True, about(1000))
     assert await store.reserve(bot, chat) == Slot(False, about(2000))
-    assert await store.reserve(Gate("bot", 100, 0), Gate("chat", 1, 5000)) == Slot(
+    assert await store.reserve(Throttle("bot", 100, 0), Throttle("chat", 1, 5000)) == Slot(
         False, about(1100)
     )
     store.clock.offset += 2000
@@ -118,9 +118,9 @@ async def test_a_sweep_frees_everything_that_has_expired(store):
         )
     )
     await put(store, Put("s", "kept", b"", 2 * DEDUPE_SECONDS))
-    await store.reserve(Gate("g", 60, 0))
+    await store.reserve(Throttle("g", 60, 0))
     store.clock.offset = DEDUPE_SECONDS + 1
     await store.sweep()
     store.clock.offset = 0  # whatever was only hidden would show again
     assert [entry.key for entry in await contents(store)] == ["kept"]
-    assert (await store.reserve(Gate("g", 60, 0))).granted
+    assert (await store.reserve(Throttle("g", 60, 0))).granted

@@ -23,6 +23,8 @@ _DISCOVERY_SECONDS = 1.0
 
 
 class Address:
+    """A parsed Redis URL: one server, a group of Sentinels or a cluster."""
+
     def __init__(self, url: str) -> None:
         # Raised outside the handler: the parser's own errors quote parts of the URL.
         with suppress(ValueError, TypeError, KeyError):

@@ -48,6 +48,8 @@ _REFUSED = (
 
 @dataclass(slots=True)
 class _Request:
+    """A command that awaits its reply. The link's own have no future."""
+
     packed: bytes
     future: asyncio.Future[Any] | None = None
     script: Script | None = None
@@ -55,6 +57,11 @@ class _Request:
 
 
 class Link:
+    """A store's client for Redis: it runs scripts and commands, and hears other processes' news.
+
+    It reconnects by itself, and calls `on_reconnect` because news may have been missed.
+    """
+
     def __init__(
         self,
         address: Address,

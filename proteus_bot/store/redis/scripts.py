@@ -17,6 +17,8 @@ _CONSTANTS = {
 
 
 class Script:
+    """A Lua script, put together from files in lua/, and the hash that Redis knows it by."""
+
     def __init__(self, *names: str) -> None:
         folder = Path(__file__).with_name("lua")
         parts = [f"local {name} = {value}" for name, value in _CONSTANTS.items()]

@@ -8,7 +8,6 @@ from proteus_bot.store.base import (
     Clock,
     Commit,
     Conflict,
-    Gate,
     Item,
     Lease,
     LeaseLost,
@@ -18,6 +17,7 @@ from proteus_bot.store.base import (
     Signal,
     Slot,
     StoreUnavailable,
+    Throttle,
     Writes,
 )
 from proteus_bot.store.common import Notifier, key_range, unique_tokens
@@ -28,7 +28,10 @@ from proteus_bot.store.redis.link import Link
 
 
 class RedisStore(Notifier):
-    """A store that replicas share. Bots with different namespaces can use one Redis."""
+    """The `SessionStore` on Redis, which any number of replicas share.
+
+    Bots with different namespaces can use one Redis.
+    """
 
     def __init__(self, url: str, namespace: str, *, clock: Clock | None = None) -> None:
         super().__init__()
@@ -140,10 +143,10 @@ class RedisStore(Notifier):
         values: list[int] = await self._link.run(scripts.COUNTERS, *keys)
         return values
 
-    async def reserve(self, *gates: Gate) -> Slot:
+    async def reserve(self, *throttles: Throttle) -> Slot:
         parts: list[Argument] = []
-        for gate in gates:
-            parts += (gate.key, gate.interval, gate.patience)
+        for throttle in throttles:
+            parts += (throttle.key, throttle.interval, throttle.patience)
         granted, wait = await self._link.run(scripts.RESERVE, *parts)
         return Slot(bool(granted), float(wait))
 

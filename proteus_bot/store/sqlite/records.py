@@ -1,12 +1,13 @@
-"""Operations on what has a lifetime: records, counters and gates."""
+"""Operations on what has a lifetime: records, counters and throttles."""
 
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from proteus_bot.store.base import Charge, Conflict, Expect, Gate, OverCap, Put, Slot
+from proteus_bot.store.base import Charge, Conflict, Expect, OverCap, Put, Slot, Throttle
 from proteus_bot.store.common import SWEEP_STEP
 
 LIVE = "(expires IS NULL OR expires > ?)"
+# Throttles are in the table `gates`, whose name is part of the format.
 _ROW_KEYS = {"records": "rowid", "counters": "key", "dedupe": "key", "gates": "key"}
 
 
@@ -64,14 +65,16 @@ def charge(db: Connection, now: float, charge: Charge) -> None:
         db.execute("UPDATE counters SET value = ? WHERE key = ?", (after, charge.key))
 
 
-def reserve(db: Connection, now: float, gates: Sequence[Gate]) -> Slot:
+def reserve(db: Connection, now: float, throttles: Sequence[Throttle]) -> Slot:
     query = "SELECT coalesce(max(expires) - ?, 0.0) FROM gates WHERE key = ? AND expires > ?"
-    waits = [db.execute(query, (now, gate.key, now)).fetchone()[0] for gate in gates]
-    too_long = [wait for gate, wait in zip(gates, waits, strict=True) if wait > gate.patience]
+    waits = [db.execute(query, (now, throttle.key, now)).fetchone()[0] for throttle in throttles]
+    too_long = [
+        wait for throttle, wait in zip(throttles, waits, strict=True) if wait > throttle.patience
+    ]
     if too_long:
         return Slot(False, max(too_long))
     wait = max(waits, default=0.0)
-    rows = [(gate.key, now + wait + gate.interval) for gate in gates]
+    rows = [(throttle.key, now + wait + throttle.interval) for throttle in throttles]
     db.executemany("REPLACE INTO gates VALUES (?, ?)", rows)
     return Slot(True, wait)
 

@@ -47,5 +47,5 @@ CREATE INDEX IF NOT EXISTS counters_by_expiry ON counters (expires);
 CREATE TABLE IF NOT EXISTS dedupe (key TEXT PRIMARY KEY, expires REAL NOT NULL) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS dedupe_by_expiry ON dedupe (expires);
 
--- A gate's booking expires at the moment when it opens again.
+-- Throttles; the table's name is part of the format. A booking expires when it opens again.
 CREATE TABLE IF NOT EXISTS gates (key TEXT PRIMARY KEY, expires REAL NOT NULL) WITHOUT ROWID;

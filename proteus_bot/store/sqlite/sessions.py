@@ -24,27 +24,29 @@ from proteus_bot.store.sqlite import records
 
 
 @dataclass(slots=True)
-class Outcome:
+class WriteResult:
+    """What a write or a commit did, and what to announce once its transaction has ended."""
+
     posted: list[Posted]
     signals: Sequence[Signal] = ()
     sooner: bool = False
     """Some lane's earliest time came forward."""
 
 
-def write(db: Connection, now: float, writes: Writes) -> Outcome:
+def write(db: Connection, now: float, writes: Writes) -> WriteResult:
     for scope in writes.erase_scopes:
         records.erase(db, scope)
     for put in writes.puts:
         records.put(db, now, put)
     for charge in writes.charges:
         records.charge(db, now, charge)
-    outcome = Outcome([], writes.signals)
+    result = WriteResult([], writes.signals)
     for post in writes.posts:
         posted = _admit(db, now, post)
         if posted is Posted.STORED:
-            outcome.sooner |= _append(db, now, post)
-        outcome.posted.append(posted)
-    return outcome
+            result.sooner |= _append(db, now, post)
+        result.posted.append(posted)
+    return result
 
 
 def _admit(db: Connection, now: float, post: Post) -> Posted:
@@ -172,14 +174,14 @@ def expire_leases(db: Connection, now: float) -> None:
     db.execute("UPDATE sessions SET due = ? WHERE token NOT NULL AND due > ?", (now, now))
 
 
-def commit(db: Connection, now: float, lease: Lease, number: int, commit: Commit) -> Outcome:
+def commit(db: Connection, now: float, lease: Lease, number: int, commit: Commit) -> WriteResult:
     session = lease.session
     if not _spend_number(db, lease, number):
-        return Outcome([])
+        return WriteResult([])
     if commit.consume:
         rows = [(item, session) for item in commit.consume]
         db.executemany("DELETE FROM items WHERE id = ? AND session = ?", rows)
-    outcome = write(db, now, commit)
+    result = write(db, now, commit)
     if commit.state is not None:
         write_state(db, session, commit.state)
     if commit.replace_history is not None:
@@ -190,8 +192,8 @@ def commit(db: Connection, now: float, lease: Lease, number: int, commit: Commit
     if commit.strikes is not None:
         db.execute("UPDATE sessions SET strikes = ? WHERE id = ?", (commit.strikes, session))
     if commit.release is not None:
-        outcome.sooner |= _release(db, now, session, commit.release)
-    return outcome
+        result.sooner |= _release(db, now, session, commit.release)
+    return result
 
 
 def _spend_number(db: Connection, lease: Lease, number: int) -> bool:

@@ -1,4 +1,4 @@
-"""`SessionStore` on SQLite: says how much care each operation needs, and hands it to the worker."""
+"""`SessionStore` on SQLite: picks each operation's durability, and hands it to the thread."""
 
 import asyncio
 import sqlite3
@@ -11,21 +11,23 @@ from proteus_bot.store.base import (
     Claimed,
     Clock,
     Commit,
-    Gate,
     Lease,
     Posted,
     Saved,
     Slot,
     StoreUnavailable,
+    Throttle,
     Writes,
 )
 from proteus_bot.store.common import Notifier, key_range, take, unique_tokens
 from proteus_bot.store.sqlite import database, records, sessions, transfer
-from proteus_bot.store.sqlite.worker import Care, Worker
+from proteus_bot.store.sqlite.thread import DatabaseThread, Durability
 
 
 class SQLiteStore(Notifier):
-    """A store in one file, or in memory for as long as this object lives if `path` is None.
+    """The `SessionStore` on SQLite: one file, for one bot process.
+
+    If `path` is None it is in memory, for as long as this object lives.
 
     `exclusive` is for the bot itself: it keeps other bots off the file, so any lease that it finds
     there is a dead one's. Tools that work beside a running bot pass False.
@@ -41,7 +43,7 @@ class SQLiteStore(Notifier):
         self._exclusive = exclusive
         self._tokens = unique_tokens()
         self._memory: sqlite3.Connection | None = None
-        self._running: Worker | None = None
+        self._running: DatabaseThread | None = None
         self._cleanup = ExitStack()
 
     def __repr__(self) -> str:
@@ -53,10 +55,10 @@ class SQLiteStore(Notifier):
         connecting = asyncio.create_task(asyncio.to_thread(self._connect))
         try:
             db = await asyncio.shield(connecting)
-            self._running = Worker(db, self._place, self.clock, self._notify)
+            self._running = DatabaseThread(db, self._place, self.clock, self._notify)
             self._cleanup.callback(self._running.stop)
             if self._exclusive:
-                await self._running.run(Care.WRITE, sessions.expire_leases)
+                await self._running.run(Durability.WRITE, sessions.expire_leases)
         except BaseException:
             # A thread cannot be cancelled, and this one may yet take the lock.
             await asyncio.gather(connecting, return_exceptions=True)
@@ -81,36 +83,38 @@ class SQLiteStore(Notifier):
         await asyncio.shield(asyncio.to_thread(self._cleanup.pop_all().close))
 
     @property
-    def _worker(self) -> Worker:
+    def _thread(self) -> DatabaseThread:
         if self._running is None:
             raise StoreUnavailable("The store is not open.")
         return self._running
 
     async def write(self, writes: Writes) -> list[Posted]:
-        worker, care = self._worker, _care_of_writes(writes)
-        if care is Care.WRITE and not writes.charges:  # streamed text need not wait for the disk
-            self._notify(False, writes.signals)
+        thread, durability = self._thread, _durability_of_writes(writes)
+        if durability is Durability.WRITE and not writes.charges:
+            self._notify(False, writes.signals)  # streamed text need not wait for the disk
             return []
-        outcome = await worker.run(care, sessions.write, writes, then=self._announce)
-        return outcome.posted
+        result = await thread.run(durability, sessions.write, writes, then=self._announce)
+        return result.posted
 
     async def commit(self, lease: Lease, number: int, commit: Commit) -> None:
-        care = _care_of_commit(commit)
-        await self._worker.run(care, sessions.commit, lease, number, commit, then=self._announce)
+        durability = _durability_of_commit(commit)
+        await self._thread.run(
+            durability, sessions.commit, lease, number, commit, then=self._announce
+        )
 
-    def _announce(self, outcome: sessions.Outcome) -> None:
-        self._notify(outcome.sooner, outcome.signals)
+    def _announce(self, result: sessions.WriteResult) -> None:
+        self._notify(result.sooner, result.signals)
 
     async def claim(self, room: Mapping[str, int], lease_seconds: float) -> Claimed:
-        return await self._worker.run(
-            Care.WRITE, sessions.claim, dict(room), lease_seconds, self._tokens
+        return await self._thread.run(
+            Durability.WRITE, sessions.claim, dict(room), lease_seconds, self._tokens
         )
 
     async def renew(self, leases: Sequence[Lease], lease_seconds: float) -> list[Lease]:
-        return await self._worker.run(Care.WRITE, sessions.renew, list(leases), lease_seconds)
+        return await self._thread.run(Durability.WRITE, sessions.renew, list(leases), lease_seconds)
 
     async def get(self, scope: str, *keys: str) -> list[bytes | None]:
-        return await self._worker.run(Care.READ, records.get, scope, keys)
+        return await self._thread.run(Durability.READ, records.get, scope, keys)
 
     async def scan(
         self,
@@ -122,25 +126,25 @@ class SQLiteStore(Notifier):
         reverse: bool = False,
     ) -> list[tuple[str, bytes]]:
         bounds = key_range(prefix, after, reverse)
-        return await self._worker.run(Care.READ, records.scan, scope, bounds, limit, reverse)
+        return await self._thread.run(Durability.READ, records.scan, scope, bounds, limit, reverse)
 
     async def counters(self, *keys: str) -> list[int]:
-        return await self._worker.run(Care.READ, records.counters, keys)
+        return await self._thread.run(Durability.READ, records.counters, keys)
 
-    async def reserve(self, *gates: Gate) -> Slot:
-        return await self._worker.run(Care.WRITE, records.reserve, gates)
+    async def reserve(self, *throttles: Throttle) -> Slot:
+        return await self._thread.run(Durability.WRITE, records.reserve, throttles)
 
     async def sweep(self) -> None:
-        while await self._worker.run(Care.WRITE, records.sweep_step):
+        while await self._thread.run(Durability.WRITE, records.sweep_step):
             pass
-        await self._worker.run(Care.SCRUB, records.sweep_step)
+        await self._thread.run(Durability.SCRUB, records.sweep_step)
 
     async def export_all(self) -> AsyncIterator[Saved]:
-        worker = self._worker
-        # A connection of its own holds the snapshot while the worker goes on writing.
+        thread = self._thread
+        # A connection of its own holds the snapshot while the database thread goes on writing.
         with database.explained(self._place), closing(database.connect(self.path)) as db:
             if self.path is None:
-                db.deserialize(await worker.run(Care.READ, lambda db, _: db.serialize()))
+                db.deserialize(await thread.run(Durability.READ, lambda db, _: db.serialize()))
             entries = transfer.export_all(db, self.clock.now())
             while batch := await asyncio.to_thread(take, entries):
                 for entry in batch:
@@ -148,17 +152,17 @@ class SQLiteStore(Notifier):
 
     async def import_all(self, entries: Iterable[Saved]) -> None:
         await self.sweep()
-        await self._worker.run(Care.SYNC, transfer.import_all, entries, self._place)
+        await self._thread.run(Durability.SYNC, transfer.import_all, entries, self._place)
         self._notify()
 
 
-def _care_of_writes(writes: Writes) -> Care:
+def _durability_of_writes(writes: Writes) -> Durability:
     if writes.erase_scopes:
-        return Care.SCRUB
-    return Care.SYNC if writes.posts or writes.puts else Care.WRITE
+        return Durability.SCRUB
+    return Durability.SYNC if writes.posts or writes.puts else Durability.WRITE
 
 
-def _care_of_commit(commit: Commit) -> Care:
+def _durability_of_commit(commit: Commit) -> Durability:
     if commit == Commit(charges=commit.charges, signals=commit.signals):
-        return Care.WRITE
-    return max(Care.SYNC, _care_of_writes(commit))
+        return Durability.WRITE
+    return max(Durability.SYNC, _durability_of_writes(commit))

@@ -13,7 +13,8 @@
 --   keys:SCOPE       zset   every key, by name
 --   expiry:SCOPE     zset   key -> expiry
 --   counters         hash   key -> value
---   counter-expiry, dedupe, gates   zset   key -> expiry
+--   counter-expiry, dedupe   zset   key -> expiry
+--   gates            zset   throttle -> when it opens again; the name is part of the format
 --
 -- KEYS[1] is the prefix. No key has that very name, so while a cluster moves the bot's slot it
 -- turns scripts away whole, and never stops one midway at a key that has already left.

@@ -1,4 +1,5 @@
--- Arguments: each gate's key, interval and patience. Returns whether it is granted, and the wait.
+-- Arguments: each throttle's key, interval and patience.
+-- Returns whether it is granted, and the wait.
 
 local wait, refusal = 0, nil
 for i = 2, #ARGV, 3 do

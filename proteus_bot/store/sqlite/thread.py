@@ -25,8 +25,8 @@ WATCH_SECONDS = 1.0
 """How often to look for writes by other processes."""
 
 
-class Care(IntEnum):
-    """What an operation needs of its transaction. A group gets the most that any member needs."""
+class Durability(IntEnum):
+    """How safely an operation must reach the disk. A group gets the most that any member needs."""
 
     READ = 0
     WRITE = 1
@@ -38,7 +38,9 @@ class Care(IntEnum):
 
 @dataclass(slots=True)
 class _Job:
-    care: Care
+    """A queued operation, and later its result or its error."""
+
+    durability: Durability
     operation: Callable[..., Any]
     arguments: tuple[object, ...]
     then: Callable[[Any], None] | None
@@ -47,7 +49,9 @@ class _Job:
     error: Exception | None = None
 
 
-class Worker:
+class DatabaseThread:
+    """The thread that owns the connection, and runs queued operations in shared transactions."""
+
     def __init__(
         self, db: sqlite3.Connection, place: str, clock: Clock, on_outside_write: Callable[[], None]
     ) -> None:
@@ -65,14 +69,14 @@ class Worker:
 
     def run(
         self,
-        care: Care,
+        durability: Durability,
         operation: Callable[..., T],
         *arguments: object,
         then: Callable[[T], None] | None = None,
     ) -> asyncio.Future[T]:
         """Runs `operation(db, now, *arguments)`, and `then` on the loop, even if cancelled."""
         future = self._loop.create_future()
-        self._jobs.put(_Job(care, operation, arguments, then, future))
+        self._jobs.put(_Job(durability, operation, arguments, then, future))
         return future
 
     def stop(self) -> None:
@@ -100,14 +104,14 @@ class Worker:
         return group
 
     def _run_group(self, group: list[_Job]) -> None:
-        care = max(job.care for job in group)
+        durability = max(job.durability for job in group)
         try:
-            self._begin(care)
+            self._begin(durability)
             for job in group:
                 self._run_job(job, alone=len(group) == 1)
             if self._db.in_transaction:
                 self._db.execute("COMMIT")
-            if care is Care.SCRUB:
+            if durability is Durability.SCRUB:
                 empty_log(self._db)
         except sqlite3.Error as error:
             with suppress(sqlite3.Error):
@@ -115,11 +119,11 @@ class Worker:
             for job in group:
                 job.error = explain(error, self._place)
 
-    def _begin(self, care: Care) -> None:
-        if care is Care.READ:
+    def _begin(self, durability: Durability) -> None:
+        if durability is Durability.READ:
             self._db.execute("BEGIN")
             return
-        if (syncing := care >= Care.SYNC) != self._syncing:
+        if (syncing := durability >= Durability.SYNC) != self._syncing:
             self._db.execute(f"PRAGMA synchronous = {'FULL' if syncing else 'NORMAL'}")
             self._syncing = syncing
         self._db.execute("BEGIN IMMEDIATE")
