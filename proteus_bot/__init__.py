@@ -10,26 +10,24 @@ if TYPE_CHECKING:
         Allow,
         Approvers,
         Ask,
-        Button,
-        Chat,
         Context,
         Deny,
         Evaluator,
-        File,
         MCPTools,
         Orchestrator,
         OutcomeUnknown,
         Specialist,
         Tool,
         ToolError,
-        User,
         tool,
     )
     from proteus_bot.bot import Bot
-    from proteus_bot.bot.choices import provider_from_env
+    from proteus_bot.bot.factories import provider_from_env
+    from proteus_bot.chat import Button, Chat, File, User
     from proteus_bot.errors import ConfigError
+    from proteus_bot.features.feature import Feature
     from proteus_bot.goals import Event
-    from proteus_bot.runtime.hooks import TurnReport
+    from proteus_bot.runs.hooks import TurnReport
     from proteus_bot.settings import Settings
     from proteus_bot.telegram.api import TelegramError
     from proteus_bot.texts import Texts
@@ -45,11 +43,12 @@ _HOMES = {
     "Bot": "bot",
     "ConfigError": "errors",
     "Event": "goals",
+    "Feature": "features.feature",
     "Settings": "settings",
     "TelegramError": "telegram.api",
     "Texts": "texts",
-    "TurnReport": "runtime.hooks",
-    "provider_from_env": "bot.choices",
+    "TurnReport": "runs.hooks",
+    "provider_from_env": "bot.factories",
 }
 
 __all__ = [
@@ -66,6 +65,7 @@ __all__ = [
     "Deny",
     "Evaluator",
     "Event",
+    "Feature",
     "File",
     "MCPTools",
     "Orchestrator",

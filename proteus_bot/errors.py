@@ -1,4 +1,4 @@
-"""The error that the bot's author can mend, and the wording of bad input."""
+"""The errors that every layer shares, and the wording of bad input."""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,10 @@ if TYPE_CHECKING:
 
 class ConfigError(Exception):
     """The bot is set up wrongly. The message is one line that names the cause and the remedy."""
+
+
+class Interruption(Exception):
+    """The work cannot go on here, through no fault of its own. It goes on from its last commit."""
 
 
 def problems_of(error: "ValidationError", whole: str = "", most: int = 10) -> str:

@@ -1,6 +1,6 @@
 """The agent: tools, policy, the loop, history and orchestration. No storage and no channel."""
 
-from proteus_bot.agent.context import Button, Chat, Context, File, User
+from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import (
     AgentEvent,
     Finished,
@@ -16,6 +16,7 @@ from proteus_bot.agent.orchestration import Evaluator, Orchestrator, Specialist
 from proteus_bot.agent.policy import Action, Allow, Approvers, Ask, Deny
 from proteus_bot.agent.state import PendingCall, SavedRun
 from proteus_bot.agent.tools import OutcomeUnknown, Tool, ToolError, tool
+from proteus_bot.chat import Button, Chat, File, User
 from proteus_bot.llm import TextDelta
 
 __all__ = [

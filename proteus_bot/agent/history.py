@@ -46,7 +46,10 @@ def flatten(turns: Iterable[Turn]) -> list[Message]:
 
 @dataclass(slots=True)
 class HistoryBudget:
-    """`prefix` is always the request without its history: the system prompt and the tools."""
+    """The room that a prompt may take, and the compaction that keeps a history within it.
+
+    `prefix` is always the request without its history: the system prompt and the tools.
+    """
 
     tokens: int
     scale: float = 1.0
@@ -89,7 +92,7 @@ class HistoryBudget:
         if not earlier:
             return recent
         summary = await self._summarise(provider, prefix, earlier)
-        if summary is None and earlier[0][0].text.startswith(_SUMMARY_HEADING):
+        if summary is None and earlier[0][0].tag == "summary":
             summary = earlier[0]
         if summary is None or self._tokens_in([summary, *recent]) > room * _COMPACT_AT:
             return recent
@@ -110,7 +113,8 @@ class HistoryBudget:
             return None
         if response.finish != "done" or not response.text.strip():
             return None
-        return [Message.user(_SUMMARY_HEADING + response.text), Message.assistant("Noted.")]
+        summary = Message("user", _SUMMARY_HEADING + response.text, tag="summary")
+        return [summary, Message.assistant("Noted.")]
 
     def _room(self, prefix: Request, upcoming: Sequence[Message]) -> int:
         return max(self.tokens - self.size(prefix, upcoming), 0)

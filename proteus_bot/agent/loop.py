@@ -1,15 +1,16 @@
-"""The tool loop. Buffered, streamed and resumed runs, specialists and goal workers all use it."""
+"""The tool loop. Buffered, streamed and resumed runs, specialists and goals all use it."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Self
 
-from proteus_bot.agent.context import Context
-from proteus_bot.agent.dispatch import Dispatch
+from proteus_bot.agent.dispatch import Dispatch, report
 from proteus_bot.agent.events import TextRetracted
+from proteus_bot.agent.inputs import RunInputs
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
-from proteus_bot.agent.scope import Scope
 from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.agent.tools import Tool, ToolLike, Toolset, as_tool
 from proteus_bot.errors import ConfigError
@@ -45,10 +46,8 @@ class Agent(Runnable):
     ) -> None:
         if max_iterations < 1 or (max_parallel_calls is not None and max_parallel_calls < 1):
             raise ConfigError("max_iterations and max_parallel_calls must be at least 1.")
-        self.provider = provider
-        self.instructions = instructions
+        super().__init__(provider, instructions, rules)
         self._role = role
-        self._rules = tuple(rules)
         self._max_iterations = max_iterations
         self._max_parallel_calls = max_parallel_calls
         self._temperature = temperature
@@ -65,6 +64,11 @@ class Agent(Runnable):
     def toolsets(self) -> Sequence[Toolset]:
         return self._toolsets
 
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._tools, twin._toolsets = dict(self._tools), list(self._toolsets)
+        return twin
+
     def add_tool(self, tool: ToolLike) -> None:
         added = as_tool(tool)
         if isinstance(added, Toolset):
@@ -79,34 +83,35 @@ class Agent(Runnable):
                 _add(tools, tool)
         return tools
 
-    async def prefix(self, context: Context) -> Request:
+    def prefix_for(self, system: str) -> Request:
         if any(toolset.tools is None for toolset in self._toolsets):
             raise ConfigError("The agent's MCP tools are not connected. Use `async with agent:`.")
-        system = (await super().prefix(context)).system
         specs = tuple(tool.spec for tool in self.tools)
         return Request((), system, self._role, specs, temperature=self._temperature)
 
-    async def advance(self, state: RunState, scope: Scope) -> None:
+    async def advance(self, state: RunState, inputs: RunInputs) -> None:
         if self._rules:
-            scope = replace(scope, rules=(*scope.rules, *self._rules))
-        provider = scope.host.provider(self.provider)
-        prefix = await self.prefix(scope.context)
+            inputs = replace(inputs, policy=inputs.policy.with_rules(self._rules))
+        provider = inputs.driver.provider(self.provider)
+        prefix = self.prefix_for(inputs.system)
+        if state.steps and state.stop_reason is None:
+            _take_over_steps(state, inputs)
         nudge: tuple[Message, ...] = ()
         while state.stop_reason is None:
             if state.calls:
-                await Dispatch(state, scope, self._offered(), self._max_parallel_calls).run()
+                await Dispatch(state, inputs, self._offered(), self._max_parallel_calls).run()
                 if state.pending():
                     return
                 state.collect_results()
             elif state.slips > 1:
-                state.finish("failed", scope.texts.model_slipped)
+                state.finish("failed", inputs.texts.model_slipped)
             elif state.iterations >= self._max_iterations:
-                explanation = scope.texts.iteration_limit.format(limit=self._max_iterations)
+                explanation = inputs.texts.iteration_limit.format(limit=self._max_iterations)
                 state.finish("iteration_limit", explanation)
             else:
-                request = replace(prefix, messages=[*scope.history, *state.messages, *nudge])
-                response = await _ask(provider, request, scope)
-                nudge = () if _accept(response, state, scope) else (_NUDGE,)
+                request = replace(prefix, messages=[*inputs.history, *state.messages, *nudge])
+                response = await _ask(provider, request, inputs)
+                nudge = () if _accept(response, state, inputs) else (_NUDGE,)
 
 
 def _add(tools: dict[str, Tool], tool: Tool) -> None:
@@ -116,8 +121,17 @@ def _add(tools: dict[str, Tool], tool: Tool) -> None:
         )
 
 
-async def _ask(provider: Provider, request: Request, scope: Scope) -> Response:
-    if not scope.streams:
+def _take_over_steps(state: RunState, inputs: RunInputs) -> None:
+    """Specialists began this run before a deploy. The model must see what they did."""
+    for call in list(state.open_calls()):
+        call.abandon("its specialist no longer exists. Tell the user")
+        report(call, inputs)
+    state.gather_exchanges()
+    state.steps = {}
+
+
+async def _ask(provider: Provider, request: Request, inputs: RunInputs) -> Response:
+    if not inputs.streams:
         return await provider.complete(request)
     emitted, response = 0, None
     try:
@@ -125,37 +139,37 @@ async def _ask(provider: Provider, request: Request, scope: Scope) -> Response:
             async for event in events:
                 if isinstance(event, TextDelta):
                     emitted += len(event.text)
-                    scope.emit(event)
+                    inputs.emit(event)
                 elif isinstance(event, Completed):
                     response = event.response
                 else:
-                    scope.emit(TextRetracted(emitted))
+                    inputs.emit(TextRetracted(emitted))
                     emitted = 0
         if response is None:
             raise StreamError("The provider's stream ended with no response.")
     except Exception:
         if emitted:
-            scope.emit(TextRetracted(emitted))
+            inputs.emit(TextRetracted(emitted))
         raise
     if emitted and response.tool_calls:
-        scope.emit(TextDelta("\n\n"))
+        inputs.emit(TextDelta("\n\n"))
     return response
 
 
-def _accept(response: Response, state: RunState, scope: Scope) -> bool:
+def _accept(response: Response, state: RunState, inputs: RunInputs) -> bool:
     """Takes a response into the state. False if it held nothing."""
     state.usage += response.usage
     state.iterations += 1
     text = response.text
     if response.finish == "refused":
-        state.finish("refused", text or scope.texts.refused)
+        state.finish("refused", text or inputs.texts.refused)
     elif response.tool_calls:
         _accept_calls(response, state)
     elif not text.strip():
         state.slips += 1
         return False
     elif response.finish == "truncated":
-        state.finish("truncated", f"{text}\n\n{scope.texts.truncated}", response.message)
+        state.finish("truncated", f"{text}\n\n{inputs.texts.truncated}", response.message)
     else:
         state.finish("done", text, response.message)
     return True

@@ -18,11 +18,11 @@ from mcp.client.streamable_http import streamable_http_client
 from referencing import Registry
 from yarl import URL
 
-from proteus_bot.agent.concurrency import cancel
 from proteus_bot.agent.tools import Arguments, OutcomeUnknown, ToolError, defaults_of
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
 from proteus_bot.redaction import redact
+from proteus_bot.tasks import cancel
 
 log = logging.getLogger(__name__)
 

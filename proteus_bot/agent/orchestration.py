@@ -5,19 +5,19 @@ the top: finished steps fall through at no cost, and the first open one goes on.
 """
 
 import asyncio
+import copy
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel
 
-from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import Progress, TextRetracted
+from proteus_bot.agent.inputs import RunInputs
 from proteus_bot.agent.loop import MAX_ITERATIONS, Agent
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
-from proteus_bot.agent.scope import Scope
 from proteus_bot.agent.state import RunState
 from proteus_bot.agent.tools import Tool, ToolLike, Toolset, as_tool
 from proteus_bot.errors import ConfigError
@@ -46,6 +46,7 @@ The mode is "single" for one specialist, "chain" when each needs the output of t
 and "parallel" when they are independent."""
 _EVALUATOR = "Judge the answer by these criteria. If it fails, say what to change.\n{criteria}"
 _REWRITE = "[Rewrite the answer. Reply with it alone. Feedback: {feedback}]"
+_STAND_IN = "The specialist for this task is gone, with its tools. Say plainly what was not done."
 _PART_FAILED = "[This specialist failed. Tell the user that its part was not answered.]"
 
 
@@ -87,6 +88,8 @@ class Evaluation(BaseModel):
 
 
 class Orchestrator(Runnable):
+    """An agent made of specialists, with a model call that routes each message among them."""
+
     def __init__(
         self,
         specialists: Sequence[Specialist],
@@ -99,14 +102,11 @@ class Orchestrator(Runnable):
         max_iterations: int = MAX_ITERATIONS,
     ) -> None:
         """`default` takes what cannot be routed. It is the first specialist unless named."""
-        self.provider = provider
-        self.instructions = instructions
+        super().__init__(provider, instructions, rules)
         self._evaluator = evaluator
-        self._rules = tuple(rules)
         self._agents = {
             one.name: Agent(
                 one.provider or provider,
-                instructions=instructions,
                 role=one.role,
                 tools=one.tools,
                 max_iterations=max_iterations,
@@ -120,7 +120,8 @@ class Orchestrator(Runnable):
             raise ConfigError(f"The default {default!r} is not one of {list(self._agents)}.")
         self._roster = "\n".join(f"- {one.name}: {one.description}" for one in specialists)
         # Merges and rewrites have no tools, so they cannot repeat a side effect.
-        self._writer = Agent(provider, instructions=instructions)
+        self._writer = Agent(provider)
+        self._stand_in = Agent(provider, role=_STAND_IN)
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -130,37 +131,62 @@ class Orchestrator(Runnable):
     def toolsets(self) -> Sequence[Toolset]:
         return [toolset for agent in self._agents.values() for toolset in agent.toolsets]
 
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._agents = {name: agent.copy() for name, agent in self._agents.items()}
+        return twin
+
     def add_tool(self, tool: ToolLike) -> None:
         """Gives it to every specialist."""
         shared = as_tool(tool)
         for agent in self._agents.values():
             agent.add_tool(shared)
 
-    async def prefix(self, context: Context) -> Request:
+    def prefix_for(self, system: str) -> Request:
         """That of the specialist with the most tools, since the history must fit beside any."""
         agents = self._agents.values()
-        return await max(agents, key=lambda a: sum(t.spec.tokens for t in a.tools)).prefix(context)
+        return max(agents, key=lambda a: sum(t.spec.tokens for t in a.tools)).prefix_for(system)
 
-    async def advance(self, state: RunState, scope: Scope) -> None:
-        scope = replace(scope, rules=(*scope.rules, *self._rules))
-        routing = await self._route(state, scope)
-        last_scope = _unheard(scope) if self._evaluator else scope
+    async def advance(self, state: RunState, inputs: RunInputs) -> None:
+        inputs = replace(inputs, policy=inputs.policy.with_rules(self._rules))
+        if state.iterations:  # a plain agent began this run before a deploy
+            await self._best_for(state).advance(state, inputs)
+            return
+        routing = await self._route(state, inputs)
+        last_inputs = _unheard(inputs) if self._evaluator else inputs
         follow = self._fan_out if routing.mode == "parallel" else self._chain
-        answer = await follow(routing.intents, state, last_scope)
+        answer = await follow(routing.intents, state, last_inputs)
         if answer and self._evaluator:
-            answer = await self._evaluate(self._evaluator, answer, state, last_scope)
-            scope.emit(TextDelta(answer.text))
+            answer = await self._evaluate(self._evaluator, answer, state, last_inputs)
+            inputs.emit(TextDelta(answer.text))
         if answer and answer.stop_reason:
             state.finish(answer.stop_reason, answer.text)
 
-    async def _route(self, state: RunState, scope: Scope) -> Routing:
-        fallback = Routing(mode="single", intents=[Intent(specialist=self._default)])
-        if len(self._agents) == 1:
+    def _agent_for(self, intent: Intent) -> Agent:
+        return self._agents.get(intent.specialist, self._stand_in)
+
+    def _best_for(self, state: RunState) -> Agent:
+        """The specialist that has most of the tools of the run's open calls."""
+        called = {call.call.name for call in state.calls}
+        agents = [self._agents[self._default], *self._agents.values()]
+        return max(agents, key=lambda agent: len(called & {tool.name for tool in agent.tools}))
+
+    async def _route(self, state: RunState, inputs: RunInputs) -> Routing:
+        """Settled once, so that a deploy which changes the specialists moves no step."""
+        if "route" not in state.notes:
+            state.notes["route"] = (await self._choose(state, inputs)).model_dump_json()
+        return Routing.model_validate_json(state.notes["route"])
+
+    async def _choose(self, state: RunState, inputs: RunInputs) -> Routing:
+        # Only a run of format version 1 has steps by now. Their names say who was chosen.
+        begun = [name.partition(":")[2] for name in state.steps if name[0].isdigit()]
+        fallback = Routing(mode="single", intents=[Intent(specialist=[*begun, self._default][0])])
+        if "routing" not in state.notes and (begun or len(self._agents) == 1):
             return fallback
-        question = Message.user(_in_conversation(state, scope))
+        question = Message.user(_in_conversation(state, inputs))
         request = Request([question], _ROUTER.format(roster=self._roster))
-        routing = await _noted("routing", request, fallback, self.provider, state, scope)
-        names = {name.casefold(): name for name in self._agents}
+        routing = await _noted("routing", request, fallback, self.provider, state, inputs)
+        names = {name.casefold(): name for name in (*self._agents, *begun)}
         intents = [
             Intent(specialist=names[intent.specialist.casefold()], task=intent.task)
             for intent in routing.intents[:MAX_INTENTS]
@@ -172,31 +198,31 @@ class Orchestrator(Runnable):
             return Routing(mode="single", intents=intents[:1])
         return Routing(mode="chain" if routing.mode == "chain" else "parallel", intents=intents)
 
-    async def _chain(self, intents: list[Intent], state: RunState, scope: Scope) -> RunState | None:
+    async def _chain(
+        self, intents: list[Intent], state: RunState, inputs: RunInputs
+    ) -> RunState | None:
         """The last step, or the first that failed. None while one is pending."""
         brief = ""
         for position, intent in enumerate(intents):
             task = f"[Your part: {intent.task}]{brief}" if len(intents) > 1 else ""
             step = _step(state, f"{position}:{intent.specialist}", task)
             is_last = position == len(intents) - 1
-            await self._agents[intent.specialist].advance(
-                step, scope if is_last else _unheard(scope)
-            )
+            await self._agent_for(intent).advance(step, inputs if is_last else _unheard(inputs))
             if is_last and not self._evaluator:
                 state.remarks += step.remarks
                 step.remarks = []
             if step.stop_reason != "done":
                 break
             brief += f"\n\n[From {intent.specialist}:]\n{step.text}"
-            await scope.host.save()
+            await inputs.driver.save()
         return step if step.stop_reason else None
 
     async def _fan_out(
-        self, intents: list[Intent], state: RunState, scope: Scope
+        self, intents: list[Intent], state: RunState, inputs: RunInputs
     ) -> RunState | None:
         async def advance(intent: Intent, step: RunState) -> None:
-            await self._agents[intent.specialist].advance(step, _unheard(scope))
-            await scope.host.save()
+            await self._agent_for(intent).advance(step, _unheard(inputs))
+            await inputs.driver.save()
 
         steps = [
             (intent, _step(state, f"{position}:{intent.specialist}", f"[Your part: {intent.task}]"))
@@ -209,11 +235,11 @@ class Orchestrator(Runnable):
             return None
         parts = "".join(f"\n\n[From {intent.specialist}:]\n{step.text}" for intent, step in steps)
         merge = _step(state, "merge", f"[Merge these into one answer for the user.]{parts}")
-        await self._writer.advance(merge, scope)
+        await self._writer.advance(merge, inputs)
         return merge
 
     async def _evaluate(
-        self, evaluator: Evaluator, answer: RunState, state: RunState, scope: Scope
+        self, evaluator: Evaluator, answer: RunState, state: RunState, inputs: RunInputs
     ) -> RunState:
         system = _EVALUATOR.format(criteria=evaluator.criteria)
         provider = evaluator.provider or self.provider
@@ -229,15 +255,17 @@ class Orchestrator(Runnable):
             if answer.stop_reason not in ("done", "truncated"):
                 return answer  # the bot's own words on why there is no answer
             draft = f"{findings}\n\n[Answer:]\n{answer.text}"
-            request = Request([Message.user(_in_conversation(state, scope) + draft)], system)
-            verdict = await _noted(f"evaluation:{attempt}", request, unread, provider, state, scope)
+            request = Request([Message.user(_in_conversation(state, inputs) + draft)], system)
+            verdict = await _noted(
+                f"evaluation:{attempt}", request, unread, provider, state, inputs
+            )
             if verdict.passed:
                 return answer
             if attempt < evaluator.retries:
                 brief = _REWRITE.format(feedback=verdict.feedback) + draft
                 rewrite = _step(state, f"rewrite:{attempt}", brief)
-                await self._writer.advance(rewrite, scope)
-                await scope.host.save()
+                await self._writer.advance(rewrite, inputs)
+                await inputs.driver.save()
                 answer = rewrite if rewrite.stop_reason == "done" else answer
         if evaluator.otherwise is None:
             return answer
@@ -262,19 +290,19 @@ async def _noted(
     fallback: Model,
     provider: Provider | None,
     state: RunState,
-    scope: Scope,
+    inputs: RunInputs,
 ) -> Model:
     """Asks for a structured answer once in the life of a run."""
     if name not in state.notes:
         try:
-            answer = await structured(scope.host.provider(provider), request, type(fallback))
+            answer = await structured(inputs.driver.provider(provider), request, type(fallback))
             value, usage = answer.value, answer.usage
         except StructuredOutputError as error:
             log.warning("The model's %s was unreadable, so the default is used", name)
             value, usage = fallback, error.usage
         state.usage += usage
         state.notes[name] = value.model_dump_json()
-        await scope.host.save()
+        await inputs.driver.save()
     return fallback.model_validate_json(state.notes[name])
 
 
@@ -283,18 +311,18 @@ def _step(state: RunState, name: str, brief: str) -> RunState:
     return state.step(name, [replace(question, text=f"{question.text}\n\n{brief}".rstrip())])
 
 
-def _unheard(scope: Scope) -> Scope:
+def _unheard(inputs: RunInputs) -> RunInputs:
     """For a step whose text is not the answer. Its tools are still reported."""
 
     def emit(event: Progress) -> None:
         if not isinstance(event, TextDelta | TextRetracted):
-            scope.emit(event)
+            inputs.emit(event)
 
-    return replace(scope, emit=emit, streams=False)
+    return replace(inputs, emit=emit, streams=False)
 
 
-def _in_conversation(state: RunState, scope: Scope) -> str:
+def _in_conversation(state: RunState, inputs: RunInputs) -> str:
     """The user's message, after enough of what came before to make sense of it."""
-    spoken = [message for message in scope.history if message.text][-_RECENT_MESSAGES:]
+    spoken = [message for message in inputs.history if message.text][-_RECENT_MESSAGES:]
     recent = "\n".join(f"{message.role}: {message.text[:_RECENT_CHARS]}" for message in spoken)
     return f"{recent}\n\nLatest message:\n{state.messages[0].text}".strip()

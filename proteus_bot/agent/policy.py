@@ -1,11 +1,12 @@
-"""The one check between a model's call and its execution. It does no I/O and asks no model."""
+"""The one check between a model's call and its execution. It is code, and asks no model."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from proteus_bot.agent.context import Chat, User
+from proteus_bot.agent.calling import Failed, attempt
+from proteus_bot.chat import Chat, User
 
 log = logging.getLogger(__name__)
 
@@ -67,22 +68,55 @@ class Ask:
 
 
 Decision = Allow | Deny | Ask
-Rule = Callable[[Action], Decision | None]
+Rule = Callable[[Action], Decision | Awaitable[Decision | None] | None]
+Condition = Callable[[Action], bool | Awaitable[bool]]
+
+_BROKEN = Deny("The policy could not be checked.")
 
 
-def decide(action: Action, rules: Iterable[Rule]) -> Decision:
-    """The strictest answer wins, so no rule can lift another's. A broken rule denies."""
-    decision: Decision = Allow()
-    for rule in rules:
-        try:
-            answer = rule(action)
-            if not isinstance(answer, Decision | None):
-                raise TypeError(f"A rule returns Allow, Deny, Ask or None, not {answer!r}.")
-        except Exception:
-            log.exception("A policy rule failed, so the call to %s is denied", action.tool)
-            return Deny("The policy could not be checked.")
-        if isinstance(answer, Deny):
-            return answer
-        if isinstance(answer, Ask) and not (isinstance(decision, Ask) and decision.approvers):
-            decision = answer
-    return decision
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """Decides whether a call may run, and who is asked if it needs approval."""
+
+    rules: Sequence[Rule] = ()
+    for_the_asker: Approvers | None = None
+    """Who decides in the asker's place, where the asker is no person or is not in the chat."""
+
+    def with_rules(self, rules: Iterable[Rule]) -> "Policy":
+        return replace(self, rules=(*self.rules, *rules))
+
+    async def decide(
+        self, action: Action, confirm: bool | Condition, approvers: Approvers
+    ) -> Decision:
+        """The strictest answer wins, so no rule can lift another's. A broken rule denies.
+
+        `confirm` and `approvers` are the tool's own. The `Ask` that is returned names approvers.
+        """
+        asks: list[Ask] = []
+        for rule in self.rules:
+            answer = await _answer_of(rule, action)
+            if isinstance(answer, Deny):
+                return answer
+            if isinstance(answer, Ask):
+                asks.append(answer)
+        needs_approval = await attempt(confirm, action) if callable(confirm) else confirm
+        if isinstance(needs_approval, Failed):
+            return _broken(action, needs_approval.error)
+        if not (asks or needs_approval):
+            return Allow()
+        approvers = next((ask.approvers for ask in asks if ask.approvers), approvers)
+        return Ask((self.for_the_asker or approvers) if approvers.asker_alone else approvers)
+
+
+async def _answer_of(rule: Rule, action: Action) -> Decision | None:
+    answer = await attempt(rule, action)
+    if isinstance(answer, Decision | None):
+        return answer
+    if isinstance(answer, Failed):
+        return _broken(action, answer.error)
+    return _broken(action, TypeError(f"A rule returns Allow, Deny, Ask or None, not {answer!r}."))
+
+
+def _broken(action: Action, error: Exception) -> Deny:
+    log.error("A policy rule failed, so the call to %s is denied", action.tool, exc_info=error)
+    return _BROKEN

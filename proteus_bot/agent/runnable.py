@@ -2,20 +2,22 @@
 
 import asyncio
 import copy
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Self, TypedDict, Unpack
 
-from proteus_bot.agent.concurrency import cancel
+from proteus_bot.agent.calling import call
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import AgentEvent, Finished, Progress, Result
-from proteus_bot.agent.scope import Confirm, Scope
+from proteus_bot.agent.inputs import Confirm, RunInputs
+from proteus_bot.agent.policy import Rule
+from proteus_bot.agent.signature import check_parameters
 from proteus_bot.agent.state import RunState, SavedRun
 from proteus_bot.agent.tools import Tool, ToolLike, Toolset
 from proteus_bot.llm import Message, Provider, Request, TextDelta
+from proteus_bot.tasks import cancel
 
 Instructions = str | Callable[[Context], str | Awaitable[str]]
 
@@ -23,16 +25,32 @@ Instructions = str | Callable[[Context], str | Awaitable[str]]
 class RunOptions(TypedDict, total=False):
     context: Context
     confirm: Confirm
-    """Decides gated calls on the spot. Without it, a gated call suspends the run."""
+    """Decides gated calls on the spot. Without it, a gated call leaves the run pending."""
 
 
 class Runnable(ABC):
-    provider: Provider | None
-    instructions: Instructions
+    """Whatever answers messages with a model: an `Agent` or an `Orchestrator`."""
+
+    def __init__(
+        self, provider: Provider | None, instructions: Instructions, rules: Iterable[Rule]
+    ) -> None:
+        self.provider, self.instructions, self._rules = provider, instructions, tuple(rules)
+        if not isinstance(instructions, str):
+            check_parameters(instructions, "the instructions", "ctx")
+        for rule in self._rules:
+            check_parameters(rule, "a policy rule", "action")
 
     @abstractmethod
-    async def advance(self, state: RunState, scope: Scope) -> None:
+    async def advance(self, state: RunState, inputs: RunInputs) -> None:
         """Goes on from `state` until it has a stop reason, or only waits for decisions."""
+
+    @abstractmethod
+    def prefix_for(self, system: str) -> Request:
+        """`prefix`, where the instructions have been worked out already."""
+
+    @abstractmethod
+    def copy(self) -> Self:
+        """One that tools can be added to, with this one left as it is."""
 
     @abstractmethod
     def add_tool(self, tool: ToolLike) -> None: ...
@@ -59,48 +77,54 @@ class Runnable(ABC):
             for toolset in self.toolsets:
                 stack.push_async_exit(toolset)
 
+    async def system(self, context: Context) -> str:
+        """The instructions, for this user and chat."""
+        if isinstance(self.instructions, str):
+            return self.instructions
+        system: str = await call(self.instructions, context)
+        return system
+
     async def prefix(self, context: Context) -> Request:
         """What every request of a conversation begins with."""
-        system = self.instructions(context) if callable(self.instructions) else self.instructions
-        return Request((), await system if inspect.isawaitable(system) else system)
+        return self.prefix_for(await self.system(context))
 
     async def run(
         self, prompt: str | Message, history: Sequence[Message] = (), **options: Unpack[RunOptions]
     ) -> Result:
-        return await self._drive(_begin(prompt), Scope(history=history, **options))
+        return await self._drive(_begin(prompt), RunInputs(history=history, **options))
 
     def stream(
         self, prompt: str | Message, history: Sequence[Message] = (), **options: Unpack[RunOptions]
     ) -> AsyncGenerator[AgentEvent, None]:
         """Text and tool events as they happen. The last event is `Finished`."""
-        return self._events(_begin(prompt), Scope(history=history, **options))
+        return self._events(_begin(prompt), RunInputs(history=history, **options))
 
     async def resume(
         self, state: SavedRun, decisions: Mapping[str, bool], **options: Unpack[RunOptions]
     ) -> Result:
         """Goes on with a pending run. `decisions` maps pending calls' ids to approve or deny."""
         return await self._drive(
-            _decided(state, decisions), Scope(history=state.history, **options)
+            _decided(state, decisions), RunInputs(history=state.history, **options)
         )
 
     def resume_stream(
         self, state: SavedRun, decisions: Mapping[str, bool], **options: Unpack[RunOptions]
     ) -> AsyncGenerator[AgentEvent, None]:
         """`resume`, with the events of `stream`."""
-        return self._events(_decided(state, decisions), Scope(history=state.history, **options))
+        return self._events(_decided(state, decisions), RunInputs(history=state.history, **options))
 
-    async def _drive(self, run: RunState, scope: Scope) -> Result:
-        await self.advance(run, scope)
+    async def _drive(self, run: RunState, inputs: RunInputs) -> Result:
+        await self.advance(run, replace(inputs, system=await self.system(inputs.context)))
         if run.stop_reason:
             return Result(run.text, run.stop_reason, run.messages, run.total_usage(), [], None)
         text, run.remarks = "\n\n".join(run.remarks), []
-        saved = SavedRun(list(scope.history), run)
+        saved = SavedRun(list(inputs.history), run)
         return Result(text, "pending", [], run.total_usage(), run.pending(), saved)
 
-    async def _events(self, run: RunState, scope: Scope) -> AsyncGenerator[AgentEvent, None]:
+    async def _events(self, run: RunState, inputs: RunInputs) -> AsyncGenerator[AgentEvent, None]:
         queue: asyncio.Queue[Progress | None] = asyncio.Queue()
-        scope = replace(scope, emit=queue.put_nowait, streams=True)
-        task = asyncio.create_task(self._drive(run, scope))
+        inputs = replace(inputs, emit=queue.put_nowait, streams=True)
+        task = asyncio.create_task(self._drive(run, inputs))
         task.add_done_callback(lambda _: queue.put_nowait(None))
         said: list[str] = []
         try:
@@ -122,7 +146,7 @@ class Runnable(ABC):
 
 def _decided(state: SavedRun, decisions: Mapping[str, bool]) -> RunState:
     run = copy.deepcopy(state.run)
-    waiting = {call.id: call for call in run.open_calls() if call.stage == "asking"}
+    waiting = {one.id: one for one in run.open_calls() if one.stage == "asking"}
     if unknown := decisions.keys() - waiting:
         raise ValueError(f"No call {min(unknown)!r} is pending. These are: {list(waiting)}.")
     for call_id, approved in decisions.items():

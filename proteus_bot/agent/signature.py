@@ -1,7 +1,8 @@
-"""Reads a function's signature and docstring as a JSON schema and a validator."""
+"""Reads the author's signatures: a tool's as a JSON schema and a validator, others' for faults."""
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
@@ -10,6 +11,7 @@ import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from proteus_bot.agent.calling import name_of
 from proteus_bot.agent.context import Context
 from proteus_bot.errors import ConfigError
 
@@ -75,6 +77,34 @@ class Signature:
             # Under an alias, a parameter may be called `schema` or `copy`, as a field may not.
             fields[f"field_{len(fields)}"] = (hint, default)
         return fields
+
+
+def check_parameters(
+    function: Callable[..., Any], role: str, *names: str, may_yield: bool = False
+) -> None:
+    """Raises `ConfigError` unless the function can be called with those, in that order."""
+    remedy = f"Write it as def {name_of(function).strip('<>')}({', '.join(names)})."
+    if not callable(function):
+        raise ConfigError(f"Give a function for {role}, not {function!r}.")
+    if not may_yield and (
+        inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+    ):
+        raise ConfigError(f"The function for {role} yields, so it would never run. Use return.")
+    try:
+        # Not the wrapped function's: a decorator may fill in some of its parameters.
+        signature = inspect.signature(function, follow_wrapped=False)
+    except ValueError:  # some built-ins have none
+        return
+    fault = f"The function for {role} takes ({', '.join(signature.parameters)})"
+    try:
+        given = signature.bind(*names).arguments
+    except TypeError:
+        raise ConfigError(f"{fault}, but is called with ({', '.join(names)}). {remedy}") from None
+    for name, meaning in given.items():
+        hint = signature.parameters[name].annotation
+        wants_context = _is_context(hint) or bool(re.match(r"Context\b", str(hint)))
+        if (wants_context or (name == "ctx" and "ctx" in names)) and meaning in {*names} - {"ctx"}:
+            raise ConfigError(f"{fault}, but {name} is given the {meaning}. {remedy}")
 
 
 def source_of(function: Callable[..., Any]) -> Callable[..., Any]:

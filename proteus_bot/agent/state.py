@@ -15,7 +15,9 @@ from functools import cache
 from typing import Any, Literal
 
 from pydantic import TypeAdapter, with_config
+from pydantic_core import from_json, to_json
 
+from proteus_bot.agent import format1
 from proteus_bot.agent.policy import Approvers
 from proteus_bot.llm import Message, ToolCall, ToolResult, Usage
 
@@ -45,6 +47,8 @@ class PendingCall:
 
 @dataclass(slots=True)
 class CallState:
+    """One tool call on its way from the model's response to its result."""
+
     id: str
     """From the run's id and the call's position. Hosts' own ids repeat."""
     call: ToolCall
@@ -62,6 +66,12 @@ class CallState:
     def end(self, outcome: Outcome, result: str) -> None:
         self.stage, self.outcome, self.result = "done", outcome, result
 
+    def abandon(self, because: str) -> None:
+        if self.stage == "started":
+            self.end("unknown", UNKNOWN_OUTCOME)
+        else:
+            self.end("not_run", f"The call was not run, because {because}.")
+
     def decide(self, approved: bool, by: str | None = None, reason: str = "It was denied.") -> None:
         self.decided_by = by
         if approved:
@@ -72,6 +82,8 @@ class CallState:
 
 @dataclass(slots=True)
 class RunState:
+    """An agent's work on one message, so far."""
+
     messages: list[Message]
     """This turn so far, from the user's message on."""
     id: str = field(default_factory=lambda: secrets.token_hex(12))
@@ -106,7 +118,8 @@ class RunState:
 
     def collect_results(self) -> None:
         results = (
-            ToolResult(c.call.id, c.call.name, c.result, c.outcome != "ok") for c in self.calls
+            ToolResult(c.call.id, c.call.name, c.result, c.outcome != "ok", c.outcome == "unknown")
+            for c in self.calls
         )
         self.messages.append(Message.tool(*results))
         self.calls = []
@@ -114,21 +127,18 @@ class RunState:
     def finish(self, reason: StopReason, text: str, message: Message | None = None) -> None:
         """Ends the run as a whole turn: every call has a result, and an answer comes last."""
         for call in list(self.open_calls()):
-            if call.stage == "started":
-                call.end("unknown", UNKNOWN_OUTCOME)
-            else:
-                call.end("not_run", "The call was not run, because the turn ended first.")
-        self._gather_exchanges()
+            call.abandon("the turn ended first")
+        self.gather_exchanges()
         self.messages.append(message or Message.assistant(text))
         self.stop_reason, self.text = reason, text
 
-    def _gather_exchanges(self) -> None:
+    def gather_exchanges(self) -> None:
         """Later turns should know what the steps did, so their calls join this transcript."""
         if self.calls:
             self.collect_results()
         for step in self.steps.values():
             if step.stop_reason is None:
-                step._gather_exchanges()
+                step.gather_exchanges()
             self.messages += [m for m in step.messages if m.tool_calls or m.results]
 
 
@@ -145,7 +155,7 @@ class SavedRun:
 
     @staticmethod
     def from_json(text: str | bytes) -> "SavedRun":
-        return _adapter().validate_json(text)
+        return _adapter().validate_json(to_json(format1.with_tags(from_json(text))))
 
 
 @cache

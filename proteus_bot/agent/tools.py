@@ -5,17 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
-from proteus_bot.agent.concurrency import call
+from proteus_bot.agent.calling import TIME_LIMIT, run
 from proteus_bot.agent.context import Context
-from proteus_bot.agent.policy import Action, Approvers, Ask
-from proteus_bot.agent.signature import Signature, source_of
+from proteus_bot.agent.policy import Approvers, Condition
+from proteus_bot.agent.signature import Signature, check_parameters, source_of
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
 
 Arguments = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
-TIMEOUT_SECONDS = 60.0
 MAX_RESULT_CHARS = 16_000
 _MARK = "__tool_options__"
 
@@ -31,7 +30,7 @@ class OutcomeUnknown(Exception):
 class ToolOptions(TypedDict, total=False):
     name: str
     description: str
-    confirm: bool | Callable[[Action], bool]
+    confirm: bool | Condition
     """Ask before every call, or before those for which the function is true."""
     approvers: Approvers
     """Who is asked. On its own it implies `confirm=True`."""
@@ -45,6 +44,8 @@ class ToolOptions(TypedDict, total=False):
 
 
 class Tool:
+    """Something that a model can call: its schema, its function, and how it may be run."""
+
     def __init__(
         self,
         spec: ToolSpec,
@@ -70,9 +71,13 @@ class Tool:
         self.confirm = options.get("confirm", "approvers" in options)
         self.approvers = options.get("approvers", Approvers())
         self.summary = options.get("summary")
+        if callable(self.confirm):
+            check_parameters(self.confirm, f"confirm= of the tool {self.name!r}", "action")
+        if self.summary:
+            check_parameters(self.summary, f"summary= of the tool {self.name!r}", "arguments")
         self.effects = effect_set(options.get("effects", ()))
         self.idempotent = options.get("idempotent", False)
-        self.timeout = options.get("timeout", TIMEOUT_SECONDS)
+        self.timeout = options.get("timeout", TIME_LIMIT)
         self.max_result_chars = options.get("max_result_chars", MAX_RESULT_CHARS)
 
     @classmethod
@@ -87,14 +92,10 @@ class Tool:
         async def invoke(context: Context, arguments: Arguments) -> Any:
             if signature.context_parameter:
                 arguments = arguments | {signature.context_parameter: context}
-            return await call(function, **arguments)
+            return await run(function, **arguments)
 
         spec = ToolSpec(name, signature.description, signature.schema)
         return cls(spec, invoke, signature.validate, options)
-
-    def own_rule(self, action: Action) -> Ask | None:
-        asks = self.confirm(action) if callable(self.confirm) else self.confirm
-        return Ask() if asks else None
 
     def with_defaults(self, arguments: Arguments) -> Arguments:
         """A card should show what will be used, also where the model left an argument out."""

@@ -1,4 +1,4 @@
-"""`Bot`: a definition that can be started, reached and stopped."""
+"""`Bot`: the feature that holds all others, and can be started, reached and stopped."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack
@@ -6,21 +6,27 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from proteus_bot import logs
-from proteus_bot.agent import Button, Chat
+from proteus_bot.agent import Agent, Context
 from proteus_bot.agent.runnable import Instructions, Runnable
-from proteus_bot.agent.tools import ToolLike
-from proteus_bot.bot.assembly import Assembly
-from proteus_bot.bot.choices import store_from
-from proteus_bot.bot.initiative import Initiative
+from proteus_bot.agent.tools import ToolLike, as_tool
+from proteus_bot.bot.assembly import Assembly, ModelChoice
+from proteus_bot.bot.factories import store_from
+from proteus_bot.bot.lifespans import enter_lifespans
 from proteus_bot.bot.process import run_loop, until_signalled
+from proteus_bot.chat import Button, Chat, as_chat
 from proteus_bot.errors import ConfigError
+from proteus_bot.features import commands, jobs, memory, reminders
+from proteus_bot.features.declarations import Declaration
+from proteus_bot.features.definition import Definition, names_of
+from proteus_bot.features.feature import Feature
+from proteus_bot.features.goals import events
+from proteus_bot.features.goals import feature as goals
+from proteus_bot.features.goals.world import World
 from proteus_bot.llm import Provider, Transcriber
-from proteus_bot.runtime.channel import Reply
-from proteus_bot.runtime.chats import as_chat
-from proteus_bot.runtime.memory import memory_tools
+from proteus_bot.messaging.channel import Reply
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore, Writes
-from proteus_bot.texts import Texts
+from proteus_bot.texts import Texts, check_texts
 from proteus_bot.web.chat import ChatHandler
 
 if TYPE_CHECKING:
@@ -32,11 +38,14 @@ NO_TOKEN = (
 )
 
 
-class Bot(Initiative):
-    """`settings`, `store` and `provider` default to what the environment names.
+class Bot(Feature):
+    """A whole bot: an agent, what is declared on it, and the features that it includes.
 
-    They are attributes too, and can be replaced while the bot is not running.
+    `settings`, `store` and `provider` default to what the environment names. They are attributes
+    too, and can be replaced while the bot is not running.
     """
+
+    _can_be_included = False
 
     def __init__(
         self,
@@ -53,19 +62,33 @@ class Bot(Initiative):
         settings: Settings | None = None,
         store: SessionStore | None = None,
     ) -> None:
-        super().__init__(instructions, agent, tools, provider, transcriber, deps, texts or Texts())
+        if agent and instructions:
+            raise ConfigError("Pass the instructions to the agent, and not to the Bot as well.")
+        if provider is not None and not hasattr(provider, "stream"):
+            raise ConfigError(
+                "provider= takes an object from proteus_bot.providers. "
+                "To choose a host by name, leave it out and set LLM_PROVIDER."
+            )
+        super().__init__("bot")
+        self.agent = agent or Agent(instructions=instructions)
+        self.provider, self.transcriber, self.store = provider, transcriber, store
+        self.provider_override: Provider | None = None
+        """Stands in for every model, specialists' own included. The test kit sets it."""
+        self.deps, self.texts = deps, texts or Texts()
+        check_texts(self.texts)
         if settings:
             self.settings = settings
-        self.store = store
         self.port: int | None = None
         """Where HTTP listens, while it does."""
-        self._has_memory = memory
+        self._names = names_of(self.agent)
         self._assembly: Assembly | None = None
         self._stack: AsyncExitStack | None = None
-        for tool in memory_tools(lambda: self.running.runtime.memory) if memory else ():
-            self.agent.add_tool(tool)
-        if reminders:
-            self._offer_reminders()
+        for tool in tools:
+            self._declare(as_tool(tool), tool if callable(tool) else None)
+        self.include(*_chosen_features(memory, reminders))
+
+    def __str__(self) -> str:
+        return "the bot"
 
     @cached_property
     def settings(self) -> Settings:
@@ -79,6 +102,21 @@ class Bot(Initiative):
                 "The bot is not running. Use `async with bot:` or `await bot.start()`."
             )
         return self._assembly
+
+    def definition(self, *, with_jobs: bool = True) -> Definition:
+        """All that is declared by now. For the framework's own tools, not a stable interface."""
+        definition = Definition(self.agent, self.texts)
+        definition.add(self)
+        if definition.jobs and with_jobs:
+            definition.add(jobs.feature)
+        for feature in goals.needed_by(definition):
+            definition.add(feature)
+        return definition
+
+    def _add(self, entry: Declaration | Feature) -> None:
+        super()._add(entry)
+        if self._assembly:  # tools, rules, commands and hooks need no restart
+            self._assembly.definition.add(entry)
 
     async def start(
         self, *, receive: bool = True, listen: bool | None = None, jobs: bool = True
@@ -101,24 +139,19 @@ class Bot(Initiative):
     async def _start(self, stack: AsyncExitStack, receive: bool, listen: bool, jobs: bool) -> None:
         settings = self.settings
         store = self.store or store_from(settings)
-        for lifespan in self.lifespans:
-            if (deps := await stack.enter_async_context(lifespan())) is not None:
-                self.deps = deps
-        await stack.enter_async_context(self.agent)
+        stack.callback(setattr, self, "deps", self.deps)
+        self.deps = await enter_lifespans(self, self.deps, stack)
+        definition = self.definition(with_jobs=jobs)
+        await stack.enter_async_context(definition.agent)
         stack.push_async_callback(store.close)
-        self._assembly = assembly = Assembly(self, settings, store, stack)
-        self._add_lanes(assembly)
-        if not jobs:
-            from proteus_bot.runtime import schedules
-
-            assembly.lanes.pop(schedules.LANE, None)
-        await assembly.open(receives=receive, with_memory=self._has_memory)
+        choice = ModelChoice(self.provider, self.provider_override, self.transcriber)
+        self._assembly = assembly = Assembly(definition, settings, store, choice, self.deps, stack)
+        await assembly.open(receives=receive)
         if listen:
-            from proteus_bot.bot import http
+            from proteus_bot.bot import http  # aiohttp's server is slow to import
 
             self.port = await http.listen(settings, self.routes(), stack)
-        await assembly.announce()
-        assembly.run()
+        await assembly.run()
 
     async def stop(self) -> None:
         """Stops taking work, finishes or hands back what is under way, and closes everything."""
@@ -149,9 +182,9 @@ class Bot(Initiative):
 
     def routes(self) -> "list[web.RouteDef]":
         """For any aiohttp app: the webhook, health, and with a token chat, events and metrics."""
-        from proteus_bot.bot.http import routes_for
+        from proteus_bot.bot import http  # aiohttp's server is slow to import
 
-        return routes_for(self.settings, lambda: self.running) + self._event_routes(self.settings)
+        return http.routes_for(self.settings, lambda: self.running, self.publish)
 
     def mount(self, app: "web.Application") -> None:
         """Adds the routes to your app, and starts and stops the bot with it."""
@@ -169,18 +202,40 @@ class Bot(Initiative):
         """What `POST /chat` calls, for use in any framework or none."""
         return self.running.chats["http"]
 
+    @property
+    def world(self) -> World:
+        """Reads the facts that reducers and goals have stored."""
+        return World(self.running.store)
+
     async def send(self, chat: Chat | int, text: str, *, buttons: Sequence[Button] = ()) -> None:
         """Sends Markdown to a chat through its outbox. Returns once it is stored."""
-        runtime = self.running.runtime
-        chat = as_chat(chat)
-        if chat.channel not in runtime.channels:
+        running, chat = self.running, as_chat(chat)
+        if chat.channel not in running.channels:
             raise ConfigError(NO_TOKEN)
-        await runtime.store.write(
-            Writes(runtime.outbox.posts(chat, Reply(text, True, buttons=buttons)))
-        )
+        reply = Reply(text, is_markdown=True, buttons=buttons)
+        await running.store.write(Writes(running.outbox.posts(chat, reply)))
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Calls any Bot API method at once, with no outbox. A `File` is uploaded."""
         if self.running.telegram is None:
             raise ConfigError(NO_TOKEN)
         return await self.running.telegram.api.call(method, **params)
+
+    async def publish(self, event: events.Event, *, by: Context | None = None) -> bool:
+        """Returns once the event is stored, or False if one with its id came before.
+
+        With `by`, a goal that it raises acts with that user's rights, and reports to that chat.
+        """
+        if not self.running.definition.reactions:
+            raise events.EventRefused(
+                "This bot takes no events. Give it a subscriber, a reducer or an attention rule."
+            )
+        return await events.publish(self.running.store, event, events.cause_for(by))
+
+
+def _chosen_features(has_memory: bool, has_reminders: bool) -> list[Feature]:
+    return [
+        commands.feature,
+        memory.feature if has_memory else memory.write_only,
+        *([reminders.feature] if has_reminders else []),
+    ]

@@ -1,182 +1,203 @@
 """One life of a bot: builds the parts in order, and has an exit stack take them down."""
 
-import asyncio
 import logging
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Literal
+from typing import TYPE_CHECKING, Any, get_args
 
-from proteus_bot.agent.concurrency import cancel
-from proteus_bot.bot import choices
-from proteus_bot.bot.definition import Definition
+from proteus_bot.bot import factories
+from proteus_bot.chat import TELEGRAM
+from proteus_bot.conversation.announcements import Announcer
+from proteus_bot.conversation.erasure import Eraser
+from proteus_bot.conversation.handlers import Handlers
+from proteus_bot.conversation.processor import Conversations
+from proteus_bot.conversation.rates import Rates
+from proteus_bot.conversation.turn import TurnParts
+from proteus_bot.conversation.turns import Turns
+from proteus_bot.documents.files import Files
+from proteus_bot.features.builtin import BuiltIn, Core, Service
+from proteus_bot.features.definition import Definition
+from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.llm.recovery import close
-from proteus_bot.runtime import approvals, inbox, outbox
-from proteus_bot.runtime.access import Access
-from proteus_bot.runtime.channel import Channels
-from proteus_bot.runtime.conversation import Conversations
-from proteus_bot.runtime.files import Files
-from proteus_bot.runtime.memory import Memory
-from proteus_bot.runtime.models import Models
-from proteus_bot.runtime.observer import Observer
-from proteus_bot.runtime.records import DAY
-from proteus_bot.runtime.runner import Lane, Runner
-from proteus_bot.runtime.services import Limits, Runtime
-from proteus_bot.runtime.stops import Stops
+from proteus_bot.messaging import cards, entries, outbox
+from proteus_bot.messaging.channel import Channels
+from proteus_bot.messaging.chat_data import ChatKeeper
+from proteus_bot.messaging.inbox import Inbox
+from proteus_bot.messaging.observer import Observer
+from proteus_bot.messaging.stops import Stops
+from proteus_bot.runs.approvals import Approvals
+from proteus_bot.runs.contexts import Contexts
+from proteus_bot.runs.execution import Executor
+from proteus_bot.runs.models import Models
+from proteus_bot.sessions.lanes import Lane
+from proteus_bot.sessions.records import DAY
+from proteus_bot.sessions.runner import Runner
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
-from proteus_bot.telegram import polling, setup
-from proteus_bot.telegram.api import BotApi
-from proteus_bot.telegram.buttons import Signer
-from proteus_bot.telegram.channel import TelegramChannel
-from proteus_bot.telegram.commands import Commands, menu, start_link
-from proteus_bot.telegram.inbound import Inbound
+from proteus_bot.telegram.connection import TelegramConnection
+from proteus_bot.telegram.setup import start_link
 from proteus_bot.web.channel import CallerChannel
-from proteus_bot.web.chat import ChatHandler
+from proteus_bot.web.chat import CallerKind, ChatHandler
+
+if TYPE_CHECKING:
+    from proteus_bot.web.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Telegram:
-    api: BotApi
-    channel: TelegramChannel
-    signer: Signer
-    inbound: Inbound | None = None
-    poller: polling.Poller | None = None
-    username: str = ""
+@dataclass(frozen=True)
+class ModelChoice:
+    """The models that the author's code names. What is None comes from the settings."""
+
+    provider: Provider | None
+    override: Provider | None
+    transcriber: Transcriber | None
 
 
 class Assembly:
-    """`lanes` can be added to until `run`."""
+    """The parts of a running bot. This is the one place that knows them all, and it hands each
+    only what that uses."""
 
     def __init__(
-        self, definition: Definition, settings: Settings, store: SessionStore, stack: AsyncExitStack
+        self,
+        definition: Definition,
+        settings: Settings,
+        store: SessionStore,
+        choice: ModelChoice,
+        deps: Any,
+        stack: AsyncExitStack,
     ) -> None:
-        self.settings, self._stack = settings, stack
-        self.telegram = _telegram(definition, settings, stack)
-        self.runtime = _runtime(definition, settings, store, self.telegram, stack)
-        callers: tuple[Literal["http", "terminal"], ...] = ("http", "terminal")
-        self.chats = {name: ChatHandler(self.runtime, name) for name in callers}
-        self.lanes = {
-            inbox.LANE: Lane(
-                Conversations(self.runtime, definition.agent), settings.max_concurrency
-            ),
-            approvals.LANE: Lane(self.runtime.approvals),
-            outbox.LANE: Lane(self.runtime.outbox),
-        }
+        self.definition, self.store = definition, store
+        self._settings, self._texts, self._stack = settings, definition.texts, stack
+        self.metrics = _metrics(settings)
         self.runner: Runner | None = None
+        self._observer = self.metrics or Observer()
+        self._lanes: dict[str, Lane] = {}
+        self._keepers: list[ChatKeeper] = []
+        self._services: dict[str, Service] = {}
+        self._build_messaging()
+        self._build_runs(choice, deps)
+        self._build_conversations()
 
-    async def open(self, *, receives: bool, with_memory: bool) -> None:
+    def _build_messaging(self) -> None:
+        settings, store, callers = self._settings, self.store, CallerChannel(self.store)
+        self.channels = Channels(dict.fromkeys(get_args(CallerKind), callers))
+        self.telegram: TelegramConnection | None = None
+        if token := settings.telegram_bot_token:
+            self.telegram = TelegramConnection(token, settings, self._texts)
+            self._stack.push_async_callback(self.telegram.close)
+            self.channels[TELEGRAM] = self.telegram.channel
+        self.access = factories.access_from(settings, store, self.channels)
+        self.outbox = outbox.Outbox(store, self.channels, self._observer)
+        routes, cap = self.definition.handlers, settings.user_mailbox
+        self._inbox = Inbox(store, self.access, self.outbox, routes, self._texts, cap)
+        self.chats = {kind: ChatHandler(self._inbox, store, kind) for kind in get_args(CallerKind)}
+        self._lanes[outbox.LANE] = Lane(self.outbox)
+        self._keepers += [self.access, self.outbox, callers]
+
+    def _build_runs(self, choice: ModelChoice, deps: Any) -> None:
+        settings, store, agent = self._settings, self.store, self.definition.agent
+        transcriber = choice.transcriber or factories.transcriber_from(settings)
+        self._stack.push_async_callback(close, transcriber)
+        self._files = Files(self.channels, transcriber, self._texts)
+        self.budgets = factories.budgets_from(settings, store)
+        default = choice.override or choice.provider or agent.provider
+        default = default or factories.provider_from(settings)
+        models = Models(default, choice.override, self._files, self.budgets)
+        self._stack.push_async_callback(models.close)
+        lifetime = settings.approval_hours * 3600
+        self.approvals = Approvals(store, self.channels, self.outbox, self.access, lifetime)
+        self._contexts = Contexts(self.outbox, self._services, deps)
+        self._executor = Executor(
+            agent=agent,
+            rules=self.definition.rules,
+            models=models,
+            approvals=self.approvals,
+            outbox=self.outbox,
+            observer=self._observer,
+            texts=self._texts,
+            context_tokens=settings.context_tokens,
+            audit_seconds=settings.audit_days * DAY,
+        )
+        self._lanes[cards.LANE] = Lane(self.approvals)
+
+    def _build_conversations(self) -> None:
+        settings, store, texts, hooks = (
+            self._settings,
+            self.store,
+            self._texts,
+            self.definition.hooks,
+        )
+        parts = TurnParts(
+            store=store,
+            executor=self._executor,
+            contexts=self._contexts,
+            channels=self.channels,
+            stops=Stops(store),
+            files=self._files,
+            hooks=hooks,
+        )
+        conversations = Conversations(
+            turns=Turns(parts),
+            handlers=Handlers(self.definition.handlers, self._contexts, hooks, texts),
+            rates=Rates(self.budgets, self.outbox, texts),
+            eraser=Eraser(store, self._keepers),
+            keepers=self._keepers,
+            channels=self.channels,
+            outbox=self.outbox,
+            texts=texts,
+            idle_seconds=settings.retention_days and settings.retention_days * DAY,
+        )
+        self._lanes[entries.LANE] = Lane(conversations, settings.max_concurrency)
+
+    def _start_features(self) -> None:
+        core = Core(
+            definition=self.definition,
+            settings=self._settings,
+            texts=self._texts,
+            store=self.store,
+            channels=self.channels,
+            access=self.access,
+            budgets=self.budgets,
+            announcer=Announcer(self.store, self.outbox),
+            contexts=self._contexts,
+            executor=self._executor,
+            username=self.telegram.username if self.telegram else "",
+        )
+        for feature in self.definition.features:
+            if isinstance(feature, BuiltIn):
+                service = self._services[feature.name] = feature.start(core)
+                self._lanes |= service.lanes()
+                self._keepers.append(service)
+
+    async def open(self, *, receives: bool) -> None:
         """Without `receives` the bot still delivers, as a replica that serves only HTTP must."""
-        telegram, runtime, settings = self.telegram, self.runtime, self.settings
-        await runtime.store.open()
-        for warning in await runtime.store.warnings():
+        await self.store.open()
+        for warning in await self.store.warnings():
             log.warning(warning)
-        await runtime.access.load()
-        if telegram is None:
-            return
-        me = await setup.identify(telegram.api)
-        telegram.username = me.username or ""
-        callbacks = runtime.hooks.callbacks
-        own = Commands(runtime, telegram.username).callbacks(with_memory)
-        callbacks |= {key: callback for key, callback in own.items() if key not in callbacks}
-        if not receives:
-            return
-        telegram.inbound = Inbound(runtime, telegram.channel, telegram.signer, me)
-        if not settings.webhook_url:
-            await setup.prepare_polling(telegram.api, settings.take_over)
-            telegram.poller = polling.Poller(telegram.api, telegram.inbound, runtime.store.clock)
-            self.lanes[polling.LANE] = Lane(telegram.poller, 1, [polling.SESSION], is_endless=True)
+        await self.access.load()
+        if self.telegram:
+            me = await self.telegram.identify()
+            if receives:
+                self._lanes |= await self.telegram.receive(me, self._inbox, self.store.clock)
+        self._start_features()
 
-    async def announce(self) -> None:
-        """Once the bot can take updates: tells Telegram where, and the operator how to get in."""
-        telegram, settings = self.telegram, self.settings
-        if telegram is None or telegram.inbound is None:
-            return
-        if settings.webhook_url:
-            allowed = telegram.inbound.allowed_updates
-            await setup.set_webhook(
-                telegram.api, settings.webhook_url, settings.webhook_token, allowed
-            )
-        publishing = asyncio.create_task(setup.publish_menu(telegram.api, menu(self.runtime)))
-        self._stack.push_async_callback(cancel, publishing)
-        way = "webhook" if settings.webhook_url else "long poll"
-        log.info("@%s is running, by %s", telegram.username, way)
-        if code := await self.runtime.access.claim_code():
-            link = start_link(telegram.username, code)
-            log.warning("This bot is closed. To become its owner, open %s", link)
-
-    def run(self) -> None:
-        settings, runtime = self.settings, self.runtime
-        self.runner = Runner(runtime.store, self.lanes, settings.lease_seconds, runtime.observer)
+    async def run(self) -> None:
+        settings, telegram = self._settings, self.telegram
+        if telegram and telegram.inbound:
+            await telegram.go_live(telegram.inbound, self.definition.menu())
+            if code := await self.access.claim_code():
+                link = start_link(telegram.username, code)
+                log.warning("This bot is closed. To become its owner, open %s", link)
+        self.runner = Runner(self.store, self._lanes, settings.lease_seconds, self._observer)
         self.runner.start()
         self._stack.push_async_callback(self.runner.stop, settings.shutdown_seconds, outbox.LANE)
 
 
-def _telegram(definition: Definition, settings: Settings, stack: AsyncExitStack) -> Telegram | None:
-    if not (token := settings.telegram_bot_token):
-        return None
-    api, signer = BotApi(token, settings.telegram_api_url, settings.telegram_proxy), Signer(token)
-    channel = TelegramChannel(api, signer, definition.texts, settings.streaming, settings.send_rate)
-    stack.push_async_callback(api.close)
-    stack.push_async_callback(channel.close)
-    return Telegram(api, channel, signer)
-
-
-def _runtime(
-    definition: Definition,
-    settings: Settings,
-    store: SessionStore,
-    telegram: Telegram | None,
-    stack: AsyncExitStack,
-) -> Runtime:
-    channels = Channels(dict.fromkeys(("http", "terminal"), CallerChannel(store)))
-    if telegram:
-        channels["telegram"] = telegram.channel
-    override = definition.provider_override
-    provider = override or definition.provider or definition.agent.provider
-    transcriber = definition.transcriber or choices.transcriber_from(settings)
-    models = Models(provider or choices.provider_from(settings), override)
-    stack.push_async_callback(models.close)
-    stack.push_async_callback(close, transcriber)
-    listed = frozenset[int]() if settings.allowed_users == "*" else settings.allowed_users
-    access = Access(
-        store, is_open=settings.allowed_users == "*", allowed=listed, owners=settings.owners
-    )
-    observer = _observer(settings)
-    sender = outbox.Outbox(store, channels, observer)
-    idle = settings.retention_days and settings.retention_days * DAY
-    return Runtime(
-        store=store,
-        channels=channels,
-        outbox=sender,
-        approvals=approvals.Approvals(
-            store, channels, sender, access, settings.approval_hours * 3600
-        ),
-        access=access,
-        budgets=choices.budgets_from(settings, store),
-        memory=Memory(store),
-        files=Files(channels, transcriber, definition.texts),
-        stops=Stops(store),
-        models=models,
-        observer=observer,
-        hooks=replace(definition.hooks, callbacks=dict(definition.hooks.callbacks)),
-        texts=definition.texts,
-        limits=Limits(
-            settings.context_tokens,
-            settings.user_mailbox,
-            settings.audit_days * DAY,
-            idle,
-            settings.user_reminders if definition.has_reminders else None,
-        ),
-        deps=definition.deps,
-    )
-
-
-def _observer(settings: Settings) -> Observer:
+def _metrics(settings: Settings) -> "Metrics | None":
     if not (settings.api_token and find_spec("prometheus_client")):
-        return Observer()
-    from proteus_bot.web.metrics import Metrics
+        return None
+    from proteus_bot.web.metrics import Metrics  # it needs an extra
 
     return Metrics()

@@ -2,7 +2,7 @@
 
 import errno
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
 from aiohttp import web
@@ -10,6 +10,8 @@ from yarl import URL
 
 from proteus_bot.bot.assembly import Assembly
 from proteus_bot.errors import ConfigError
+from proteus_bot.features.goals import http as event_route
+from proteus_bot.features.goals.events import Event
 from proteus_bot.settings import Settings
 from proteus_bot.telegram import webhook
 from proteus_bot.web.chat import ChatError
@@ -21,19 +23,21 @@ log = logging.getLogger(__name__)
 _POLL_FAILURES = 3  # in a row, before the replica calls itself unready
 
 
-def routes_for(settings: Settings, running: Callable[[], Assembly]) -> list[web.RouteDef]:
+def routes_for(
+    settings: Settings, running: Callable[[], Assembly], publish: Callable[[Event], Awaitable[bool]]
+) -> list[web.RouteDef]:
     async def telegram(request: web.Request) -> web.Response:
-        bridge = running().telegram
-        if bridge is None or bridge.inbound is None:
+        connection = running().telegram
+        if connection is None or connection.inbound is None:
             raise web.HTTPNotFound
-        return await webhook.receive(request, bridge.inbound, settings.webhook_token)
+        return await webhook.receive(request, connection.inbound, settings.webhook_token)
 
     async def healthz(request: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
     async def readyz(request: web.Request) -> web.Response:
         assembly = running()
-        await assembly.runtime.store.counters("ready")
+        await assembly.store.counters("ready")
         if not (assembly.runner and assembly.runner.is_taking_work):
             raise ChatError(503, "The bot is starting or stopping.")
         poller = assembly.telegram.poller if assembly.telegram else None
@@ -43,14 +47,23 @@ def routes_for(settings: Settings, running: Callable[[], Assembly]) -> list[web.
 
     async def metrics(request: web.Request) -> web.Response:
         require_token(request, settings.api_token)
-        if (exposition := running().runtime.observer.exposition()) is None:
+        if (counted := running().metrics) is None:
             raise ChatError(501, "Metrics need the `metrics` extra: pip install prometheus-client")
-        return web.Response(body=exposition, headers={"Content-Type": "text/plain; version=0.0.4"})
+        return web.Response(
+            body=counted.exposition(), headers={"Content-Type": "text/plain; version=0.0.4"}
+        )
+
+    async def events(request: web.Request) -> web.Response:
+        return await event_route.receive(
+            request, publish, settings.api_token, settings.events_secret
+        )
 
     routes = [web.get("/healthz", healthz), web.get("/readyz", json_errors(readyz))]
     if settings.api_token:
         routes += chat_routes(lambda: running().chats["http"], settings.api_token)
         routes.append(web.get("/metrics", json_errors(metrics)))
+    if settings.api_token or settings.events_secret:
+        routes.append(web.post("/events", json_errors(events)))
     if settings.webhook_url:
         routes.append(web.post(URL(settings.webhook_url).path, telegram))
     return routes

@@ -26,7 +26,7 @@ def with_store(
     **overrides: object,
 ) -> T:
     """Opens the store that the settings name. Unless `exclusive`, the bot may be running."""
-    from proteus_bot.bot.choices import database_of, store_from
+    from proteus_bot.bot.factories import database_of, store_from
     from proteus_bot.bot.process import run_loop
     from proteus_bot.settings import Settings
 
@@ -54,7 +54,7 @@ def with_store(
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 def audit(limit: int, user: str | None, tool: str | None, as_json: bool) -> None:
     """Show tool calls: who asked, the policy, who decided, the outcome. The newest come first."""
-    from proteus_bot.runtime.audit import read_audit
+    from proteus_bot.runs.audit import read_audit
 
     async def show(store: "SessionStore") -> None:
         left = limit
@@ -80,7 +80,7 @@ def set_aside() -> None:
 @click.option("--full", is_flag=True, help="Show each item whole.")
 def list_items(full: bool) -> None:
     """Show them, the oldest first."""
-    from proteus_bot.runtime.set_aside import list_set_aside
+    from proteus_bot.sessions.set_aside import list_set_aside
 
     async def show(store: "SessionStore") -> None:
         async for key, item in list_set_aside(store):
@@ -95,7 +95,7 @@ def list_items(full: bool) -> None:
 @click.argument("ids", nargs=-1, required=True)
 def replay(ids: tuple[str, ...]) -> None:
     """Put items back in their mailboxes. A replayed message is a new turn: see the audit first."""
-    from proteus_bot.runtime.set_aside import replay as replay_item
+    from proteus_bot.sessions.set_aside import replay as replay_item
 
     async def put_back(store: "SessionStore") -> None:
         for key in ids:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from yarl import URL
 
 from proteus_bot.bot.app import NO_TOKEN
-from proteus_bot.bot.choices import database_of, provider_from, store_from
+from proteus_bot.bot.factories import database_of, provider_from, store_from
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import (
     Completed,

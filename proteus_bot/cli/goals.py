@@ -24,7 +24,7 @@ def goals(goal_id: str | None, limit: int) -> None:
 
 
 async def _list(store: "SessionStore", limit: int) -> None:
-    from proteus_bot.goals.goal import all_goals
+    from proteus_bot.features.goals.goal import all_goals
 
     async for goal in all_goals(store):
         click.echo(one_line(f"{goal.id} {when(goal.path[0].at)} {goal.status:<9} {goal.title}"))
@@ -33,16 +33,16 @@ async def _list(store: "SessionStore", limit: int) -> None:
 
 
 async def _show(store: "SessionStore", name: str) -> None:
-    from proteus_bot.goals import events
-    from proteus_bot.goals.goal import find_goal, merged_key
-    from proteus_bot.goals.intake import EVENT_RECORD
+    from proteus_bot.features.goals import events
+    from proteus_bot.features.goals.goal import find_goal, merged_key
+    from proteus_bot.features.goals.intake import EVENT_RECORD
 
     if goal := await find_goal(store, name):
         [merged] = await store.counters(merged_key(goal.id))
         click.echo(one_line(f"{goal.title} ({goal.status})"))
         click.echo(f"{goal.steps} model calls, {goal.tokens} tokens, {merged} events merged")
-        for step in goal.path:
-            click.echo(one_line(f"{when(step.at)} {step.stage:<9} {step.text}"))
+        for line in goal.path:
+            click.echo(one_line(f"{when(line.at)} {line.stage:<9} {line.text}"))
     elif value := (await store.get(events.SCOPE, name))[0]:
         record = EVENT_RECORD.decode(value)
         click.echo(one_line(record.event.model_dump_json()))

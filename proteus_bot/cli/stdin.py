@@ -7,7 +7,7 @@ import threading
 
 import click
 
-from proteus_bot.agent.concurrency import call
+from proteus_bot.agent.calling import run
 from proteus_bot.cli.display import note
 from proteus_bot.decoding import decode_text
 from proteus_bot.errors import ConfigError
@@ -50,7 +50,7 @@ class Keyboard:
         if self._line is None:
             # Unbuffered, as a thread left waiting would hold the buffer's lock at the exit.
             unbuffered = io.FileIO(sys.stdin.fileno(), closefd=False)
-            self._line = asyncio.create_task(call(unbuffered.readline))
+            self._line = asyncio.create_task(run(unbuffered.readline))
             self._line.add_done_callback(lambda _: self._woken.set())
         if not self._line.done():
             self._woken.clear()

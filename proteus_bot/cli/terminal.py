@@ -1,4 +1,4 @@
-"""The bot in a terminal: the same runtime, policy and gate, on a store of its own."""
+"""The bot in a terminal: the same tools, policy and approvals, on a store of its own."""
 
 import asyncio
 import base64
@@ -13,12 +13,12 @@ from pathlib import Path
 import click
 
 from proteus_bot import logs
-from proteus_bot.agent.concurrency import cancel
 from proteus_bot.bot import Bot
 from proteus_bot.bot.process import run_loop
 from proteus_bot.cli.display import inert, note
 from proteus_bot.cli.stdin import Keyboard
 from proteus_bot.store.sqlite import SQLiteStore
+from proteus_bot.tasks import cancel
 from proteus_bot.web.channel import Json
 from proteus_bot.web.chat import ChatError, ChatHandler
 

@@ -38,6 +38,8 @@ class ToolResult:
     name: str
     text: str
     is_error: bool = False
+    is_unknown: bool = False
+    """The call was cut off, and may or may not have taken effect."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,8 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
     reasoning: Reasoning | None = None
+    tag: Literal["summary", "unprompted"] | None = None
+    """Marks a `user` message that no user wrote. Hosts are not sent it."""
 
     @cached_property
     def tokens(self) -> int:

@@ -1,6 +1,7 @@
 """Durable mailboxes. The back ends are `store.sqlite` and `store.redis`."""
 
 from proteus_bot.store.base import (
+    Change,
     Charge,
     Claimed,
     Clock,
@@ -24,6 +25,7 @@ from proteus_bot.store.base import (
 )
 
 __all__ = [
+    "Change",
     "Charge",
     "Claimed",
     "Clock",

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, Protocol
 
-from proteus_bot.errors import ConfigError
+from proteus_bot.errors import ConfigError, Interruption
 
 FORMAT_VERSION = 2
 """The version of all that this release stores, the values of higher layers included."""
@@ -34,11 +34,11 @@ class StoreError(ConfigError):
     """The store cannot be used as it is set up. The message names the cause and the remedy."""
 
 
-class StoreUnavailable(StoreError):
+class StoreUnavailable(StoreError, Interruption):
     """An outage. The operation may or may not have been applied."""
 
 
-class LeaseLost(Exception):
+class LeaseLost(Interruption):
     """Another holder has the session. Nothing was applied."""
 
 
@@ -130,6 +130,30 @@ class Writes:
     charges: list[Charge] = field(default_factory=list)
     signals: list[Signal] = field(default_factory=list)
     erase_scopes: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def of(*changes: "Change") -> "Writes":
+        writes = Writes()
+        writes.add(*changes)
+        return writes
+
+    def add(self, *changes: "Change") -> None:
+        for change in changes:
+            match change:
+                case Post():
+                    self.posts.append(change)
+                case Put():
+                    self.puts.append(change)
+                case Charge():
+                    self.charges.append(change)
+                case Signal():
+                    self.signals.append(change)
+                case Writes():
+                    self.add(*change.posts, *change.puts, *change.charges, *change.signals)
+                    self.erase_scopes += change.erase_scopes
+
+
+Change = Post | Put | Charge | Signal | Writes
 
 
 @dataclass(slots=True)

@@ -11,10 +11,10 @@ import aiohttp
 from pydantic_core import to_json
 from yarl import URL
 
-from proteus_bot.agent.context import File
+from proteus_bot.backoff import backoff
+from proteus_bot.chat import File
 from proteus_bot.network import open_session, proxy_for, read_up_to
 from proteus_bot.redaction import keep_secret, redact
-from proteus_bot.runtime.backoff import backoff
 
 T = TypeVar("T")
 

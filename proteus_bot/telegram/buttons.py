@@ -4,13 +4,12 @@ import base64
 import hmac
 import re
 
-from proteus_bot.agent import Button, Chat
-from proteus_bot.runtime.approvals import ID_PATTERN
-from proteus_bot.runtime.inbox import Ruling
+from proteus_bot.chat import Button, Chat
+from proteus_bot.messaging.cards import ID_PATTERN, Verdict
 
 _MAX_BYTES = 64
 _SIGNATURE_CHARS = 12
-_RULINGS: dict[str, Ruling] = {"y": "approved", "n": "denied"}
+_VERDICTS: dict[str, Verdict] = {"y": "approved", "n": "denied"}
 _DECISION = re.compile(rf"([yn]):({ID_PATTERN.pattern})")
 
 
@@ -18,9 +17,9 @@ def decision_data(approval_id: str, approve: bool) -> str:
     return f"{'y' if approve else 'n'}:{approval_id}"
 
 
-def read_decision(data: str) -> tuple[str, Ruling] | None:
+def read_decision(data: str) -> tuple[str, Verdict] | None:
     match = _DECISION.fullmatch(data)
-    return (match[2], _RULINGS[match[1]]) if match else None
+    return (match[2], _VERDICTS[match[1]]) if match else None
 
 
 class Signer:

@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from proteus_bot.agent import Chat, User
-from proteus_bot.runtime.channel import Card, Part
+from proteus_bot.chat import Chat, User
+from proteus_bot.messaging.cards import Card
+from proteus_bot.messaging.channel import Part
 from proteus_bot.telegram.buttons import decision_data
 from proteus_bot.telegram.rendering import utf16_length
 from proteus_bot.texts import Texts
@@ -37,8 +38,8 @@ def card_parts(chat: Chat, card: Card, texts: Texts) -> list[Part]:
         (texts.card_attached.format(file=filename), "") if is_attached else (arguments, "pre")
     )
     if card.verdict:
-        outcome = getattr(texts, f"card_{card.verdict.ruling}")
-        name = _name(card.verdict.by) if card.verdict.by else ""
+        outcome = getattr(texts, f"card_{card.verdict}")
+        name = _name(card.by) if card.by else ""
         closed = _joined([*blocks, (outcome.replace("{name}", name), "")])
         return [Part(chat, closed, key=approval.id)]
     keyboard = [

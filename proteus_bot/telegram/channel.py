@@ -1,26 +1,23 @@
-"""Telegram as the runtime's `Channel`."""
+"""Telegram as a `Channel`."""
 
 import asyncio
 import logging
 from typing import Any
 
-from proteus_bot.agent import Chat, User
-from proteus_bot.agent.concurrency import cancel
-from proteus_bot.agent.context import File
-from proteus_bot.runtime.channel import (
-    Card,
+from proteus_bot.chat import Chat, File, User
+from proteus_bot.messaging.cards import Card, Press, PressOutcome
+from proteus_bot.messaging.channel import (
     Channel,
     FileTooLarge,
     FileUnavailable,
     LiveTurn,
     Pace,
     Part,
-    Press,
-    PressOutcome,
     Preview,
     Reply,
     TryLater,
 )
+from proteus_bot.tasks import cancel
 from proteus_bot.telegram import delivery
 from proteus_bot.telegram.api import BotApi, TelegramError, patiently
 from proteus_bot.telegram.buttons import Signer
@@ -39,6 +36,10 @@ _PRIVATE_RATE, _GROUP_RATE = 1.0, 20 / 60
 
 
 class TelegramChannel(Channel):
+    """Renders, paces and sends to Telegram's chats, and fetches their files."""
+
+    needs_access_check = True
+
     def __init__(
         self, api: BotApi, signer: Signer, texts: Texts, streaming: Streaming, send_rate: float
     ) -> None:

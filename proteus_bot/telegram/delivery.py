@@ -7,9 +7,8 @@ chat's id and the message's, and for a file its `filename`, with `is_photo`.
 from dataclasses import replace
 from typing import Any
 
-from proteus_bot.agent import Chat
-from proteus_bot.agent.context import File
-from proteus_bot.runtime.channel import ChatGone, ChatMoved, Part, TryLater, Undeliverable
+from proteus_bot.chat import Chat, File
+from proteus_bot.messaging.channel import ChatGone, ChatMoved, Part, TryLater, Undeliverable
 from proteus_bot.telegram.api import BotApi, TelegramError
 
 _NO_LINK_PREVIEW = {"is_disabled": True}  # Telegram would fetch any address that a model writes

@@ -5,11 +5,11 @@ import logging
 import time
 from typing import Any
 
-from proteus_bot.agent.concurrency import cancel
-from proteus_bot.runtime.backoff import backoff
-from proteus_bot.runtime.hold import Hold
-from proteus_bot.runtime.runner import Handler
+from proteus_bot.backoff import backoff
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.lanes import Processor
 from proteus_bot.store import Clock, Release, StoreUnavailable
+from proteus_bot.tasks import cancel
 from proteus_bot.telegram.api import BotApi, TelegramError
 from proteus_bot.telegram.inbound import Inbound
 
@@ -28,18 +28,20 @@ _WATCH_SECONDS = 1.0
 _SLEPT_SECONDS = 10.0
 
 
-class Poller(Handler):
+class Poller(Processor):
+    """Asks Telegram for updates for as long as it holds the one polling session."""
+
     def __init__(self, api: BotApi, inbound: Inbound, clock: Clock) -> None:
         self._api, self._inbound, self._clock = api, inbound, clock
         self._deadline: asyncio.Timeout | None = None
         self.failures = 0
 
-    async def handle(self, hold: Hold) -> Release:
+    async def process(self, session: HeldSession) -> Release:
         watch = asyncio.create_task(self._watch_for_sleep())
         offset = None
         try:
             while True:
-                await hold.confirm()
+                await session.confirm()
                 try:
                     updates = await self._poll(offset)
                     # Store before acknowledging: Telegram never resends a confirmed update.

@@ -7,11 +7,12 @@ import time
 from collections import OrderedDict
 from typing import Literal
 
-from proteus_bot.agent import Chat, ToolFinished, ToolStarted
-from proteus_bot.agent.concurrency import cancel
+from proteus_bot.agent import ToolFinished, ToolStarted
 from proteus_bot.agent.events import Progress
-from proteus_bot.runtime.channel import LiveTurn, Part
-from proteus_bot.runtime.inbox import Origin
+from proteus_bot.chat import Chat
+from proteus_bot.messaging.channel import LiveTurn, Part
+from proteus_bot.messaging.entries import Origin
+from proteus_bot.tasks import cancel
 from proteus_bot.telegram.api import BotApi, TelegramError
 from proteus_bot.telegram.rendering import Formatted, render, split
 from proteus_bot.texts import Texts

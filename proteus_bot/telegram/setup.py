@@ -19,6 +19,10 @@ async def identify(api: BotApi) -> Me:
     return Me.model_validate(await _call(api, "getMe"))
 
 
+def start_link(username: str, code: str) -> str:
+    return f"https://t.me/{username}?start={code}"
+
+
 async def prepare_polling(api: BotApi, take_over: bool) -> None:
     if (await _call(api, "getWebhookInfo")).get("url"):
         if not take_over:

@@ -4,10 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from proteus_bot.agent import Chat, User
+from proteus_bot.chat import Chat, User
 
-NOWHERE = Chat(0)
-"""Stands for the chat of an update that has none."""
 UPDATE_TYPES = (
     "business_connection",
     "business_message",

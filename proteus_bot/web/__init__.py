@@ -1,1 +1,1 @@
-"""HTTP: chat, events, health and metrics."""
+"""HTTP: the channel for callers, its routes, and metrics."""

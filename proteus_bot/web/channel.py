@@ -12,20 +12,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from proteus_bot.agent import Chat, TextDelta, TextRetracted, ToolFinished, ToolStarted
+from proteus_bot.agent import TextDelta, TextRetracted, ToolFinished, ToolStarted
 from proteus_bot.agent.events import Progress
-from proteus_bot.runtime.channel import (
-    Card,
-    Channel,
-    LiveTurn,
-    Part,
-    Press,
-    PressOutcome,
-    Preview,
-    Reply,
-)
-from proteus_bot.runtime.inbox import Receipt
-from proteus_bot.runtime.records import DAY, chat_scope, key_by_time
+from proteus_bot.chat import Chat
+from proteus_bot.messaging.cards import Card, Press, PressOutcome
+from proteus_bot.messaging.channel import Channel, LiveTurn, Part, Preview, Reply
+from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
+from proteus_bot.messaging.entries import Receipt
+from proteus_bot.sessions.records import DAY, key_by_time
 from proteus_bot.store import Put, SessionStore, Signal, StoreUnavailable, Writes
 
 Json = dict[str, Any]
@@ -34,6 +28,9 @@ MESSAGES = "message/"
 BEGUN = "begun"
 """Heads a turn's events. It comes a second time if the turn is taken over after a crash."""
 KEPT_SECONDS = 7 * DAY
+UNSETTLED = b"[]"
+"""An outcome's record with no events yet, which marks its request as taken."""
+_RECEIPTS = "receipt/"
 _EVENT_TYPES = {
     TextDelta: "text",
     TextRetracted: "retract",
@@ -44,14 +41,18 @@ _EVENT_TYPES = {
 
 def receipt_key(receipt_id: str) -> str:
     """Both the record of the outcome, and the topic of the events."""
-    return f"receipt/{receipt_id}"
+    return _RECEIPTS + receipt_id
 
 
 def messages_topic(chat: Chat) -> str:
     return MESSAGES + chat.key
 
 
-class CallerChannel(Channel):
+class CallerChannel(Channel, ChatKeeper):
+    """Keeps each reply for its caller to collect, and signals it to one who is waiting."""
+
+    needs_access_check = False  # whoever reaches it has the API token, or runs the process
+
     def __init__(self, store: SessionStore) -> None:
         self._store = store
 
@@ -66,7 +67,9 @@ class CallerChannel(Channel):
 
     async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
         message, receipt = part.payload["message"], part.payload["receipt"]
-        kept = Put(chat_scope(part.chat), MESSAGES + message["id"], to_json(message), KEPT_SECONDS)
+        kept = ChatData(self._store, part.chat).put(
+            MESSAGES + message["id"], to_json(message), KEPT_SECONDS
+        )
         if receipt:
             await self._settle(part.chat, receipt, message, kept)
         else:
@@ -82,9 +85,15 @@ class CallerChannel(Channel):
     def preview(self, turn: LiveTurn) -> Preview:
         return _Relay(self._store, turn.receipt)
 
+    async def erase(self, chat: Chat) -> Writes:
+        """A request that is still unsettled came after the `/forget`, and must not run twice."""
+        data = ChatData(self._store, chat)
+        later = [key async for key, value in data.scan(_RECEIPTS) if value == UNSETTLED]
+        return Writes.of(*(data.put(key, UNSETTLED, KEPT_SECONDS) for key in later))
+
     async def _settle(self, chat: Chat, receipt_id: str, outcome: Json, *puts: Put) -> None:
         key, events = receipt_key(receipt_id), to_json([{"type": "done", **outcome}])
-        record = Put(chat_scope(chat), key, events, KEPT_SECONDS)
+        record = ChatData(self._store, chat).put(key, events, KEPT_SECONDS)
         await self._store.write(Writes(puts=[record, *puts], signals=[Signal(key, events)]))
 
 

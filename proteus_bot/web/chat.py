@@ -6,19 +6,28 @@ import hashlib
 import secrets
 import time
 from collections.abc import AsyncGenerator, Iterator
+from dataclasses import replace
 from typing import Literal
 
 from pydantic_core import from_json
 
-from proteus_bot.agent import Chat, User
-from proteus_bot.runtime.approvals import ID_PATTERN, press_post
-from proteus_bot.runtime.channel import Press
-from proteus_bot.runtime.inbox import Control, Incoming, Origin, Receipt, post_to, session_of
-from proteus_bot.runtime.records import chat_scope
-from proteus_bot.runtime.services import Runtime
-from proteus_bot.runtime.stops import Stop
-from proteus_bot.store import Conflict, Posted, Put, Signal, StoreUnavailable, Writes
-from proteus_bot.web.channel import BEGUN, KEPT_SECONDS, MESSAGES, Json, messages_topic, receipt_key
+from proteus_bot.chat import Chat, User
+from proteus_bot.messaging.cards import Press
+from proteus_bot.messaging.chat_data import ChatData
+from proteus_bot.messaging.entries import ControlAction, Incoming, Origin, Receipt
+from proteus_bot.messaging.inbox import Batch, Inbox
+from proteus_bot.store import Conflict, Put, SessionStore, Signal, StoreUnavailable, Writes
+from proteus_bot.web.channel import (
+    BEGUN,
+    KEPT_SECONDS,
+    MESSAGES,
+    UNSETTLED,
+    Json,
+    messages_topic,
+    receipt_key,
+)
+
+CallerKind = Literal["http", "terminal"]
 
 MAX_SESSION_ID = 200
 _RECHECK_SECONDS = 2.0
@@ -47,12 +56,12 @@ class ChatError(Exception):
 
 
 class ChatHandler:
-    """Each turn is stored before it runs, so it finishes even if its caller goes away."""
+    """A caller's way to the bot. A turn is stored first, so it finishes even if they go."""
 
-    def __init__(self, runtime: Runtime, channel: Literal["http", "terminal"]) -> None:
-        self._runtime, self._store, self._channel = runtime, runtime.store, channel
+    def __init__(self, inbox: Inbox, store: SessionStore, channel: CallerKind) -> None:
+        self._inbox, self._store, self._channel = inbox, store, channel
         self._listeners: dict[str, list[asyncio.Queue[Json]]] = {}
-        runtime.store.on_signal(self._receive)
+        store.on_signal(self._receive)
 
     async def send(self, session_id: str, message: str, *, request_id: str | None = None) -> Json:
         """A repeat with the same `request_id` gets the first one's outcome, and no second turn."""
@@ -70,18 +79,16 @@ class ChatHandler:
     def stream_decision(self, approval_id: str, approve: bool) -> AsyncGenerator[Json, None]:
         return self._decide(approval_id, approve, streams=True)
 
-    async def control(self, session_id: str, action: Literal["new", "stop", "forget"]) -> Json:
+    async def control(self, session_id: str, action: ControlAction) -> Json:
         """What `/new`, `/stop` and `/forget` do in Telegram."""
         origin = self._origin(session_id, Receipt(secrets.token_hex(16)))
-        writes = Writes([post_to(origin.chat, Control(origin, action))])
-        if action == "stop":
-            stop = Stop(session_of(origin.chat), command=origin, at=self._store.clock.now())
-            writes.signals.append(stop.signal())
-        return await _outcome(self._exchange(origin, writes))
+        batch = self._inbox.batch()
+        await batch.control(origin, action)
+        return await _outcome(self._exchange(origin, batch))
 
     async def messages(self, session_id: str, after: str = "") -> list[Json]:
         """Up to 100 of the bot's messages of the past week, from just after the id `after`."""
-        scope = chat_scope(self._origin(session_id).chat)
+        scope = ChatData(self._store, self._origin(session_id).chat).scope
         records = await self._store.scan(scope, prefix=MESSAGES, after=MESSAGES + after)
         return [from_json(value) for _, value in records]
 
@@ -98,37 +105,41 @@ class ChatHandler:
         receipt = Receipt(name if request_id else secrets.token_hex(16), streams)
         origin = self._origin(session_id, receipt)
         entry = Incoming(origin, message.encode(errors="replace").decode(), self._store.clock.now())
-        writes = Writes([post_to(origin.chat, entry, cap=self._runtime.limits.mailbox_items)])
-        if request_id:  # the outcome's record, with no events yet, marks the request as taken
-            scope, key = chat_scope(origin.chat), receipt_key(receipt.id)
-            writes.puts.append(Put(scope, key, b"[]", KEPT_SECONDS, expect=None))
-        async with contextlib.aclosing(self._exchange(origin, writes)) as events:
+        batch, mark = self._inbox.batch(), None
+        batch.post(entry)
+        if request_id:
+            data = ChatData(self._store, origin.chat)
+            mark = replace(data.put(receipt_key(receipt.id), UNSETTLED, KEPT_SECONDS), expect=None)
+            batch.add(mark)
+        async with contextlib.aclosing(self._exchange(origin, batch, mark)) as events:
             async for event in events:
                 yield event
 
     async def _decide(
         self, approval_id: str, approve: bool, *, streams: bool
     ) -> AsyncGenerator[Json, None]:
-        approvals = self._runtime.approvals
-        approval = await approvals.find(approval_id) if ID_PATTERN.fullmatch(approval_id) else None
-        if approval is None and await approvals.is_spent(approval_id[:64]):
+        approval = await self._inbox.approval(approval_id)
+        if approval == "spent":
             raise ChatError(409, _SPENT)
         if approval is None or approval.chat.channel != self._channel:
             raise ChatError(404, "There is no approval with this id.")
         origin = Origin(
             approval.asker, approval.chat, receipt=Receipt(secrets.token_hex(16), streams)
         )
-        post = press_post(approval_id, Press(origin, "approved" if approve is True else "denied"))
-        async with contextlib.aclosing(self._exchange(origin, Writes([post]))) as events:
+        batch = self._inbox.batch()
+        batch.press(approval_id, Press(origin, "approved" if approve is True else "denied"))
+        async with contextlib.aclosing(self._exchange(origin, batch)) as events:
             async for event in events:
                 yield event
 
-    async def _exchange(self, origin: Origin, writes: Writes) -> AsyncGenerator[Json, None]:
+    async def _exchange(
+        self, origin: Origin, batch: Batch, mark: Put | None = None
+    ) -> AsyncGenerator[Json, None]:
         assert origin.receipt
         key = receipt_key(origin.receipt.id)
         with self._listening(key) as queue:
             try:
-                await self._hand_in(writes)
+                await self._hand_in(batch, mark)
             except Conflict:  # a repeat
                 await self._recheck(origin.chat, key)
             event: Json = {"type": BEGUN}
@@ -142,9 +153,10 @@ class ChatHandler:
                 shown += len(event["text"]) if event["type"] == "text" else -event.get("length", 0)
                 yield event
 
-    async def _hand_in(self, writes: Writes) -> None:
-        if await self._store.write(writes) == [Posted.FULL]:
-            await self._store.write(Writes(puts=[Put(p.scope, p.key, None) for p in writes.puts]))
+    async def _hand_in(self, batch: Batch, mark: Put | None) -> None:
+        if await batch.store():
+            if mark:  # a refusal does not use up the request's id
+                await self._store.write(Writes.of(Put(mark.scope, mark.key, None)))
             raise ChatError(429, "Too many requests of this session are waiting.")
 
     async def _next_event(self, queue: asyncio.Queue[Json], chat: Chat, key: str) -> Json:
@@ -164,7 +176,7 @@ class ChatHandler:
     async def _recheck(self, chat: Chat, key: str) -> None:
         """Signals can be lost, but the outcome is also a record."""
         with contextlib.suppress(StoreUnavailable):
-            if record := (await self._store.get(chat_scope(chat), key))[0]:
+            if record := await ChatData(self._store, chat).get(key):
                 self._receive(Signal(key, record))
 
     def _origin(self, session_id: str, receipt: Receipt | None = None) -> Origin:

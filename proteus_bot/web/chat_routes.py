@@ -3,16 +3,18 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Callable
-from typing import Any
+from typing import Any, get_args
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
-from proteus_bot.agent.concurrency import cancel
+from proteus_bot.messaging.entries import ControlAction
+from proteus_bot.tasks import cancel
 from proteus_bot.web.channel import Json
 from proteus_bot.web.chat import ChatError, ChatHandler
-from proteus_bot.web.requests import Handler, json_errors, parse, read_body, require_token
+from proteus_bot.web.requests import json_errors, parse, read_body, require_token
 
 KEEP_ALIVE_SECONDS = 15.0  # proxies drop a connection that is silent for a minute
 _EVENT_STREAM = "text/event-stream"
@@ -71,7 +73,9 @@ def chat_routes(chat: Callable[[], ChatHandler], token: str) -> list[web.RouteDe
     return [
         web.post("/chat", guarded(ask)),
         web.post("/approvals/{id}", guarded(decide)),
-        web.post("/chat/{session}/{action:new|stop|forget}", guarded(control)),
+        web.post(
+            "/chat/{session}/{action:" + "|".join(get_args(ControlAction)) + "}", guarded(control)
+        ),
         web.get("/chat/{session}/messages", guarded(messages)),
     ]
 

@@ -3,12 +3,14 @@
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 
 from proteus_bot.llm import Usage
-from proteus_bot.runtime.observer import Observer
+from proteus_bot.messaging.observer import Observer
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 
 class Metrics(Observer):
+    """The observer that counts."""
+
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
         self._waited = self._histogram("queue_age", "From arrival to claim", "lane")

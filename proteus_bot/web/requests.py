@@ -2,10 +2,10 @@
 
 import functools
 import hmac
-from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from proteus_bot.errors import problems_of
@@ -13,7 +13,6 @@ from proteus_bot.network import read_request
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.web.chat import ChatError
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Body = TypeVar("Body", bound=BaseModel)
 
 MAX_BODY = 1 << 20

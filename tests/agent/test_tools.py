@@ -127,7 +127,7 @@ def test_a_decorated_function_stays_callable_and_gated_however_it_is_added():
 
     bot = Bot(tools=[Tool.of(functools.partial(Shop().refund, order=1), name="first")])
     bot.tool(idempotent=True)(Shop().refund)
-    assert [each.confirm for each in bot.agent.tools] == [True, True]
+    assert [each.confirm for each in bot.definition().agent.tools] == [True, True]
     assert Shop().refund(4) == 4
 
 
@@ -205,4 +205,4 @@ async def test_wait_in_an_async_tool_is_an_error_and_not_a_deadlock():
     async def wrong(ctx: Context) -> None:
         ctx.wait(asyncio.sleep(0))
 
-    assert "only in a sync tool" in await result_of(wrong)
+    assert "only in sync code" in await result_of(wrong)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from proteus_bot import Bot
 from proteus_bot.testing import BotTester, FakeModel, Hold, calls
 
@@ -58,3 +61,10 @@ async def test_no_real_model_is_called_and_the_bot_is_given_back():
         assert (await tester.chat.reply()).text == "Scripted."
     assert not own.requests
     assert (bot.provider, bot.store) == (own, None)
+
+
+def test_making_a_bot_imports_nothing_heavy_that_it_may_not_need():
+    code = "import sys, proteus_bot; proteus_bot.Bot(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "proteus_bot.bot" in loaded.split()
+    assert not {"aiohttp.web", "redis", "mcp", "prometheus_client"} & {*loaded.split()}

@@ -1,7 +1,7 @@
 import pytest
 
-from proteus_bot import Bot, Chat, ToolError, User
-from proteus_bot.runtime.memory import MAX_MEMORIES, Memory
+from proteus_bot import Bot, Chat, Texts, ToolError, User
+from proteus_bot.features.memory import MAX_MEMORIES, Memory
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
 from tests.agent.kit import echo
@@ -52,14 +52,17 @@ async def test_people_and_the_model_see_and_delete_memories(run_bot):
 def test_memory_is_opt_in_and_on_in_the_built_in_assistant():
     from proteus_bot.cli.assistant import bot
 
-    assert not Bot().agent.tools
-    assert {"remember", "recall", "forget"} <= {tool.name for tool in bot.agent.tools}
+    assert not Bot().definition().agent.tools
+    assert {"remember", "recall", "forget"} <= {tool.name for tool in bot.definition().agent.tools}
 
 
 async def test_a_full_memory_refuses_more_and_still_finds_its_oldest():
     store, chat, user = SQLiteStore(None), Chat(1), User(1)
     await store.open()
-    memory, oldest = Memory(store), {"аллергия": "Аллергию вызывают орехи", "猫": "她有一只猫"}
+    memory, oldest = (
+        Memory(store, Texts()),
+        {"аллергия": "Аллергию вызывают орехи", "猫": "她有一只猫"},
+    )
     for text in (*oldest.values(), *(f"Note {n}" for n in range(MAX_MEMORIES - 2))):
         await memory.remember(chat, user, text)
 

@@ -59,7 +59,6 @@ async def test_the_tea_is_timed(example, run_bot):
 async def test_the_stand_up_is_announced_on_time(example, run_bot):
     tester = await run_bot(example.load().bot)
     team = tester.telegram.group(TEAM)
-    await tester.say("/help")  # jobs get their first time only once the bot is at work
     now = datetime.now(ZoneInfo("Europe/Berlin"))
     due = now.replace(hour=9, minute=0, second=1)
     while due < now or due.weekday() > 4:

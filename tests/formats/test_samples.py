@@ -1,6 +1,6 @@
 import pytest
 
-from proteus_bot.runtime.records import scan_all
+from proteus_bot.sessions.records import scan_all
 from proteus_bot.store.backup import import_from
 from proteus_bot.store.base import FORMAT_VERSION
 from proteus_bot.telegram.buttons import decision_data

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from proteus_bot import Bot, Event
+from proteus_bot.features.goals.goal import all_goals
 from proteus_bot.goals import Plan, Raise, Task, Update
-from proteus_bot.goals.goal import all_goals
 from tests.kit import eventually
 
 TEAM, TOPIC, ADMIN, MEMBER = -1001000000001, 7, 1, 2
@@ -72,6 +72,6 @@ async def drained(bot):
     await bot.publish(marker)
 
     async def is_recorded():
-        return any(await bot.running.runtime.store.get("events", marker.id))
+        return any(await bot.running.store.get("events", marker.id))
 
     await eventually(is_recorded)

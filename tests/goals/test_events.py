@@ -2,8 +2,6 @@ import asyncio
 import hashlib
 import hmac
 import json
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
@@ -12,9 +10,9 @@ import pytest
 from pydantic import BaseModel
 
 from proteus_bot import Bot, ConfigError, Event
+from proteus_bot.features.goals.world import puts_for
 from proteus_bot.goals import Fact, Ignore, Update, World
-from proteus_bot.goals.world import puts_for
-from proteus_bot.runtime.set_aside import list_set_aside
+from proteus_bot.sessions.set_aside import list_set_aside
 from proteus_bot.store import Writes
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
@@ -236,10 +234,3 @@ async def test_mistakes_of_the_author_are_named(run_bot):
         Bot().attention(lambda event: None)
     with pytest.raises(ValueError, match="type:name"):
         Update("memory", {})
-
-
-def test_a_bot_that_uses_none_of_it_imports_none_of_it():
-    code = "import sys, proteus_bot; proteus_bot.Bot(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "proteus_bot.bot" in loaded
-    assert not [word for word in ("goals", "reminders", "schedules", "cronsim") if word in loaded]

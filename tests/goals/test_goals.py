@@ -6,10 +6,10 @@ from click.testing import CliRunner
 
 from proteus_bot import Agent, Approvers, Bot, Chat, Context, Deny, Event, Settings
 from proteus_bot.cli import main
+from proteus_bot.features.goals.planner import Judgement
 from proteus_bot.goals import GoalLimits, Plan, Raise, Task
-from proteus_bot.goals.planner import Judgement
 from proteus_bot.llm import ServerError
-from proteus_bot.runtime.audit import read_audit
+from proteus_bot.runs.audit import read_audit
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, Hold, calls
 from tests.goals.kit import (
@@ -268,14 +268,14 @@ async def a_users_goal_at_the_gate(run_bot, **settings):
         await ci.bot.publish(failed(), by=ctx)
 
     tester = await run_bot(ci.bot, PLAN, calls("rerun"), "Rerun.", **settings)
-    await ci.bot.running.runtime.access.allow(tester.chat.id)
+    await ci.bot.running.access.allow(tester.chat.id)
     tester.chat.send("/check")
     return ci, tester, await tester.chat.wait_for("Approve rerun?")
 
 
 async def test_a_goal_ends_when_its_creator_has_lost_access(run_bot):
     ci, tester, _ = await a_users_goal_at_the_gate(run_bot, allowed_users=[ADMIN])
-    await ci.bot.running.runtime.access.remove(tester.chat.id)
+    await ci.bot.running.access.remove(tester.chat.id)
     await tester.advance(25 * 3600)
     await tester.chat.wait_for("may no longer use this bot")
     assert len(tester.model.requests) == 2

@@ -5,17 +5,17 @@ import asyncio
 import pytest
 
 from proteus_bot import Bot, Chat, Settings, User
-from proteus_bot.goals.goal import cancel_goal
-from proteus_bot.runtime.records import DAY
+from proteus_bot.features.goals.goal import cancel_goal
+from proteus_bot.sessions.records import DAY
 from proteus_bot.store.backup import export_to, import_from
 from proteus_bot.store.base import SavedSession
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, Hold, calls
 from proteus_bot.web.chat import ChatError
+from tests.conversation.kit import kept, prompt_of, settled
 from tests.goals.kit import ADMIN, PLAN, ended, failed, goals_in, team_topic, watch
 from tests.kit import eventually
-from tests.runtime.kit import kept, prompt_of, settled
 
 OPS = Chat("ops", channel="http")
 
@@ -23,7 +23,7 @@ OPS = Chat("ops", channel="http")
 async def test_a_goal_cancelled_in_mid_step_still_pays_for_it(run_bot, any_store):
     ci, held = watch(chat=None), Hold(calls("read_log"))
     await run_bot(ci.bot, PLAN, held, store=any_store)
-    budgets = ci.bot.running.runtime.budgets
+    budgets = ci.bot.running.budgets
     await ci.bot.publish(failed())
     await held.reached()
     before = (await budgets.today(User("rule:failure"))).usage
@@ -46,16 +46,16 @@ async def at_the_gate(run_bot, *script):
 async def test_a_decision_that_loses_to_a_cancellation_is_told_so(run_bot):
     ci, tester, [approval] = await at_the_gate(run_bot, calls("rerun"))
     [goal] = await goals_in(tester.store)
-    approvals, pressed = ci.bot.running.runtime.approvals, asyncio.Event()
-    handle = approvals.handle
+    approvals, pressed = ci.bot.running.approvals, asyncio.Event()
+    process = approvals.process
 
-    async def slowly(hold):
-        if any(item.body for item in hold.items):
+    async def slowly(session):
+        if any(item.body for item in session.items):
             pressed.set()
             await ended(tester.store)
-        return await handle(hold)
+        return await process(session)
 
-    approvals.handle = slowly
+    approvals.process = slowly
     decision = asyncio.create_task(ci.bot.chat.decide(approval, True))
     await pressed.wait()
     await cancel_goal(tester.store, goal.id, "Ada")

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
-from proteus_bot.bot.choices import store_from
-from proteus_bot.goals import World, events
-from proteus_bot.runtime.audit import read_audit
+from proteus_bot.bot.factories import store_from
+from proteus_bot.features.goals import events
+from proteus_bot.goals import World
+from proteus_bot.runs.audit import read_audit
 from proteus_bot.settings import Settings
 from proteus_bot.testing import TelegramSimulator
 from tests.goals import story

@@ -9,19 +9,19 @@ import pytest
 
 from proteus_bot import Bot, Context
 from proteus_bot.goals import Raise
-from proteus_bot.runtime.set_aside import list_set_aside
+from proteus_bot.sessions.set_aside import list_set_aside
 from proteus_bot.store import Post, Writes
 from proteus_bot.testing import calls
+from tests.conversation.kit import settled
 from tests.goals.kit import drained
 from tests.kit import eventually
-from tests.runtime.kit import settled
 
 
 @pytest.mark.parametrize("slow", ["attention", "subscriber"])
 async def test_past_the_backlog_an_event_is_refused_and_can_be_sent_again(
     run_bot, any_store, monkeypatch, slow
 ):
-    monkeypatch.setattr("proteus_bot.goals.events.MAX_BACKLOG_BYTES", 35_000)
+    monkeypatch.setattr("proteus_bot.features.goals.events.MAX_BACKLOG_BYTES", 35_000)
     bot, free, heard = Bot(), asyncio.Event(), []
 
     @getattr(bot, slow)("*")

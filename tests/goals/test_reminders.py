@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from proteus_bot import Bot, Chat, ConfigError, Context
-from proteus_bot.runtime.followers import followers
-from proteus_bot.runtime.timetable import local, next_time
+from proteus_bot.features.cron import local, next_time
+from proteus_bot.messaging.attached import AttachedSessions
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import calls
 from tests.kit import eventually
@@ -129,7 +129,7 @@ async def test_a_forgotten_reminder_does_not_fire(run_bot, any_store):
 
 async def test_a_removed_users_reminder_does_not_fire(run_bot):
     tester = await start(run_bot, allowed_users=[9])
-    access, removed = tester.bot.running.runtime.access, tester.chat
+    access, removed = tester.bot.running.access, tester.chat
     await access.allow(removed.id)
     await use(tester, calls("set_reminder", text="x", in_minutes=5))
     await access.remove(removed.id)
@@ -144,7 +144,7 @@ async def test_a_groups_upgrade_carries_its_reminders_along(run_bot):
     old = tester.telegram.group(supergroup=False)
     await use(tester, calls("set_reminder", text="Stand-up", in_minutes=5), chat=old)
     new = old.upgrade()
-    await eventually(lambda: followers(tester.store, Chat(new.id)))
+    await eventually(lambda: AttachedSessions(tester.store, "reminder").sessions_of(Chat(new.id)))
     assert "Stand-up" in await use(tester, calls("list_reminders"), chat=new)
     await tester.advance(301)
     assert (await new.reply()).text == f"⏰ {new.user.name}: Stand-up"

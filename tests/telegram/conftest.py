@@ -13,9 +13,9 @@ class Once(Retry):
 
 @pytest.fixture(autouse=True)
 def _short_back_offs(monkeypatch):
-    for module in ("telegram.api", "telegram.polling", "runtime.outbox"):
+    for module in ("telegram.api", "telegram.polling", "messaging.outbox"):
         monkeypatch.setattr(f"proteus_bot.{module}.backoff", lambda *_, **__: 0.01)
-    monkeypatch.setattr("proteus_bot.runtime.models.Retry", Once)
+    monkeypatch.setattr("proteus_bot.runs.models.Retry", Once)
 
 
 @pytest.fixture

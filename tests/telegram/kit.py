@@ -1,6 +1,6 @@
 """What the Telegram tests share."""
 
-from proteus_bot.runtime.set_aside import list_set_aside
+from proteus_bot.sessions.set_aside import list_set_aside
 
 ME = "@proteus_test_bot"
 JPEG = b"\xff\xd8\xff\xe0 a picture that is longer than its thumbnail"

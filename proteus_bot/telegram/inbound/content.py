@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from proteus_bot.runtime.inbox import Attachment
+from proteus_bot.messaging.entries import Attachment
 from proteus_bot.telegram.inbound import rich
 from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 

@@ -2,24 +2,21 @@
 
 from typing import Any
 
-from proteus_bot.agent import Chat, User
-from proteus_bot.runtime.inbox import Invocation, Origin
-from proteus_bot.runtime.services import Runtime
-from proteus_bot.telegram.inbound.batch import Batch
-from proteus_bot.telegram.types import NOWHERE, Peer
+from proteus_bot.chat import NOBODY, NOWHERE, Chat
+from proteus_bot.messaging.entries import Invocation, Origin
+from proteus_bot.messaging.inbox import Batch, Inbox
+from proteus_bot.telegram.types import Peer
 
 _SENDER_FIELDS = ("sender_chat", "from", "user", "actor_chat", "voter_chat", "chat")
 
 
-async def pass_to_handler(
-    runtime: Runtime, kind: str, update: dict[str, Any], batch: Batch
-) -> None:
+async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch: Batch) -> None:
     payload = update[kind]
     who = next((payload[name] for name in _SENDER_FIELDS if name in payload), {"id": 0})
     sender = Peer.model_validate(who)
     # A business or guest chat's id can collide with an ordinary one's.
     chat = NOWHERE if "business" in kind or "guest" in kind else _chat_of(payload, sender)
-    user = await runtime.access.admit(sender.as_user(), chat) if sender.id else User(0)
+    user = await inbox.admit(sender.as_user(), chat) if sender.id else NOBODY
     if user and not sender.is_bot:
         invocation = Invocation(Origin(user, chat), f"update:{kind}", payload)
         batch.post(invocation, f"{update['update_id']}:{kind}:{sender.id}", is_addressed=False)

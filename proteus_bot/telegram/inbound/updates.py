@@ -3,16 +3,12 @@
 import logging
 from typing import Any
 
-from proteus_bot.runtime.inbox import session_of
-from proteus_bot.runtime.services import Runtime
-from proteus_bot.runtime.stops import Stop
-from proteus_bot.store import StoreUnavailable
-from proteus_bot.telegram.buttons import Signer
+from proteus_bot.messaging.inbox import Batch, Inbox
+from proteus_bot.store import Conflict, StoreUnavailable
 from proteus_bot.telegram.channel import TelegramChannel
-from proteus_bot.telegram.inbound.batch import Batch
 from proteus_bot.telegram.inbound.messages import Messages
 from proteus_bot.telegram.inbound.others import pass_to_handler
-from proteus_bot.telegram.inbound.presses import Presses
+from proteus_bot.telegram.inbound.presses import PressAnswers, Presses
 from proteus_bot.telegram.types import CallbackQuery, Me, Message, StoppedGeneration
 
 log = logging.getLogger(__name__)
@@ -21,32 +17,45 @@ _ALWAYS_READ = ("message", "edited_message", "callback_query", "stopped_message_
 
 
 class Inbound:
-    def __init__(self, runtime: Runtime, channel: TelegramChannel, signer: Signer, me: Me) -> None:
-        self._runtime, self._channel = runtime, channel
-        self._messages, self._presses = Messages(runtime, me), Presses(runtime, signer)
-        self._handled = runtime.hooks.named("update")
+    """Telegram's side of the `Inbox`, for polls and webhook posts alike."""
+
+    def __init__(self, inbox: Inbox, channel: TelegramChannel, presses: Presses, me: Me) -> None:
+        self._inbox, self._channel = inbox, channel
+        self._messages, self._presses = Messages(inbox, me), presses
+        self._handled = inbox.update_types()
         self.allowed_updates = list(dict.fromkeys([*_ALWAYS_READ, *self._handled]))
 
     async def accept(self, updates: list[Any]) -> None:
         """Returns once they are stored. Raises only `StoreUnavailable`."""
-        batch = Batch(self._runtime)
+        batch = self._inbox.batch()
+        answers: PressAnswers = {}
         for update in updates:
             try:
-                await self._read(update, batch)
+                await self._read(update, batch, answers)
             except StoreUnavailable:
                 raise
             except Exception as error:  # its message could quote the user's text
                 log.warning("Skipped an update that cannot be read (%s)", type(error).__name__)
-        await batch.store()
-        for press_id, text in batch.press_answers.items():
+        try:
+            refused = await batch.store()
+        except Conflict:  # read again, they are known as duplicates
+            await self.accept(updates)
+            return
+        if refused:
+            await self._inbox.tell_of_full(refused)
+        for press_id, text in answers.items():
             self._channel.answer_press(press_id, text)
 
-    async def _read(self, update: dict[str, Any], batch: Batch) -> None:
+    async def _read(self, update: dict[str, Any], batch: Batch, answers: PressAnswers) -> None:
         kind = next((kind for kind in self.allowed_updates if kind in update), None)
-        if kind and not await self._take(kind, update[kind], batch) and kind in self._handled:
-            await pass_to_handler(self._runtime, kind, update, batch)
+        if (
+            kind
+            and not await self._take(kind, update[kind], batch, answers)
+            and kind in self._handled
+        ):
+            await pass_to_handler(self._inbox, kind, update, batch)
 
-    async def _take(self, kind: str, payload: Any, batch: Batch) -> bool:
+    async def _take(self, kind: str, payload: Any, batch: Batch, answers: PressAnswers) -> bool:
         """Whether the bot deals with it itself."""
         match kind:
             case "message":
@@ -54,10 +63,10 @@ class Inbound:
             case "edited_message":
                 return await self._messages.read_edit(Message.model_validate(payload), batch)
             case "callback_query":
-                return await self._presses.read(CallbackQuery.model_validate(payload), batch)
+                query = CallbackQuery.model_validate(payload)
+                return await self._presses.read(query, batch, answers)
             case "stopped_message_generation":
                 stopped = StoppedGeneration.model_validate(payload)
-                session = session_of(stopped.chat.as_chat(stopped.message_thread_id))
-                batch.writes.signals.append(Stop(session, stopped.draft_id).signal())
+                batch.stop_turn(stopped.chat.as_chat(stopped.message_thread_id), stopped.draft_id)
                 return True
         return False

@@ -17,7 +17,7 @@ from proteus_bot.bot import Bot
 from proteus_bot.bot.process import run_loop, until_signalled
 from proteus_bot.errors import ConfigError
 from proteus_bot.redaction import redact
-from proteus_bot.runtime.hooks import TurnReport
+from proteus_bot.runs.hooks import TurnReport
 from proteus_bot.settings import Settings
 from proteus_bot.telegram.api import BotApi
 from proteus_bot.testing.playground import scripted
@@ -96,7 +96,7 @@ def _choose_model(bot: Bot, is_scripted: bool, lists_tools: bool) -> dict[str, A
         if bot.settings.llm_base_url and bot.settings.llm_model:
             return {"model": bot.settings.llm_model}
     bot.provider_override = scripted.scripted_model()
-    tools = [tool.spec for tool in bot.agent.tools]
+    tools = [tool.spec for tool in bot.definition().agent.tools]
     examples = {tool.name: scripted.example_call(tool) for tool in tools if lists_tools}
     return {"model": None, "phrases": list(scripted.phrases(tools)), "tools": examples}
 

@@ -11,7 +11,7 @@ from proteus_bot.testing.playground.people import BOT_USERNAME
 
 _SECONDS_A_WORD = 0.035
 _DEEPEST_EXAMPLE = 6
-# The lines in brackets that the runtime adds, and the mention that a group needs.
+# The lines in brackets that the bot adds, and the mention that a group needs.
 _NOT_TYPED = re.compile(rf"^\[.*\]$|@{BOT_USERNAME}\b", re.MULTILINE)
 
 _INTRODUCTION = (

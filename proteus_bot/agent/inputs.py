@@ -1,0 +1,46 @@
+"""What a run is given by whoever drives it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from proteus_bot.agent.context import Context
+from proteus_bot.agent.events import Progress
+from proteus_bot.agent.policy import Policy
+from proteus_bot.agent.state import CallState, PendingCall
+from proteus_bot.errors import ConfigError
+from proteus_bot.llm import Message, Provider
+from proteus_bot.texts import Texts
+
+Confirm = Callable[[PendingCall], bool | Awaitable[bool]]
+
+
+class Driver:
+    """What saves a run, audits it and gives it models. This one is for an agent that runs alone."""
+
+    async def save(self) -> None:
+        """Returns once the run's state, as it is now, would survive a crash."""
+
+    def record(self, call: CallState) -> None:
+        """Notes in the audit trail that a call has ended or has begun to wait."""
+
+    def provider(self, own: Provider | None) -> Provider:
+        """The provider to use, for an agent that may have one of its own."""
+        if own is None:
+            raise ConfigError("This agent has no model. Pass it a provider, or give it to a Bot.")
+        return own
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunInputs:
+    """All that a run needs besides its own state. None of it is stored."""
+
+    context: Context = field(default_factory=Context)
+    system: str = ""
+    """The instructions, worked out once for all of the run's model calls."""
+    history: Sequence[Message] = ()
+    driver: Driver = field(default_factory=Driver)
+    emit: Callable[[Progress], None] = lambda event: None
+    streams: bool = False
+    confirm: Confirm | None = None
+    policy: Policy = field(default_factory=Policy)
+    texts: Texts = field(default_factory=Texts)

@@ -1,0 +1,67 @@
+"""Who is talking, where, and what a message can carry. Every layer shares these."""
+
+from dataclasses import dataclass, field
+
+TELEGRAM = "telegram"
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    """Whoever asks. Telegram's ids are numbers, and all others are text, such as `http:SESSION`."""
+
+    id: int | str
+    name: str = ""
+    username: str | None = None
+    language: str | None = None
+    is_owner: bool = False
+    is_anonymous: bool = False
+    """Writes as a group or a channel, so the person is unknown."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    """A place to talk in: a chat of one channel, and the topic within it if it has topics."""
+
+    id: int | str
+    topic: int | None = None
+    channel: str = TELEGRAM
+    is_group: bool = False
+
+    @property
+    def key(self) -> str:
+        """Names the chat among all channels. Its topics share it."""
+        return f"{self.channel}:{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    """An inline button. A press goes to the `@bot.button(name)` handler, with `data`."""
+
+    label: str
+    name: str
+    data: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file to send."""
+
+    name: str
+    data: bytes = field(repr=False)
+    is_photo: bool = False
+
+
+NOWHERE = Chat(0)
+"""The chat of work that has none. Nothing is sent there, and nobody can be asked there."""
+NOBODY = User(0)
+"""The sender of an update that has none."""
+
+
+def as_chat(chat: Chat | int, topic: int | None = None) -> Chat:
+    """A number is a Telegram chat's id."""
+    return Chat(chat, topic, is_group=chat < 0) if isinstance(chat, int) else chat
+
+
+def is_person(user: User) -> bool:
+    """False for a job, an attention rule and `NOBODY`, which have no access to lose."""
+    return user.id != NOBODY.id and not str(user.id).startswith(("job:", "rule:"))

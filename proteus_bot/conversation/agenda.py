@@ -1,0 +1,197 @@
+"""Decides what a conversation does next. No I/O.
+
+Items are taken in order, with three exceptions. What was cut off comes first, then wakes and an
+upgraded group's history. And a user who is over the rate limit is passed over, so as not to hold up
+a group.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from proteus_bot.chat import Chat
+from proteus_bot.conversation.state import ActiveTurn, ConversationState
+from proteus_bot.messaging.entries import (
+    AddTurns,
+    Control,
+    Entry,
+    Flushed,
+    Incoming,
+    Invocation,
+    Moved,
+    Origin,
+    Wake,
+    session_of,
+)
+from proteus_bot.messaging.stops import Stop
+from proteus_bot.runs.waiting import Wait
+from proteus_bot.store import Item
+
+Mail = list[tuple[Item, Entry]]
+Handled = Invocation | Control | AddTurns | Moved
+
+_LONGEST_SETTLE = 30.0
+_MOVE_SETTLE = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Recover:
+    """Go on with the turn that was cut off."""
+
+    active: ActiveTurn
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Take a new turn for these messages."""
+
+    items: list[Item]
+    messages: list[Incoming]
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """Go on with the parked turn that this wakes."""
+
+    item: Item
+    wake: Wake
+
+
+@dataclass(frozen=True, slots=True)
+class Handle:
+    """Deal with an entry that needs no model."""
+
+    item: Item
+    entry: Handled
+
+
+@dataclass(frozen=True, slots=True)
+class Withdraw:
+    """End these waits, and do nothing until their wakes come, since a press may have been first."""
+
+    waits: list[Wait]
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """Take these out of the mailbox, as there is nothing to do for them."""
+
+    items: list[Item]
+
+
+@dataclass(frozen=True, slots=True)
+class Rest:
+    """Do nothing until then, or until more mail comes."""
+
+    until: float | None
+
+
+Work = Recover | Answer | Resume | Handle | Withdraw | Drop | Rest
+
+
+def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> Work:
+    if state.active:
+        return Recover(state.active)
+    for item, entry in mail:
+        if isinstance(entry, Invocation) and item.id == state.invoking:
+            return Handle(item, entry)
+    for item, entry in mail:
+        if isinstance(entry, Wake):
+            return Resume(item, entry)
+        if isinstance(entry, AddTurns) and entry.come_first:
+            return Handle(item, entry)
+    deferred = {user for user, until in state.deferred.items() if until > now}
+    ready = [(item, entry) for item, entry in mail if _sender(entry) not in deferred]
+    if not ready:
+        return Rest(min((state.deferred[user] for user in deferred), default=None))
+    item, entry = ready[0]
+    match entry:
+        case Incoming():
+            return _answer(state, ready, now)
+        case Moved() if entry.new.key == chat.key:  # the history is on its way from the old id
+            return Rest(until) if (until := item.at + _MOVE_SETTLE) > now else Drop([item])
+        case Wake() | Flushed():  # no erasure is waiting for it any more
+            return Drop([item])
+    waits = list(_superseded(state, item, entry))
+    return Withdraw(waits) if waits else Handle(item, entry)
+
+
+def items_of(work: Work, items: list[Item]) -> list[Item]:
+    """Those of the mailbox that the work is for."""
+    match work:
+        case Recover(active):
+            return [item for item in items if item.id in active.items]
+        case Answer(own) | Drop(own):
+            return own
+        case Resume(item) | Handle(item):
+            return [item]
+    return items[:1]
+
+
+def adds_data(work: Work) -> bool:
+    """Whether it is new work that may store something about the chat."""
+    is_handled = isinstance(work, Handle) and isinstance(work.entry, Invocation | AddTurns)
+    return is_handled or isinstance(work, Answer)
+
+
+def is_stopped(origin: Origin, mail: Mail) -> bool:
+    """Whether a `/stop` for the turn already waits behind it."""
+    session = session_of(origin.chat)
+    return any(
+        isinstance(entry, Control)
+        and entry.action == "stop"
+        and Stop(session, command=entry.origin).hits(origin, None)
+        for _, entry in mail
+    )
+
+
+def _answer(state: ConversationState, mail: Mail, now: float) -> Work:
+    batch = _batch(mail)
+    items, messages = [item for item, _ in batch], [message for _, message in batch]
+    settled_at = min(items[-1].at + messages[-1].settle, items[0].at + _LONGEST_SETTLE)
+    if messages[-1].settle and settled_at > now:
+        return Rest(settled_at)
+    if not any(message.is_addressed for message in messages):
+        return Drop(items)
+    waits = list(_superseded(state, items[-1], messages[-1]))
+    return Withdraw(waits) if waits else Answer(items, messages)
+
+
+def _batch(mail: Mail) -> list[tuple[Item, Incoming]]:
+    """The first message, and those of its sender that can be answered with it."""
+    batch: list[tuple[Item, Incoming]] = []
+    for item, entry in mail:
+        is_aside = isinstance(entry, Invocation) and entry.is_update
+        if not batch or (_sender(entry) == _sender(batch[0][1]) and not is_aside):
+            if not isinstance(entry, Incoming) or (batch and not _joins(batch[-1], item, entry)):
+                break
+            batch.append((item, entry))
+        elif not batch[-1][1].settle:  # only an album or a paste reaches past someone else
+            break
+    return batch
+
+
+def _joins(previous: tuple[Item, Incoming], item: Item, message: Incoming) -> bool:
+    earlier_item, earlier = previous
+    if earlier.origin.receipt or message.origin.receipt:
+        return False  # each caller is owed an outcome of their own
+    if earlier.is_addressed and message.is_addressed:
+        return True
+    return bool(earlier.settle) and item.at - earlier_item.at <= earlier.settle
+
+
+def _superseded(state: ConversationState, item: Item, entry: Entry) -> Iterator[Wait]:
+    """The waits that this entry does away with."""
+    action = entry.action if isinstance(entry, Control) else None
+    for parked in state.parked:
+        # A message that was written before the card appeared says nothing about it.
+        is_later = isinstance(entry, Incoming) and item.at >= parked.since
+        if isinstance(entry, Moved) or action in ("forget", "erase"):
+            yield from parked.waiting.waits
+        elif (action or is_later) and _sender(entry) == str(parked.origin.user.id):
+            yield from (wait for wait in parked.waiting.waits if wait.is_the_askers)
+
+
+def _sender(entry: Entry) -> str | None:
+    if isinstance(entry, Incoming | Invocation | Control):
+        return str(entry.origin.user.id)
+    return None

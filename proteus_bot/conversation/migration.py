@@ -1,0 +1,19 @@
+"""A chat's move to a new id, as when a group becomes a supergroup."""
+
+from collections.abc import Sequence
+
+from proteus_bot.conversation.announcements import is_unprompted
+from proteus_bot.conversation.state import Conversation
+from proteus_bot.messaging.chat_data import ChatKeeper
+from proteus_bot.messaging.entries import AddTurns, Moved, post_to
+
+
+async def move(conversation: Conversation, moved: Moved, keepers: Sequence[ChatKeeper]) -> None:
+    """Hands over the history, and has each keeper hand over what is its own."""
+    session = conversation.session
+    session.stage(*[await keeper.move(moved.old, moved.new) for keeper in keepers])
+    if turns := conversation.turns:
+        # What a job or a goal says to the old id after the upgrade is news, and not the past.
+        is_past = not all(map(is_unprompted, turns))
+        session.stage(post_to(moved.new, AddTurns(turns, come_first=is_past)))
+    conversation.clear()

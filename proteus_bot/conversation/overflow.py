@@ -1,0 +1,79 @@
+"""Gets a turn through a host that finds its prompt too long, or will not take its files."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from proteus_bot.agent.history import Turn, flatten
+from proteus_bot.agent.state import RunState
+from proteus_bot.documents.files import without
+from proteus_bot.llm import (
+    BadRequestError,
+    ContextOverflowError,
+    Message,
+    Request,
+    ServerError,
+)
+from proteus_bot.runs.execution import Execution
+
+T = TypeVar("T")
+
+_COMPACTIONS = 2
+
+
+class OverflowRecovery:
+    """Tries a run again with less: a compacted history, or no files.
+
+    `turns` is the history as the host took it. It is worth keeping only if the turn worked.
+    """
+
+    def __init__(self, execution: Execution, prefix: Request, turns: list[Turn]) -> None:
+        self.turns = turns
+        self.dropped_own_files = False
+        self._execution, self._prefix = execution, prefix
+        self._compactions = 0
+
+    async def run(self, run: RunState, attempt: Callable[[list[Message]], Awaitable[T]]) -> T:
+        budget = self._execution.budget
+        if not run.iterations:
+            budget.admit(self._prefix, run.messages)
+        if self.turns and not budget.fits(self._prefix, [*flatten(self.turns), *run.messages]):
+            await self._shrink(run)
+        while True:
+            try:
+                result = await attempt(flatten(self.turns))
+                break
+            except ContextOverflowError:
+                if not self.turns:
+                    raise
+                await self._shrink(run)
+            except (BadRequestError, ServerError) as error:
+                # Some hosts refuse a picture with a 500. Any other 5xx is an outage.
+                if isinstance(error, ServerError) and error.status != 500:
+                    raise
+                if self._withhold(run.messages):
+                    self.dropped_own_files = True
+                elif not self._withhold(flatten(self.turns)):
+                    raise
+        if withheld := self._execution.withheld_files:
+            run.messages = [without(message, withheld) for message in run.messages]
+            self.turns = [[without(message, withheld) for message in turn] for turn in self.turns]
+        return result
+
+    async def _shrink(self, run: RunState) -> None:
+        self._compactions += 1
+        if self._compactions > _COMPACTIONS:
+            self.turns = []
+        else:
+            execution = self._execution
+            provider = execution.provider(execution.agent.provider)
+            self.turns = await execution.budget.compact(
+                provider, self._prefix, self.turns, run.messages
+            )
+
+    def _withhold(self, messages: Sequence[Message]) -> bool:
+        """Whether those messages had files that were not yet withheld."""
+        fresh = {
+            m.ref for message in messages for m in message.media
+        } - self._execution.withheld_files
+        self._execution.withheld_files |= fresh
+        return bool(fresh)

@@ -1,0 +1,159 @@
+"""Carries out the next work on a conversation's agenda, one piece for each claim."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from proteus_bot.chat import Chat
+from proteus_bot.conversation import agenda
+from proteus_bot.conversation.announcements import add_turns
+from proteus_bot.conversation.erasure import Eraser
+from proteus_bot.conversation.handlers import Handlers
+from proteus_bot.conversation.migration import move
+from proteus_bot.conversation.rates import Rates
+from proteus_bot.conversation.state import Conversation, ConversationState
+from proteus_bot.conversation.turns import Turns, TurnWork
+from proteus_bot.messaging.channel import Channels, Reply
+from proteus_bot.messaging.chat_data import ChatKeeper, ChatProcessor
+from proteus_bot.messaging.entries import ENTRY, AddTurns, Control, Invocation, Moved, chat_of
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.store import Item, Release
+from proteus_bot.texts import Texts
+
+log = logging.getLogger(__name__)
+
+_ERASURE_RECHECK_SECONDS = 5.0  # in case its nudge misses a topic that began that very moment
+
+
+@dataclass(frozen=True)
+class Conversations(ChatProcessor):
+    """The processor of every conversation."""
+
+    turns: Turns
+    handlers: Handlers
+    rates: Rates
+    eraser: Eraser
+    keepers: Sequence[ChatKeeper]
+    channels: Channels
+    outbox: Outbox
+    texts: Texts
+    idle_seconds: float | None
+    """How long an idle conversation keeps its history."""
+
+    def chat_of(self, session: HeldSession, item: Item) -> Chat:
+        return chat_of(session.id)
+
+    async def process(self, session: HeldSession) -> Release:
+        conversation, mail = self._open(session)
+        self.channels.require(conversation.chat.channel)
+        release = await self._do(conversation, _next_work(conversation, mail), mail)
+        times = [release.wake_at, self._apply_retention(conversation, mail)]
+        times += [parked.waiting.keep_deadlines(session) for parked in conversation.state.parked]
+        conversation.stage_state()
+        return Release(min(filter(None, times), default=None), release.waiting)
+
+    async def give_up(self, session: HeldSession, reason: str) -> None:
+        conversation, mail = self._open(session)
+        work = _next_work(conversation, mail)
+        self.set_aside(session, agenda.items_of(work, session.items), reason)
+        conversation.state.invoking = conversation.state.erasure_deadline = None
+        if isinstance(work, TurnWork):
+            await self.turns.abandon(conversation, work)
+        elif isinstance(work, agenda.Handle) and isinstance(work.entry, Invocation | Control):
+            self._say(
+                conversation, Reply(self.texts.set_aside, to=work.entry.origin, failure="internal")
+            )
+        conversation.stage_state()
+
+    def _open(self, session: HeldSession) -> tuple[Conversation, agenda.Mail]:
+        mail: agenda.Mail = []
+        for item in session.items:
+            if not item.body:  # a nudge
+                session.consume([item])
+                continue
+            try:
+                mail.append((item, ENTRY.decode(item.body)))
+            except ValueError:
+                log.error("Set aside an item that cannot be read")
+                self.set_aside(session, [item], "The item cannot be read.")
+        try:
+            return Conversation(session), mail
+        except ValueError:
+            if not (mail and isinstance(first := mail[0][1], Control) and first.action != "stop"):
+                raise
+            return Conversation(session, ConversationState()), mail  # it is to be cleared anyway
+
+    async def _do(
+        self, conversation: Conversation, work: agenda.Work, mail: agenda.Mail
+    ) -> Release:
+        session = conversation.session
+        for_erasure = Release(session.now() + _ERASURE_RECHECK_SECONDS, waiting=True)
+        if agenda.adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
+            return for_erasure
+        if not await self.rates.allow(conversation, work):
+            return Release()
+        match work:
+            case agenda.Rest(until):
+                return Release(until, waiting=True)
+            case agenda.Withdraw(waits):
+                for parked in conversation.state.parked:
+                    parked.waiting.withdraw(session, waits)
+                return Release(waiting=True)
+            case agenda.Drop(items):
+                session.consume(items)
+            case agenda.Handle(item, entry):
+                if not await self._handle(conversation, item, entry, mail):
+                    return for_erasure
+                session.consume([item])
+            case _:
+                await self.turns.take(conversation, work, mail)
+        return Release()
+
+    async def _handle(
+        self, conversation: Conversation, item: Item, entry: agenda.Handled, mail: agenda.Mail
+    ) -> bool:
+        """False while it waits for the chat's erasure."""
+        texts, state = self.texts, conversation.state
+        match entry:
+            case Invocation():
+                self._say(conversation, await self.handlers.invoke(conversation, item, entry))
+            case Moved():
+                await move(conversation, entry, self.keepers)
+            case AddTurns():
+                add_turns(conversation, entry)
+            case Control(origin, "stop"):
+                answer = "" if state.was_stopped else texts.nothing_to_stop
+                self._say(conversation, Reply(answer, to=origin))
+                state.was_stopped = False
+            case Control(origin, "new"):
+                conversation.clear()
+                self._say(conversation, Reply(texts.new_conversation, to=origin))
+            case Control(origin, action):
+                if not await self.eraser.pass_mark(conversation, entry, mail):
+                    return False
+                if action == "forget":
+                    self._say(conversation, Reply(texts.forgotten, to=origin))
+        return True
+
+    def _say(self, conversation: Conversation, reply: Reply) -> None:
+        self.outbox.say(
+            conversation.session, reply.to.chat if reply.to else conversation.chat, reply
+        )
+
+    def _apply_retention(self, conversation: Conversation, mail: agenda.Mail) -> float | None:
+        """Clears a conversation that has been idle too long, and says when to look again."""
+        state, now = conversation.state, conversation.session.now()
+        # The bot's own words do not count, or a daily reminder would keep a history for ever.
+        is_in_use = state.parked or any(not isinstance(entry, AddTurns) for _, entry in mail)
+        if self.idle_seconds is None or not conversation.has_history:
+            state.idle_until = None
+        elif is_in_use or state.idle_until is None:
+            state.idle_until = now + self.idle_seconds
+        elif state.idle_until <= now:
+            conversation.clear()
+        return conversation.state.idle_until
+
+
+def _next_work(conversation: Conversation, mail: agenda.Mail) -> agenda.Work:
+    return agenda.next_work(conversation.state, mail, conversation.chat, conversation.session.now())

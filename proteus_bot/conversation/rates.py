@@ -1,0 +1,60 @@
+"""Keeps each user within their rate of turns and of commands."""
+
+from dataclasses import dataclass
+
+from proteus_bot.conversation import agenda
+from proteus_bot.conversation.state import Conversation
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import Control, Invocation, Origin
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.runs.budgets import Budgets
+from proteus_bot.texts import Texts
+
+_RETRY_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Counts work against its sender's rate. One who is over it is told once, and put off."""
+
+    budgets: Budgets
+    outbox: Outbox
+    texts: Texts
+
+    async def allow(self, conversation: Conversation, work: agenda.Work) -> bool:
+        session, state = conversation.session, conversation.state
+        if isinstance(work, agenda.Answer):
+            origin = work.messages[-1].origin
+            is_allowed = await self.budgets.allows_turn(session, origin.user)
+            # A caller is told and may try again, and a rate of zero never passes.
+            if not is_allowed and (origin.receipt or not self.budgets.turns_per_minute):
+                self._tell(conversation, origin)
+                session.consume(work.items)
+                return False
+        elif commander := _commander(conversation, work):
+            origin = commander
+            is_allowed = await self.budgets.allows_command(session, origin.user)
+        else:
+            return True
+        if is_allowed:
+            state.deferred.pop(str(origin.user.id), None)
+        else:
+            self._tell(conversation, origin)
+            state.deferred[str(origin.user.id)] = session.now() + _RETRY_SECONDS
+        return is_allowed
+
+    def _tell(self, conversation: Conversation, origin: Origin) -> None:
+        if str(origin.user.id) not in conversation.state.deferred:
+            notice = Reply(self.texts.too_fast, to=origin, failure="limit")
+            self.outbox.say(conversation.session, origin.chat, notice)
+
+
+def _commander(conversation: Conversation, work: agenda.Work) -> Origin | None:
+    """Commands and presses cost no tokens, but their answers share the bot's send rate."""
+    state = conversation.state
+    match work:
+        case agenda.Handle(_, Control(origin, action)) if action != "erase" and not origin.receipt:
+            return origin if state.erasure_deadline is None else None
+        case agenda.Handle(item, Invocation(origin) as entry) if not entry.is_update:
+            return origin if item.id != state.invoking else None
+    return None

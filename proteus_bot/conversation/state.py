@@ -1,0 +1,120 @@
+"""What a conversation keeps between claims."""
+
+from dataclasses import dataclass, field
+
+from pydantic import with_config
+from typing_extensions import TypedDict
+
+from proteus_bot.agent.history import Turn
+from proteus_bot.agent.state import RunState
+from proteus_bot.chat import User
+from proteus_bot.conversation import format1
+from proteus_bot.messaging.cards import Approval
+from proteus_bot.messaging.entries import Origin, Wake, chat_of
+from proteus_bot.runs.audit import AuditEntry
+from proteus_bot.runs.waiting import Waiting
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.sessions.held import HeldSession
+
+
+@dataclass(slots=True)
+class ParkedTurn:
+    """A turn that waits. Its run and its history are a record, to keep this state small."""
+
+    run_id: str
+    origin: Origin
+    waiting: Waiting
+    since: float = 0.0
+    was_answered: bool = False
+    """One of its latest waits has ended by more than a withdrawal, so the user is owed a reply."""
+
+
+@dataclass(slots=True)
+class ActiveTurn:
+    """The turn under way. Its items stay in the mailbox until it ends or is parked."""
+
+    run: RunState
+    origin: Origin
+    items: list[int]
+    notices: list[str] = field(default_factory=list)
+    unreported: list[AuditEntry] = field(default_factory=list)
+    """Kept for the `after_turn` hooks, if there are any, so that a restart loses them none."""
+
+
+@with_config(extra="forbid")
+@dataclass(slots=True)
+class ConversationState:
+    """All of a conversation but its history and its mailbox."""
+
+    active: ActiveTurn | None = None
+    parked: list[ParkedTurn] = field(default_factory=list)
+    invoking: int | None = None
+    """The item whose handler has been started."""
+    deferred: dict[str, float] = field(default_factory=dict)
+    """Users over their rate, and when to try them again."""
+    was_stopped: bool = False
+    scale: float = 1.0
+    idle_until: float | None = None
+    erasure_deadline: float | None = None
+    """While it waits for the chat's erasure: when it will wait no longer."""
+
+    def parked_run(self, run_id: str) -> ParkedTurn | None:
+        return next((one for one in self.parked if one.run_id == run_id), None)
+
+    def parked_for(self, wake: Wake) -> ParkedTurn | None:
+        return next((one for one in self.parked if one.waiting.find(wake)), None)
+
+    def open_approvals(self, asker: User | None = None) -> list[Approval]:
+        """One asker's, or everyone's."""
+        turns = (one for one in self.parked if asker is None or one.origin.user.id == asker.id)
+        return [approval for one in turns for approval in one.waiting.approvals]
+
+
+class _StoredTurn(TypedDict):
+    messages: Turn
+
+
+_STATE: Codec[ConversationState] = Codec(ConversationState, upgrade=format1.state)
+_TURN: Codec[_StoredTurn] = Codec(_StoredTurn, sparse=True, upgrade=format1.turn)
+_BLANK = ConversationState()
+
+
+class Conversation:
+    """A held conversation, decoded. Raises `ValueError` if its state cannot be read."""
+
+    def __init__(self, session: HeldSession, state: ConversationState | None = None) -> None:
+        self.session, self.chat = session, chat_of(session.id)
+        self.state = state or (
+            _STATE.decode(session.state) if session.state else ConversationState()
+        )
+        self._turns: list[Turn] | None = None
+
+    @property
+    def turns(self) -> list[Turn]:
+        if self._turns is None:
+            stored = self.session.history
+            self._turns = [_TURN.decode(turn)["messages"] for turn in stored]
+            if stored and stored[0].startswith(b"["):  # version 1's, which is slow to read
+                self.replace(self._turns)
+        return self._turns
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self.session.history)
+
+    def stage_state(self) -> None:
+        self.session.stage_state(b"" if self.state == _BLANK else _STATE.encode(self.state))
+
+    def append(self, turn: Turn) -> None:
+        self.session.append_history(_TURN.encode({"messages": turn}))
+        if self._turns is not None:
+            self._turns = [*self._turns, turn]
+
+    def replace(self, turns: list[Turn]) -> None:
+        self._turns = turns
+        self.session.replace_history([_TURN.encode({"messages": turn}) for turn in turns])
+
+    def clear(self) -> None:
+        """Begins afresh. Turns that wait for other people's decisions go on waiting."""
+        self.replace([])
+        self.state = ConversationState(parked=self.state.parked)

@@ -1,0 +1,257 @@
+"""A turn from a message or a wake, to its reply or to where it must wait."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from proteus_bot.agent.history import Turn, flatten
+from proteus_bot.conversation.overflow import OverflowRecovery
+from proteus_bot.conversation.parking import ParkedRun, Parking
+from proteus_bot.conversation.preview import PreviewFeed, preview_key
+from proteus_bot.conversation.prompt import compose
+from proteus_bot.conversation.state import ActiveTurn, Conversation, ParkedTurn
+from proteus_bot.documents.files import Files
+from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
+from proteus_bot.messaging.channel import Channels, Failure, Reply
+from proteus_bot.messaging.entries import Incoming, Origin, Wake
+from proteus_bot.messaging.stops import Stopped, Stops
+from proteus_bot.runs.budgets import BudgetSpent
+from proteus_bot.runs.contexts import Contexts
+from proteus_bot.runs.execution import Execution, Executor
+from proteus_bot.runs.hooks import Hooks, TurnReport
+from proteus_bot.runs.waiting import Wait, Waiting
+from proteus_bot.store import SessionStore
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TurnParts:
+    """What a turn uses besides its conversation."""
+
+    store: SessionStore
+    executor: Executor
+    contexts: Contexts
+    channels: Channels
+    stops: Stops
+    files: Files
+    hooks: Hooks
+
+
+@dataclass(frozen=True, slots=True)
+class _Stretch:
+    """How the work of one claim ended, besides what the run itself says."""
+
+    history: list[Turn] = field(default_factory=list)
+    waits: Sequence[Wait] = ()
+    failure: Failure | None = None
+    joins_history: bool = True
+
+
+class TurnInProgress:
+    """One turn during one claim. `history` is a resumed turn's own; a new one has none."""
+
+    def __init__(
+        self,
+        parts: TurnParts,
+        conversation: Conversation,
+        active: ActiveTurn,
+        history: list[Turn] | None = None,
+    ) -> None:
+        self._parts, self._conversation, self._active = parts, conversation, active
+        self._session, self._run, self._own_history = conversation.session, active.run, history
+        self._outbox, self._texts = parts.executor.outbox, parts.executor.texts
+        self._items = [item for item in self._session.items if item.id in active.items]
+        self._parking = Parking(parts.store, conversation)
+        self._parked = conversation.state.parked_run(active.run.id) or ParkedTurn(
+            active.run.id, active.origin, Waiting()
+        )
+        context = parts.contexts.make(self._session, active.origin.user, active.origin.chat)
+        self.execution = Execution(
+            parts.executor, self._session, context, self._parked.waiting, conversation.stage_state
+        )
+        self.execution.budget.scale = conversation.state.scale
+        if parts.hooks.after_turn:
+            self.execution.audited = active.unreported
+        self._began = time.monotonic()
+
+    @property
+    def origin(self) -> Origin:
+        return self._active.origin
+
+    def wake(self, wake: Wake) -> None:
+        self.execution.wake(self._run, wake)
+        self._parked.was_answered |= wake.ending != "withdrawn"
+
+    def is_only_withdrawn(self, wake: Wake) -> bool:
+        """Whether that wake leaves nothing to do now, and nobody who is owed a reply."""
+        is_owed = self._parked.was_answered and not self._parked.waiting.waits
+        return wake.ending == "withdrawn" and not is_owed
+
+    async def take(self, messages: Sequence[Incoming] = (), *, is_stopped: bool) -> None:
+        """Starts on `messages`, or goes on from where the run is."""
+        parts, origin = self._parts, self._active.origin
+        self._conversation.state.active = self._active
+        channel = parts.channels[origin.chat.channel]
+        feed = PreviewFeed(channel, parts.executor.observer, self._session, origin, self._items)
+        try:
+            stretch = await self._work_to_an_end(messages, feed, is_stopped)
+        finally:
+            await feed.preview.close()
+        text = self._say_how_it_ended(stretch)
+        self._conclude(stretch)
+        await self._report(text)
+        if self._run.stop_reason == "done" and stretch.joins_history:
+            await self._make_room()
+
+    async def withdraw(self) -> None:
+        """After a withdrawal. With its last wait the turn ends, with no model call and no reply."""
+        self._conversation.state.was_stopped = True
+        if not self._parked.waiting.waits:
+            self.execution.end(self._run, "stopped", "[The request was withdrawn]")
+        self._conclude(_Stretch(self._own_history or []))
+        await self._report("")
+
+    async def abandon(self) -> None:
+        """For a turn that keeps failing. Later turns and the audit still learn what has run."""
+        self.execution.end(self._run, "failed", self._texts.set_aside)
+        stretch = _Stretch(failure="internal", joins_history=bool(self._run.messages[:-1]))
+        self._run.remarks, self._active.notices = [], []
+        text = self._say_how_it_ended(stretch)
+        self._conclude(stretch)
+        await self._report(text)
+
+    async def _work_to_an_end(
+        self, messages: Sequence[Incoming], feed: PreviewFeed, is_stopped: bool
+    ) -> _Stretch:
+        """Whatever ends the work early, the run ends as a whole turn that says why."""
+        if is_stopped:
+            return self._stop("")
+        try:
+            async with self._parts.stops.stoppable(feed.turn, self._items[0].at):
+                ended = await self._read(messages) if messages else None
+                return ended or await self._work(feed)
+        except Stopped:
+            return self._stop(feed.turn.text.getvalue().strip())
+        except BudgetSpent as error:
+            return self._fail("limit", error.notice(self._texts), keep=False)
+        except ContextOverflowError as error:
+            log.warning("The prompt does not fit: %s", error)
+            return self._fail("input", self._texts.too_large, keep=False)
+        except LLMError as error:
+            log.error("The model failed: %s: %s", type(error).__name__, error)
+            await self._parts.hooks.report_error(self.execution.context, error)
+            keep = not isinstance(error, BadRequestError)
+            return self._fail("model", self._texts.failed, keep=keep)
+
+    def _stop(self, said: str) -> _Stretch:
+        run, has_begun = self._run, bool(self._run.messages)
+        self._conversation.state.was_stopped = True
+        run.remarks = [said] if said else []
+        self.execution.end(run, "stopped", self._texts.stopped)
+        if said and run.stop_reason == "stopped":
+            run.messages[-1] = Message.assistant(f"{said}\n\n[Stopped by the user]")
+        return _Stretch(joins_history=has_begun)
+
+    def _fail(self, failure: Failure, text: str, *, keep: bool) -> _Stretch:
+        """A message that was refused stays out of the history, unless a tool has run for it."""
+        self.execution.end(self._run, "failed", text)
+        keep = keep or any(message.results for message in self._run.messages)
+        return _Stretch(failure=failure, joins_history=keep)
+
+    async def _read(self, messages: Sequence[Incoming]) -> _Stretch | None:
+        """Begins the run, and ends it too if there is nothing for the model to do."""
+        execution, conversation = self.execution, self._conversation
+        text = "\n".join(message.text for message in messages)
+        if (answer := await self._parts.hooks.answer_before(execution.context, text)) is not None:
+            self._run.finish("done", answer)
+            return _Stretch(joins_history=False)
+        if any(file.is_speech for message in messages for file in message.attachments):
+            # Transcription is not metered, so it is done only for a turn that can be paid for.
+            request = replace(await execution.prefix(), messages=flatten(conversation.turns))
+            await execution.provider(execution.agent.provider).require_room(request)
+        prompt = await compose(messages, conversation.state.open_approvals(), self._parts.files)
+        self._run.messages.append(prompt.message)
+        if prompt.is_empty:
+            return self._fail("input", "\n".join(prompt.problems), keep=False)
+        self._active.notices += prompt.problems
+        return None
+
+    async def _work(self, feed: PreviewFeed) -> _Stretch:
+        conversation, execution, run = self._conversation, self.execution, self._run
+        turns = conversation.turns if self._own_history is None else self._own_history
+        askers = conversation.state.open_approvals(self._active.origin.user)
+        elsewhere = len(askers) - len(execution.waiting.approvals)
+        recovery = OverflowRecovery(execution, await execution.prefix(), turns)
+        waits = await recovery.run(
+            run, lambda past: execution.advance(run, past, open_elsewhere=elsewhere, emit=feed.emit)
+        )
+        if recovery.turns is not turns and self._own_history is None:
+            conversation.replace(recovery.turns)
+        if recovery.dropped_own_files:
+            self._active.notices.append(self._texts.media_refused)
+        return _Stretch(recovery.turns, waits)
+
+    def _say_how_it_ended(self, stretch: _Stretch) -> str:
+        run, origin = self._run, self._active.origin
+        new = Waiting(list(stretch.waits)).approvals
+        spoken, run.remarks = [*run.remarks, run.text], []
+        if any(approval.places != [origin.chat] for approval in new):
+            spoken.append(self._texts.sent_for_approval)
+        for notice in self._active.notices:
+            aside = Reply(notice, to=replace(origin, receipt=None))
+            self._outbox.say(self._session, origin.chat, aside)
+        failure = stretch.failure or ("model" if run.stop_reason == "failed" else None)
+        reply = Reply(
+            "\n\n".join(filter(None, spoken)),
+            is_markdown=failure is None,
+            to=origin,
+            preview=preview_key(self._items[0]),
+            pending=() if run.stop_reason else [*self._parked.waiting.approvals, *new],
+            failure=failure,
+            stop_reason=run.stop_reason,
+        )
+        self._outbox.say(self._session, origin.chat, reply)
+        return reply.text
+
+    def _conclude(self, stretch: _Stretch) -> None:
+        """Stages the history or the parked run, and the end of the items: they land together."""
+        conversation, parked = self._conversation, self._parked
+        if self._run.stop_reason:
+            self._parking.remove(parked)
+            if stretch.joins_history:
+                conversation.append(self._run.messages)
+        else:
+            if stretch.waits:
+                parked.since, parked.was_answered = self._session.now(), False
+            self.execution.park(stretch.waits)
+            self._parking.save(parked, ParkedRun(stretch.history, self._run))
+        self._session.consume(self._items)
+        conversation.state.active = None
+        conversation.state.scale = round(self.execution.budget.scale, 2)
+        conversation.stage_state()
+
+    async def _report(self, text: str) -> None:
+        execution, hooks = self.execution, self._parts.hooks
+        stop_reason, seconds = self._run.stop_reason or "pending", time.monotonic() - self._began
+        log.debug("The turn ended as %s after %.2f s", stop_reason, seconds)
+        self._parts.executor.observer.turn(stop_reason, seconds)
+        if hooks.after_turn:
+            await self._session.commit()  # so that no hook delays the reply
+            report = TurnReport(text, stop_reason, execution.usage, execution.audited, seconds)
+            await hooks.report(execution.context, report)
+
+    async def _make_room(self) -> None:
+        """For the next turn, once this one's reply is on its way."""
+        execution, conversation = self.execution, self._conversation
+        prefix = await execution.prefix()
+        if execution.budget.is_nearly_full(prefix, conversation.turns):
+            await self._session.commit()
+            provider = execution.provider(execution.agent.provider)
+            try:
+                conversation.replace(
+                    await execution.budget.compact(provider, prefix, conversation.turns)
+                )
+            except BudgetSpent:
+                log.info("No budget is left for a summary, so it waits for the next turn")

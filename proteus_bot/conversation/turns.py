@@ -1,0 +1,80 @@
+"""The ways into a turn: a message, a wake, and a crash that cut one off."""
+
+from dataclasses import replace
+
+from proteus_bot.agent.state import RunState
+from proteus_bot.conversation import agenda
+from proteus_bot.conversation.parking import Parking
+from proteus_bot.conversation.state import ActiveTurn, Conversation
+from proteus_bot.conversation.turn import TurnInProgress, TurnParts
+from proteus_bot.errors import Interruption
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import Wake
+from proteus_bot.store import Item
+
+TurnWork = agenda.Answer | agenda.Resume | agenda.Recover
+
+
+class Turns:
+    """Finds or begins the turn that some work is for, and takes it."""
+
+    def __init__(self, parts: TurnParts) -> None:
+        self._parts = parts
+
+    async def take(self, conversation: Conversation, work: TurnWork, mail: agenda.Mail) -> None:
+        if (turn := await self._turn_for(conversation, work)) is None:
+            return
+        try:
+            if isinstance(work, agenda.Resume) and turn.is_only_withdrawn(work.wake):
+                await turn.withdraw()
+            else:
+                messages = work.messages if isinstance(work, agenda.Answer) else ()
+                await turn.take(messages, is_stopped=agenda.is_stopped(turn.origin, mail))
+        except Interruption:
+            raise
+        except Exception as error:
+            await self._parts.hooks.report_error(turn.execution.context, error)
+            raise
+
+    async def abandon(self, conversation: Conversation, work: TurnWork) -> None:
+        if turn := await self._turn_for(conversation, work):
+            await turn.abandon()
+
+    async def _turn_for(self, conversation: Conversation, work: TurnWork) -> TurnInProgress | None:
+        parts, state = self._parts, conversation.state
+        match work:
+            case agenda.Answer(items, messages):
+                state.was_stopped = False
+                active = ActiveTurn(RunState([]), messages[-1].origin, [item.id for item in items])
+                return TurnInProgress(parts, conversation, active)
+            case agenda.Recover(active):
+                parked = state.parked_run(active.run.id)
+                saved = await Parking(parts.store, conversation).load(parked) if parked else None
+                return TurnInProgress(parts, conversation, active, saved.turns if saved else None)
+            case agenda.Resume(item, wake):
+                return await self._woken(conversation, item, wake)
+
+    async def _woken(
+        self, conversation: Conversation, item: Item, wake: Wake
+    ) -> TurnInProgress | None:
+        executor, session = self._parts.executor, conversation.session
+        parking, parked = (
+            Parking(self._parts.store, conversation),
+            conversation.state.parked_for(wake),
+        )
+        if parked and (saved := await parking.load(parked)):
+            origin = replace(parked.origin, receipt=wake.receipt)
+            active = ActiveTurn(saved.run, origin, [item.id])
+            turn = TurnInProgress(self._parts, conversation, active, saved.turns)
+            turn.wake(wake)
+            return turn
+        session.consume([item])
+        executor.turn_away(session, wake.caller)
+        if parked:  # its run has been erased
+            parking.remove(parked)
+            if wake.ending == "answered" and not wake.caller:
+                gone = Reply(
+                    executor.texts.approval_closed, to=replace(parked.origin, receipt=None)
+                )
+                executor.outbox.say(session, conversation.chat, gone)
+        return None

@@ -1,0 +1,1 @@
+"""Files as a model can read them."""

@@ -1,0 +1,142 @@
+"""Files that people send. History keeps their ids; the bytes are fetched for each request."""
+
+import json
+import logging
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from proteus_bot.decoding import decode_text
+from proteus_bot.llm import (
+    LLMError,
+    Media,
+    Message,
+    Provider,
+    Request,
+    Response,
+    StreamEvent,
+    Transcriber,
+)
+from proteus_bot.messaging.channel import Channel, FileTooLarge, FileUnavailable
+from proteus_bot.messaging.entries import Attachment
+from proteus_bot.texts import Texts
+
+log = logging.getLogger(__name__)
+
+_MEDIA_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf"}
+_CACHE_BYTES = 64 << 20
+
+
+class Unreadable(Exception):
+    """Its message is for the person who sent the file."""
+
+
+class Files:
+    """Fetches the files that people send, and reads them for a model. It caches the latest."""
+
+    def __init__(
+        self, channels: Mapping[str, Channel], transcriber: Transcriber | None, texts: Texts
+    ) -> None:
+        self._channels, self._transcriber, self._texts = channels, transcriber, texts
+        self._cache: OrderedDict[str, bytes] = OrderedDict()
+        self._cached_bytes = 0
+
+    async def read(self, channel: str, file: Attachment) -> Media | str:
+        """The file as a model can take it. Raises `Unreadable`."""
+        texts = self._texts
+        if file.is_speech and self._transcriber is None:
+            raise Unreadable(texts.no_transcription)
+        try:
+            if file.mime_type in _MEDIA_TYPES:
+                media = Media(file.mime_type, ref=f"{channel}:{file.ref}", name=file.name)
+                await self.load(media, file.size)
+                return media
+            data = await self._channels[channel].fetch(file.ref, file.size)
+            if file.is_speech and self._transcriber:
+                if transcript := await self._transcriber.transcribe(data, file.name):
+                    return f"[Transcript of audio] {transcript}"
+                raise Unreadable(texts.transcription_failed.format(name=file.name))
+            name = json.dumps(file.name, ensure_ascii=False)
+            return f"[File {name}]\n{_text_of(data)}\n[End of file]"
+        except FileTooLarge as error:
+            megabytes = error.limit >> 20
+            raise Unreadable(
+                texts.file_too_large.format(name=file.name, megabytes=megabytes)
+            ) from None
+        except FileUnavailable as error:
+            log.warning("A download failed: %s", error)
+            raise Unreadable(texts.file_unavailable.format(name=file.name)) from None
+        except LLMError as error:
+            log.warning("A transcription failed: %s", error)
+            raise Unreadable(texts.transcription_failed.format(name=file.name)) from None
+        except UnicodeError:
+            raise Unreadable(texts.file_unreadable.format(name=file.name)) from None
+
+    async def load(self, media: Media, size: int = 0) -> Media:
+        if media.ref is None:
+            return media
+        if (data := self._cache.get(media.ref)) is None:
+            channel, _, ref = media.ref.partition(":")
+            data = await self._channels[channel].fetch(ref, size)
+            self._cached_bytes += len(data) - len(self._cache.get(media.ref, b""))
+            self._cache[media.ref] = data
+        self._cache.move_to_end(media.ref)
+        while self._cached_bytes > _CACHE_BYTES:
+            self._cached_bytes -= len(self._cache.popitem(last=False)[1])
+        return replace(media, data=data)
+
+
+def _text_of(data: bytes) -> str:
+    text = decode_text(data)
+    if "\0" in text:
+        raise UnicodeError("not text")
+    return text
+
+
+def without(message: Message, refs: Collection[str | None]) -> Message:
+    """The message with a note in place of those of its files."""
+    kept = tuple(media for media in message.media if media.ref not in refs)
+    if len(kept) == len(message.media):
+        return message
+    return replace(
+        message, text=f"{message.text}\n[An attached file could not be read]", media=kept
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class WithFiles:
+    """A provider that fills in the bytes of the files that a request refers to."""
+
+    provider: Provider
+    files: Files
+    withheld: Collection[str | None]
+
+    async def complete(self, request: Request) -> Response:
+        return await self.provider.complete(await self._loaded(request))
+
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        return (
+            self._stream(request) if _has_media(request.messages) else self.provider.stream(request)
+        )
+
+    async def _stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        async with aclosing(self.provider.stream(await self._loaded(request))) as events:
+            async for event in events:
+                yield event
+
+    async def _loaded(self, request: Request) -> Request:
+        return replace(
+            request, messages=[await self._load(m) if m.media else m for m in request.messages]
+        )
+
+    async def _load(self, message: Message) -> Message:
+        message = without(message, self.withheld)
+        try:
+            return replace(message, media=tuple([await self.files.load(m) for m in message.media]))
+        except FileUnavailable:
+            return without(message, [media.ref for media in message.media])
+
+
+def _has_media(messages: Sequence[Message]) -> bool:
+    return any(message.media for message in messages)

@@ -1,0 +1,1 @@
+"""`Feature`, and the features that come with the framework."""

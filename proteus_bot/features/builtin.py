@@ -1,0 +1,83 @@
+"""The framework's own features, which also keep data and run sessions.
+
+One is declared like an author's. Besides, it has a `start` function, which picks from the `Core`
+what its `Service` uses.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from proteus_bot.agent import Context
+from proteus_bot.conversation.announcements import Announcer
+from proteus_bot.errors import ConfigError
+from proteus_bot.features.declarations import BuiltInCommand
+from proteus_bot.features.definition import Definition
+from proteus_bot.features.feature import Feature, TextFunction
+from proteus_bot.messaging.access import Access
+from proteus_bot.messaging.channel import Channels
+from proteus_bot.messaging.chat_data import ChatKeeper
+from proteus_bot.messaging.entries import ControlAction
+from proteus_bot.runs.budgets import Budgets
+from proteus_bot.runs.contexts import Contexts
+from proteus_bot.runs.execution import Executor
+from proteus_bot.sessions.lanes import Lane
+from proteus_bot.settings import Settings
+from proteus_bot.store import SessionStore
+from proteus_bot.texts import Texts
+
+
+@dataclass(frozen=True)
+class Core:
+    """The parts of a running bot that a feature's `start` can pick from. Nothing keeps it."""
+
+    definition: Definition
+    settings: Settings
+    texts: Texts
+    store: SessionStore
+    channels: Channels
+    access: Access
+    budgets: Budgets
+    announcer: Announcer
+    contexts: Contexts
+    executor: Executor
+    username: str
+    """The bot's own, in Telegram."""
+
+
+class Service(ChatKeeper):
+    """What a built-in feature runs in one life of one bot."""
+
+    def lanes(self) -> Mapping[str, Lane]:
+        return {}
+
+
+S = TypeVar("S", bound=Service)
+
+
+class BuiltIn(Feature, Generic[S]):
+    """A feature with a service. Its tools and commands find that through their `Context`."""
+
+    def __init__(self, name: str, start: Callable[[Core], S]) -> None:
+        super().__init__(name)
+        self.start = start
+
+    def service(self, ctx: Context) -> S:
+        if ctx.link is None:
+            raise ConfigError(f"The feature {self.name!r} works only inside a Bot.")
+        service: S = ctx.link.service(self.name)
+        return service
+
+    def own_command(
+        self,
+        name: str,
+        about: Callable[[Texts], str] | None = None,
+        control: ControlAction | None = None,
+    ) -> Callable[[TextFunction], TextFunction]:
+        """One that answers in plain text, is safe to repeat, and gives way to an author's."""
+
+        def register(function: TextFunction) -> TextFunction:
+            self._declare(BuiltInCommand(name, function, about, control), function)
+            return function
+
+        return register

@@ -1,0 +1,122 @@
+"""The commands that every bot has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from proteus_bot.agent import Context
+from proteus_bot.features.builtin import BuiltIn, Core, Service
+from proteus_bot.messaging.access import Access
+from proteus_bot.runs.budgets import Budgets, Spending
+from proteus_bot.telegram.setup import start_link
+from proteus_bot.texts import Texts
+
+
+@dataclass(frozen=True)
+class Commands(Service):
+    """What those commands read and change."""
+
+    texts: Texts
+    access: Access
+    budgets: Budgets
+    menu: Callable[[], dict[str, str]]
+    username: str
+
+
+def _start(core: Core) -> Commands:
+    return Commands(core.texts, core.access, core.budgets, core.definition.menu, core.username)
+
+
+feature = BuiltIn("commands", _start)
+
+
+@feature.own_command("start")
+async def start(ctx: Context, payload: str) -> str:
+    return feature.service(ctx).texts.start
+
+
+@feature.own_command("help", lambda texts: texts.about_help)
+async def show_help(ctx: Context, argument: str) -> str:
+    commands = feature.service(ctx)
+    texts, listed = commands.texts, commands.menu()
+    if ctx.user.is_owner:
+        listed |= {
+            "allow": texts.about_allow,
+            "remove": texts.about_remove,
+            "invite": texts.about_invite,
+        }
+    return "\n".join([texts.help, *(f"/{name} - {about}" for name, about in listed.items())])
+
+
+@feature.own_command("forget", lambda texts: texts.about_forget, control="forget")
+@feature.own_command("stop", lambda texts: texts.about_stop, control="stop")
+@feature.own_command("new", lambda texts: texts.about_new, control="new")
+async def refuse_control(ctx: Context, argument: str) -> str:
+    return feature.service(ctx).texts.private_only
+
+
+@feature.own_command("usage", lambda texts: texts.about_usage)
+async def usage(ctx: Context, argument: str) -> str:
+    commands = feature.service(ctx)
+    lines = _spending(await commands.budgets.today(ctx.user), commands.texts)
+    if ctx.user.is_owner and not ctx.chat.is_group:
+        lines += ["", commands.texts.usage_overall]
+        lines += _spending(await commands.budgets.today(None), commands.texts)
+    return "\n".join(lines)
+
+
+@feature.own_command("allow")
+async def allow(ctx: Context, argument: str) -> str:
+    commands = feature.service(ctx)
+    if not ctx.user.is_owner:
+        return commands.texts.owners_only
+    if (subject := _subject(ctx, argument)) is None:
+        return commands.texts.which_id
+    await commands.access.allow(subject)
+    return commands.texts.allowed.format(id=subject)
+
+
+@feature.own_command("remove")
+async def remove(ctx: Context, argument: str) -> str:
+    commands = feature.service(ctx)
+    texts, access = commands.texts, commands.access
+    if not ctx.user.is_owner:
+        return texts.owners_only
+    if (subject := _subject(ctx, argument)) is None:
+        return texts.which_id
+    await access.remove(subject)
+    if access.is_in_settings(subject) or subject in await access.owners():
+        return texts.allowed_by_settings.format(id=subject)
+    return texts.removed.format(id=subject)
+
+
+@feature.own_command("invite")
+async def invite(ctx: Context, argument: str) -> str:
+    commands = feature.service(ctx)
+    if not ctx.user.is_owner:
+        return commands.texts.owners_only
+    if ctx.chat.is_group:
+        return commands.texts.private_only
+    link = start_link(commands.username, await commands.access.invite())
+    return commands.texts.invite.format(link=link)
+
+
+def _spending(spending: Spending, texts: Texts) -> list[str]:
+    usage = spending.usage
+    cached = round(100 * usage.cache_read_tokens / max(usage.input_tokens, 1))
+    lines = [
+        texts.usage.format(input=usage.input_tokens, cached=cached, output=usage.output_tokens)
+    ]
+    if spending.cost is not None:
+        lines.append(texts.usage_cost.format(cost=f"{spending.cost:.4f}"))
+    if spending.caps.tokens is not None:
+        lines.append(texts.usage_limit.format(limit=spending.caps.tokens))
+    return lines
+
+
+def _subject(ctx: Context, argument: str) -> int | None:
+    if not argument:
+        return int(ctx.chat.id) if ctx.chat.is_group else None
+    try:
+        return int(argument) or None
+    except ValueError:
+        return None

@@ -1,0 +1,258 @@
+"""Carries a goal from attention to its report, with a commit after each stage."""
+
+import contextlib
+import logging
+from dataclasses import dataclass, replace
+
+from proteus_bot.agent.state import RunState
+from proteus_bot.backoff import backoff
+from proteus_bot.chat import User
+from proteus_bot.conversation.announcements import Announcer
+from proteus_bot.features.facts import Fact
+from proteus_bot.features.goals import briefs, format1, planner
+from proteus_bot.features.goals.events import Cause, Envelope, Event, current_cause
+from proteus_bot.features.goals.execution import GoalExecution, LimitReached
+from proteus_bot.features.goals.goal import GOAL, Ending, Goal, merged_key
+from proteus_bot.features.goals.world import World, clipped
+from proteus_bot.llm import LLMError, Message, StructuredOutputError
+from proteus_bot.messaging.access import Access
+from proteus_bot.messaging.attached import SessionRecord
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import ENTRY, Entry, Moved, Origin, Wake
+from proteus_bot.runs.budgets import BudgetSpent
+from proteus_bot.runs.contexts import Contexts
+from proteus_bot.runs.execution import Executor
+from proteus_bot.runs.hooks import Hooks
+from proteus_bot.runs.waiting import ForTime, Wait, Waiting
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.store import Item, Release, SessionStore
+
+log = logging.getLogger(__name__)
+
+_MAX_OUTAGES = 5
+_RESULT_CHARS = 2000
+
+
+@dataclass(frozen=True)
+class GoalParts:
+    """What a goal uses besides its own session."""
+
+    store: SessionStore
+    executor: Executor
+    contexts: Contexts
+    access: Access
+    announcer: Announcer
+    hooks: Hooks
+    retention: float
+
+
+@dataclass(slots=True)
+class GoalState:
+    """The session's state. It outlives an erased record, so that the cards can be withdrawn."""
+
+    waiting: Waiting
+    caller: Origin | None = None
+    """An HTTP caller who has decided a call, and waits for what comes of it."""
+
+
+_STATE: Codec[GoalState] = Codec(GoalState, upgrade=format1.state)
+
+
+def state_of(session: HeldSession) -> GoalState:
+    return _STATE.decode(session.state) if session.state else GoalState(Waiting())
+
+
+def mail_of(session: HeldSession) -> list[tuple[Item, Entry | None]]:
+    """With None for an item that says nothing, such as a nudge."""
+
+    def read(item: Item) -> Entry | None:
+        with contextlib.suppress(ValueError):
+            return ENTRY.decode(item.body)
+        return None
+
+    return [(item, read(item)) for item in session.items]
+
+
+class GoalInProgress:
+    """One goal during one claim."""
+
+    def __init__(
+        self, parts: GoalParts, session: HeldSession, record: SessionRecord, goal: Goal
+    ) -> None:
+        self._parts, self._session, self._record, self._goal = parts, session, record, goal
+        self._state, self._texts = state_of(session), parts.executor.texts
+        self._world = World(parts.store)
+        rule = User(f"rule:{goal.rule}", goal.objective)
+        self._execution = self._acting_as(goal.creator.user if goal.creator else rule)
+
+    def _acting_as(self, user: User) -> GoalExecution:
+        parts, session, goal = self._parts, self._session, self._goal
+        context = parts.contexts.make(session, user, goal.chat)
+        return GoalExecution(
+            parts.executor, session, context, self._state.waiting, self._stage, goal
+        )
+
+    async def go_on(self) -> Release:
+        goal, texts, user = self._goal, self._texts, self._execution.context.user
+        is_woken = self._read_mail()
+        if goal.cancelled_by is not None:
+            return await self.end(
+                "cancelled", texts.goal_cancelled_by.format(name=goal.cancelled_by)
+            )
+        if not is_woken and any(isinstance(wait, ForTime) for wait in self._state.waiting.waits):
+            return await self._park([])
+        admitted = await self._parts.access.admit(user, goal.creator.chat) if goal.creator else user
+        if admitted is None:
+            return await self.end("failed", texts.goal_lost_access)
+        self._execution = self._acting_as(admitted)  # with their rights and its chat as of now
+        current_cause.set(Cause(goal.depth, goal.creator, goal.chat))
+        try:
+            return await self._work()
+        except (LimitReached, StructuredOutputError) as error:
+            return await self.end("failed", str(error))
+        except BudgetSpent as error:
+            return await self.end("failed", error.notice(texts))
+        except LLMError as error:
+            return await self._model_failed(error)
+
+    def _read_mail(self) -> bool:
+        """Whether a wait has ended. Callers are taken one at a time, as each is owed an answer."""
+        state, is_woken = self._state, False
+        for item, entry in mail_of(self._session):
+            if isinstance(entry, Wake) and entry.caller and state.caller:
+                continue
+            self._session.consume([item])
+            match entry:
+                case Wake() if state.waiting.find(entry):
+                    self._execution.wake(self._goal.run, entry)
+                    state.caller, is_woken = entry.caller or state.caller, True
+                case Wake():
+                    self._parts.executor.turn_away(self._session, entry.caller)
+                case Moved():
+                    self._move(entry)
+        self._stage()  # so that no commit consumes the mail without what it changed
+        return is_woken
+
+    def _move(self, moved: Moved) -> None:
+        """Cards in the old chat can no longer be pressed, so the calls are asked about anew."""
+        goal = self._goal
+        self._session.stage(self._record.drop(goal.chat))
+        self._state.waiting.abandon(self._session)
+        goal.chat = moved.new
+        if goal.creator and goal.creator.chat.key == moved.old.key:
+            goal.creator = replace(goal.creator, chat=moved.new)
+
+    async def _work(self) -> Release:
+        goal, execution = self._goal, self._execution
+        if goal.only_if and (reason := await self._reason_to_dismiss(goal.only_if)) is not None:
+            return await self.end("dismissed", reason)
+        if not goal.tasks:
+            await self._plan()
+        while len(goal.results) < len(goal.tasks):
+            run = goal.run or await self._begin_task()
+            waits = await execution.advance(run)
+            if run.stop_reason is None:
+                self._say_that_it_waits(run, waits)
+                return await self._park(waits)
+            if run.stop_reason not in ("done", "truncated"):
+                return await self.end("failed", run.text)
+            goal.results.append(run.text)
+            goal.run = None
+            if len(goal.results) < len(goal.tasks):
+                execution.trace("result", run.text)
+        return await self.end("done", goal.results[-1])
+
+    async def _reason_to_dismiss(self, condition: str) -> str | None:
+        execution = self._execution
+        provider = execution.provider(execution.agent.provider)
+        situation = await briefs.situation(self._goal, self._world)
+        judgement = await planner.judge(provider, condition, situation)
+        if not judgement.holds:
+            return judgement.reason
+        execution.trace("attention", f"the model finds that it matters: {judgement.reason}")
+        self._goal.only_if = None
+        await execution.save()
+        return None
+
+    async def _plan(self) -> None:
+        goal, execution, agent = self._goal, self._execution, self._execution.agent
+        system, situation = await execution.system(), await briefs.situation(goal, self._world)
+        plan = await planner.plan(
+            execution.provider(agent.provider), system, agent.tools, situation
+        )
+        goal.title, goal.tasks = " ".join(plan.title.split()), plan.tasks
+        execution.trace("goal", goal.title)
+
+    async def _begin_task(self) -> RunState:
+        goal, execution = self._goal, self._execution
+        brief = await briefs.for_next_task(goal, self._world)
+        done = len(goal.results)
+        execution.trace("task", f"{done + 1} of {len(goal.tasks)}: {goal.tasks[done].instruction}")
+        execution.trace("context", f"{len(brief)} characters; grants: {sorted(goal.grants)}")
+        goal.run = run = RunState([Message.user(brief)])
+        await execution.save()
+        return run
+
+    def _say_that_it_waits(self, run: RunState, new: list[Wait]) -> None:
+        if self._goal.chat and (new or self._state.caller):
+            pending = Waiting([*self._state.waiting.waits, *new]).approvals
+            remarks, run.remarks = "\n\n".join(run.remarks), []
+            reply = Reply(remarks, is_markdown=True, to=self._take_caller(), pending=pending)
+            self._parts.executor.outbox.say(self._session, self._goal.chat, reply)
+
+    async def _park(self, waits: list[Wait]) -> Release:
+        self._execution.park(waits)
+        wake_at = self._state.waiting.keep_deadlines(self._session)
+        await self._execution.save()
+        return Release(wake_at, waiting=wake_at is not None)
+
+    async def _model_failed(self, error: LLMError) -> Release:
+        log.error("The model failed a goal: %s: %s", type(error).__name__, error)
+        await self._parts.hooks.report_error(self._execution.context, error)
+        self._goal.outages += 1
+        if not error.retryable or self._goal.outages > _MAX_OUTAGES:
+            self._execution.trace("result", f"the model failed: {type(error).__name__}")
+            return await self.end("failed", self._texts.goal_model_failed)
+        pause = backoff(self._goal.outages, first=30, longest=600)
+        return await self._park([ForTime(self._session.now() + pause)])
+
+    async def end(self, ending: Ending, text: str) -> Release:
+        """The record, the report and the result's event land together."""
+        goal, session, texts = self._goal, self._session, self._texts
+        [merged] = await self._parts.store.counters(merged_key(goal.id))
+        self._execution.end(goal.run, "stopped", text)
+        self._execution.trace("result", f"{ending}: {text}")
+        goal.ending, goal.ended_at, goal.run = ending, session.now(), None
+        log.info("The goal %s is %s", goal.id, ending)
+        if ending != "dismissed":
+            session.stage(_finished(goal, text).queued())
+            heading = getattr(texts, f"goal_{ending}").format(title=goal.title)
+            footer = texts.goal_merged.format(count=merged) if merged else ""
+            report = "\n\n".join(filter(None, [heading, text, footer]))
+            if goal.chat:
+                reply = Reply(report, is_markdown=ending == "done", to=self._take_caller())
+                self._parts.announcer.announce(session, goal.chat, reply, briefs.for_the_chat(goal))
+        await self._execution.save()
+        return Release()
+
+    def _take_caller(self) -> Origin | None:
+        caller, self._state.caller = self._state.caller, None
+        return caller
+
+    def _stage(self) -> None:
+        goal, state = self._goal, self._state
+        lifetime = max(self._parts.retention, goal.cooldown) if goal.ending else None
+        self._session.stage(self._record.keep(goal.chat, GOAL.encode(goal), lifetime))
+        is_blank = not (state.waiting.waits or state.caller)
+        self._session.stage_state(b"" if is_blank else _STATE.encode(state))
+
+
+def _finished(goal: Goal, text: str) -> Envelope:
+    """The way back to the world model: a fact on each object, and an event for reducers."""
+    source, name = f"goal:{goal.id}", f"goal.{goal.ending}"
+    outcome = {"title": goal.title, "status": goal.ending, "result": clipped(text, _RESULT_CHARS)}
+    data = {"goal": goal.id, "rule": goal.rule, "about": goal.about, **outcome}
+    facts = [Fact(one, "last_goal", outcome, source, goal.ended_at) for one in goal.about]
+    event = Event(type=name, id=source, source="goals", data=data)
+    return Envelope(event, Cause(goal.depth, goal.creator, goal.chat), facts)

@@ -1,0 +1,112 @@
+"""Long-term memory: short notes among a chat's data, with their tools and `/memory`."""
+
+import hashlib
+import re
+
+from proteus_bot.agent import Context, ToolError
+from proteus_bot.chat import Chat, User
+from proteus_bot.features.builtin import BuiltIn, Core, Service
+from proteus_bot.features.facts import FACT, Fact, prefix_of
+from proteus_bot.messaging.chat_data import ChatData
+from proteus_bot.store import SessionStore, Writes
+from proteus_bot.texts import Texts
+
+MAX_MEMORIES = 500
+MAX_MEMORY_CHARS = 1000
+_OBJECT = "memory"
+_RECALLED = 20
+_STEM = 5  # matching on the first letters finds "allergy" by "allergic", in many languages
+_WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W\u3040-\u9fff\uac00-\ud7af]+")
+
+
+class Memory(Service):
+    """Each chat's notes. They are erased with the rest of its data, and follow it to a new id."""
+
+    def __init__(self, store: SessionStore, texts: Texts) -> None:
+        self._store, self.texts = store, texts
+
+    async def all(self, chat: Chat) -> list[Fact]:
+        """The newest first."""
+        records = ChatData(self._store, chat).scan(prefix_of(_OBJECT))
+        return sorted([FACT.decode(value) async for _, value in records], key=lambda f: -f.at)
+
+    async def remember(self, chat: Chat, user: User, text: str) -> str:
+        text = text.strip()
+        if not 0 < len(text) <= MAX_MEMORY_CHARS:
+            raise ToolError(f"A memory must have 1 to {MAX_MEMORY_CHARS} characters.")
+        # Named by its text, so that remembering twice keeps one.
+        name = hashlib.sha256(text.encode()).hexdigest()[:8]
+        if len({fact.name for fact in await self.all(chat)} | {name}) > MAX_MEMORIES:
+            raise ToolError(f"This chat already has {MAX_MEMORIES} memories. Forget one first.")
+        fact = Fact(_OBJECT, name, text, f"user:{user.id}", self._store.clock.now())
+        put = ChatData(self._store, chat).put(fact.key, FACT.encode(fact))
+        await self._store.write(Writes.of(put))
+        return name
+
+    async def recall(self, chat: Chat, query: str) -> list[Fact]:
+        """Those that share most words with the query, then the newest."""
+        wanted = _stems(query)
+        facts = await self.all(chat)
+        return sorted(facts, key=lambda fact: -len(wanted & _stems(fact.value)))[:_RECALLED]
+
+    async def forget(self, chat: Chat, name: str | None) -> bool:
+        """Deletes one memory, or with None all of them."""
+        facts = [fact for fact in await self.all(chat) if name in (None, fact.name)]
+        data = ChatData(self._store, chat)
+        await self._store.write(Writes.of(*(data.put(fact.key, None) for fact in facts)))
+        return bool(facts)
+
+    async def move(self, old: Chat, new: Chat) -> Writes:
+        return await ChatData(self._store, old).move(prefix_of(_OBJECT), new)
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in _WORD.findall(text.casefold())}
+
+
+def _start(core: Core) -> Memory:
+    return Memory(core.store, core.texts)
+
+
+feature = BuiltIn("memory", _start)
+write_only = BuiltIn("memory", _start)
+"""For a bot whose memory is off. `ctx.remember` still keeps notes, for when it is turned on."""
+
+
+@feature.tool(idempotent=True, effects=["writes_memory"])
+async def remember(ctx: Context, text: str) -> str:
+    """Keep a short fact for later conversations in this chat. Say whom it is about."""
+    return f"Remembered as {await ctx.remember(text)}."
+
+
+@feature.tool(
+    idempotent=True, effects=["reads"], max_result_chars=_RECALLED * (MAX_MEMORY_CHARS + 12)
+)
+async def recall(ctx: Context, query: str = "") -> str:
+    """Search what was remembered in this chat. Use it before saying that you do not know."""
+    return (
+        "\n".join(_lines(await feature.service(ctx).recall(ctx.chat, query)))
+        or "Nothing is remembered."
+    )
+
+
+@feature.tool(idempotent=True, effects=["writes_memory"])
+async def forget(ctx: Context, id: str) -> str:
+    """Delete a memory, by the id that recall shows."""
+    was_there = await feature.service(ctx).forget(ctx.chat, id)
+    return "Forgotten." if was_there else "There is no such memory."
+
+
+@feature.own_command("memory", lambda texts: texts.about_memory)
+async def list_or_delete(ctx: Context, argument: str) -> str:
+    memory = feature.service(ctx)
+    match argument.lower().split():
+        case ["delete", name]:
+            was_there = await memory.forget(ctx.chat, None if name == "all" else name)
+            return memory.texts.memory_deleted if was_there else memory.texts.no_such_memory
+    lines = _lines(await memory.all(ctx.chat))
+    return "\n".join([memory.texts.memories, *lines]) if lines else memory.texts.no_memories
+
+
+def _lines(facts: list[Fact]) -> list[str]:
+    return [f"{fact.name}: {fact.value}" for fact in facts]

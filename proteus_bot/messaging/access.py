@@ -1,0 +1,117 @@
+"""Who may use the bot: ids from the settings, and grants that owners make from the chat."""
+
+import contextlib
+import secrets
+from dataclasses import replace
+from typing import Literal
+
+from proteus_bot.chat import Chat, User
+from proteus_bot.messaging.channel import Channels
+from proteus_bot.messaging.chat_data import ChatKeeper
+from proteus_bot.sessions.records import DAY, scan_all
+from proteus_bot.store import Conflict, Post, Put, SessionStore, Writes
+
+Role = Literal["owner", "member"]
+
+_SCOPE = "access"
+_INVITE_LIFETIME = 7 * DAY
+
+
+class Access(ChatKeeper):
+    """The list of who is let in, and who owns the bot."""
+
+    def __init__(
+        self,
+        store: SessionStore,
+        channels: Channels,
+        *,
+        is_open: bool,
+        allowed: frozenset[int],
+        owners: frozenset[int],
+    ) -> None:
+        self._store, self._is_open, self._allowed, self._owners = store, is_open, allowed, owners
+        self._channels = channels
+        self._claimed: set[int] = set()
+
+    async def load(self) -> None:
+        self._claimed = await self.owners() - self._owners
+
+    async def admit(self, user: User, chat: Chat) -> User | None:
+        """The user, with `is_owner` as it is now. None for a stranger."""
+        if (channel := self._channels.get(chat.channel)) and not channel.needs_access_check:
+            return user
+        if user.id in self._owners or user.id in self._claimed:
+            return replace(user, is_owner=True)
+        # No claim can succeed while the settings let anyone in, so `load` has seen every owner.
+        if self._is_open or user.id in self._allowed or chat.id in self._allowed:
+            return replace(user, is_owner=False)
+        keys = f"owner/{user.id}", f"member/{user.id}", f"member/{chat.id}", f"was/{chat.id}"
+        is_owner, *grants, former_id = await self._store.get(_SCOPE, *keys)
+        if former_id:
+            grants += await self._store.get(_SCOPE, f"member/{former_id.decode()}")
+        if is_owner or any(grants) or int(former_id or 0) in self._allowed:
+            return replace(user, is_owner=bool(is_owner))
+        return None
+
+    async def owners(self) -> set[int]:
+        claimed = [key async for key, _ in scan_all(self._store, _SCOPE, "owner/")]
+        return {*self._owners, *(int(key.removeprefix("owner/")) for key in claimed)}
+
+    def is_in_settings(self, chat_or_user: int) -> bool:
+        return self._is_open or chat_or_user in self._allowed | self._owners
+
+    async def allow(self, chat_or_user: int) -> None:
+        await self._store.write(Writes(puts=[Put(_SCOPE, f"member/{chat_or_user}", b"1")]))
+
+    async def remove(self, chat_or_user: int) -> None:
+        keys = [f"member/{chat_or_user}", f"was/{chat_or_user}"]
+        # A send to an upgraded group's old id links the two again, so that id's grant goes too.
+        [former_id] = await self._store.get(_SCOPE, f"was/{chat_or_user}")
+        if former_id:
+            keys.append(f"member/{former_id.decode()}")
+        await self._store.write(Writes(puts=[Put(_SCOPE, key, None) for key in keys]))
+
+    async def move(self, old: Chat, new: Chat) -> Writes:
+        """A group keeps, under its new id, whatever rights its old one has."""
+        return Writes.of(Put(_SCOPE, f"was/{new.id}", str(old.id).encode()))
+
+    async def invite(self) -> str:
+        code = secrets.token_urlsafe(16)
+        put = Put(_SCOPE, f"code/{code}", b"member", _INVITE_LIFETIME)
+        await self._store.write(Writes(puts=[put]))
+        return code
+
+    async def claim_code(self) -> str | None:
+        """The code that makes its user the owner, while a closed bot has none.
+
+        It is stored, so that every replica and every restart prints the same link.
+        """
+        if self._is_open or self._allowed or await self.owners():
+            return None
+        fresh = secrets.token_urlsafe(16)
+        puts = [
+            Put(_SCOPE, "claim", fresh.encode(), expect=None),
+            Put(_SCOPE, f"code/{fresh}", b"owner"),
+        ]
+        with contextlib.suppress(Conflict):
+            await self._store.write(Writes(puts=puts))
+        [code] = await self._store.get(_SCOPE, "claim")
+        return code.decode() if code else None
+
+    async def role_for(self, code: str) -> Role | None:
+        [role] = await self._store.get(_SCOPE, f"code/{code}")
+        if role != b"owner":
+            return "member" if role else None
+        # An old link must not open a bot whose access has since been set in the settings.
+        return None if self._is_open or self._allowed or self._owners else "owner"
+
+    async def redeem(self, code: str, role: Role, user: User, welcome: list[Post]) -> bool:
+        """Spends the code, grants the role and posts the welcome, all or nothing."""
+        spend = Put(_SCOPE, f"code/{code}", None, expect=role.encode())
+        try:
+            await self._store.write(
+                Writes(welcome, [spend, Put(_SCOPE, f"{role}/{user.id}", b"1")])
+            )
+        except Conflict:
+            return False
+        return True

@@ -1,0 +1,169 @@
+"""What the bot asks of a channel, and what it gives one to show."""
+
+import io
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from pydantic import with_config
+
+from proteus_bot.agent.events import Progress
+from proteus_bot.agent.state import StopReason
+from proteus_bot.chat import Button, Chat, File, User
+from proteus_bot.errors import Interruption
+from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
+from proteus_bot.messaging.entries import Origin, Receipt
+
+log = logging.getLogger(__name__)
+
+Failure = Literal["model", "limit", "input", "internal", "closed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """Something that the bot says, before a channel has rendered it."""
+
+    text: str
+    is_markdown: bool = False
+    to: Origin | None = None
+    """The message that it answers. A caller who holds the receipt gets this as the outcome."""
+    preview: str | None = None
+    """The key of the preview whose place it takes."""
+    buttons: Sequence[Button] = ()
+    file: File | None = None
+    pending: Sequence[Approval] = ()
+    failure: Failure | None = None
+    stop_reason: StopReason | None = None
+
+
+@with_config(ser_json_bytes="base64", val_json_bytes="base64")
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One send. The payload is the channel's own; an empty one removes the message at `key`."""
+
+    chat: Chat
+    payload: dict[str, Any]
+    file: bytes | None = None
+    key: str | None = None
+    """Parts with the same key are one message: each replaces the one before."""
+    is_preview: bool = False
+    """Dropped rather than made to wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    """Seconds between sends."""
+
+    chat: float
+    overall: float
+
+
+@dataclass(slots=True)
+class LiveTurn:
+    """A turn under way, as a preview sees it."""
+
+    origin: Origin
+    number: int
+    """What a stop must quote to hit this turn and no other."""
+    key: str
+    post: Callable[[Part], Awaitable[None]]
+    is_held: Callable[[], bool]
+    text: io.StringIO = field(default_factory=io.StringIO)
+
+    @property
+    def receipt(self) -> Receipt | None:
+        return self.origin.receipt
+
+    def tail(self, length: int) -> str:
+        self.text.seek(max(self.text.tell() - length, 0))
+        return self.text.read()
+
+
+class Preview(Protocol):
+    """Shows a turn while it is under way."""
+
+    def update(self, event: Progress) -> None:
+        """Called for every event, after the turn's text has it. It must be quick."""
+
+    async def close(self) -> None:
+        """Afterwards nothing more is shown, so the reply comes last."""
+
+
+class TryLater(Exception):
+    """The send failed for now. `seconds` is how long the service asks us to wait."""
+
+    def __init__(self, reason: str, seconds: float | None = None) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
+class Undeliverable(Exception):
+    """This part is refused for good."""
+
+
+class ChatGone(Exception):
+    """The bot is blocked or was removed."""
+
+
+class ChatMoved(Exception):
+    def __init__(self, chat: Chat) -> None:
+        super().__init__(chat.key)
+        self.chat = chat
+
+
+class FileUnavailable(Exception):
+    pass
+
+
+class FileTooLarge(FileUnavailable):
+    def __init__(self, limit: int) -> None:
+        super().__init__(limit)
+        self.limit = limit
+
+
+class Channel(Protocol):
+    """The way out to one kind of chat. What comes in, a channel hands to the `Inbox`."""
+
+    needs_access_check: bool
+    """False only if the channel has itself made sure of whoever writes, as by a token."""
+
+    def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
+        """Renders and splits, with no I/O."""
+
+    async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
+        """Returns the message's id. Raises `TryLater`, `Undeliverable`, `ChatGone`, `ChatMoved`."""
+
+    def preview(self, turn: LiveTurn) -> Preview: ...
+
+    async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
+        """Tells the presser, and nobody else. Best effort."""
+
+    def pace(self, chat: Chat) -> Pace | None:
+        return None
+
+    async def fetch(self, ref: str, size: int = 0) -> bytes:
+        raise FileUnavailable(ref)
+
+    async def is_admin(self, chat: Chat, user: User) -> bool:
+        return False
+
+
+class ChannelMissing(Interruption):
+    """The work is for a channel that this replica lacks. It waits for one that has it."""
+
+
+class Channels(dict[str, Channel]):
+    """This replica's channels, by name. Asking for one that it lacks raises `ChannelMissing`."""
+
+    _has_warned = False
+
+    def __missing__(self, name: str) -> Channel:
+        if not self._has_warned:
+            self._has_warned = True
+            log.warning("Work for %s is left to other replicas, as it is not set up here", name)
+        raise ChannelMissing(name)
+
+    def require(self, name: str) -> None:
+        """Before any work whose answer could not be given here."""
+        _ = self[name]

@@ -1,0 +1,95 @@
+"""The one door to what is stored about a chat, so that erasure cannot miss any of it."""
+
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from proteus_bot.chat import NOWHERE, Chat
+from proteus_bot.messaging import format1
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.lanes import Processor
+from proteus_bot.sessions.records import scan_all
+from proteus_bot.sessions.set_aside import record_for
+from proteus_bot.store import Item, Put, SessionStore, Writes
+
+_ELSEWHERE = "elsewhere/"
+
+
+@dataclass(frozen=True, slots=True)
+class ChatData:
+    """One chat's records. They are in a scope of its own, or listed there if they lie elsewhere.
+
+    Methods that change something only return the change, for the caller to stage or write.
+    """
+
+    store: SessionStore
+    chat: Chat
+
+    @property
+    def scope(self) -> str:
+        return _scope(self.chat)
+
+    async def get(self, key: str) -> bytes | None:
+        [value] = await self.store.get(self.scope, key)
+        return value
+
+    def scan(self, prefix: str) -> AsyncIterator[tuple[str, bytes]]:
+        return scan_all(self.store, self.scope, prefix)
+
+    def put(self, key: str, value: bytes | None, lifetime: float | None = None) -> Put:
+        return Put(self.scope, key, value, lifetime)
+
+    async def erase(self) -> Writes:
+        writes = Writes(erase_scopes=[self.scope])
+        async for index, _ in self.scan(_ELSEWHERE):
+            scope, _, key = index.removeprefix(_ELSEWHERE).partition("/")
+            writes.add(Put(scope, key, None))
+        writes.add(*await format1.unlisted_set_aside(self.store, self.chat))
+        return writes
+
+    async def move(self, prefix: str, new: Chat) -> Writes:
+        """Hands the records whose keys begin with `prefix` to the chat's new id."""
+        writes = Writes()
+        async for key, value in self.scan(prefix):
+            writes.add(Put(_scope(new), key, value), self.put(key, None))
+        return writes
+
+
+def listed_in(chat: Chat | None, put: Put) -> Writes:
+    """A record outside the chat's scope, written so that `ChatData.erase` still finds it."""
+    if chat is None or chat == NOWHERE:
+        return Writes.of(put)
+    index, mark = f"{_ELSEWHERE}{put.scope}/{put.key}", None if put.value is None else b"1"
+    return Writes.of(put, Put(_scope(chat), index, mark, put.lifetime))
+
+
+def _scope(chat: Chat) -> str:
+    return f"chat:{chat.key}"
+
+
+class ChatKeeper:
+    """A part of the bot that has something to do when a chat is erased or gets a new id."""
+
+    async def erase(self, chat: Chat) -> Writes:
+        """Changes that land with the chat's erasure. Its records go in any case, and first."""
+        return Writes()
+
+    async def move(self, old: Chat, new: Chat) -> Writes:
+        return Writes()
+
+
+class ChatProcessor(Processor):
+    """A processor whose items can belong to a chat. What it sets aside is erased with that chat."""
+
+    @abstractmethod
+    def chat_of(self, session: HeldSession, item: Item) -> Chat | None:
+        """May raise `ValueError` for an item that cannot be read."""
+
+    def set_aside(self, session: HeldSession, items: Sequence[Item], reason: str) -> None:
+        session.consume(items)
+        for item in items:
+            try:
+                chat = self.chat_of(session, item)
+            except ValueError:
+                chat = None
+            session.stage(listed_in(chat, record_for(session, item, reason)))

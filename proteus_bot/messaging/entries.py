@@ -1,0 +1,156 @@
+"""What a conversation's mailbox can hold. Channels turn what they receive into these."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from proteus_bot.chat import TELEGRAM, Chat, User, as_chat
+from proteus_bot.llm import Message
+from proteus_bot.messaging import format1
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.store import Post
+
+LANE = "chat"
+
+ControlAction = Literal["new", "stop", "forget"]
+WaitEnding = Literal["answered", "expired", "withdrawn"]
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """Names a caller who waits for the outcome, on whichever replica."""
+
+    id: str
+    streams: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Who wrote, and where the answer goes."""
+
+    user: User
+    chat: Chat
+    message_id: int = 0
+    """The channel's number for the message. A later one in the chat has a higher one."""
+    receipt: Receipt | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file that came with a message. The channel fetches it by `ref`."""
+
+    ref: str
+    name: str
+    mime_type: str
+    size: int = 0
+    is_speech: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    """A message for the model."""
+
+    origin: Origin
+    text: str
+    sent_at: float
+    attachments: tuple[Attachment, ...] = ()
+    settle: float = 0.0
+    """More of the same may follow within this many seconds: an album, or a split paste."""
+    is_addressed: bool = True
+    """If not, it is read only together with a message that is."""
+    kind: Literal["message"] = "message"
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A call of one of the bot's handlers: a command, a button or another update."""
+
+    origin: Origin
+    handler: str
+    """`command:NAME`, `button:NAME` or `update:TYPE`."""
+    argument: str | dict[str, Any]
+    kind: Literal["invocation"] = "invocation"
+
+    @property
+    def is_update(self) -> bool:
+        return self.handler.startswith("update:")
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """An order to the conversation itself. `erase` is `forget` as other topics get it."""
+
+    origin: Origin
+    action: ControlAction | Literal["erase"]
+    erasure: str = ""
+    """For `forget` and `erase`: the id of the erasure whose place in the mailbox this marks."""
+    kind: Literal["control"] = "control"
+
+
+@dataclass(frozen=True, slots=True)
+class Wake:
+    """Ends one wait of parked work. Every wait gets exactly one."""
+
+    wait: str
+    ending: WaitEnding
+    value: Any = None
+    """The answer, as JSON."""
+    by: User | None = None
+    caller: Origin | None = None
+    """Whoever answered with a receipt, and waits for what comes of it."""
+    kind: Literal["wake"] = "wake"
+
+    @property
+    def receipt(self) -> Receipt | None:
+        return self.caller.receipt if self.caller else None
+
+
+@dataclass(frozen=True, slots=True)
+class AddTurns:
+    """Whole turns that happened elsewhere, such as a goal's report, to add to the history."""
+
+    turns: list[list[Message]] = field(default_factory=list)
+    come_first: bool = False
+    kind: Literal["turns"] = "turns"
+
+
+@dataclass(frozen=True, slots=True)
+class Moved:
+    """The chat has a new id. The old one's conversation hands over, and the new one's waits."""
+
+    old: Chat
+    new: Chat
+    kind: Literal["moved"] = "moved"
+
+
+@dataclass(frozen=True, slots=True)
+class Flushed:
+    """The outbox has dealt with all that it held when this erasure asked."""
+
+    erasure: str
+    kind: Literal["flushed"] = "flushed"
+
+
+Entry = Incoming | Invocation | Control | Wake | AddTurns | Moved | Flushed
+ENTRY: Codec[Entry] = Codec(Annotated[Entry, Field(discriminator="kind")], upgrade=format1.entry)
+
+
+def session_of(chat: Chat) -> str:
+    """The id of the chat's conversation."""
+    return f"{LANE}:{chat.key}" if chat.topic is None else f"{LANE}:{chat.key}:{chat.topic}"
+
+
+def chat_of(session_id: str) -> Chat:
+    """The chat of a conversation or an outbox. Only Telegram's have topics."""
+    _, channel, rest = session_id.split(":", 2)
+    if channel != TELEGRAM:
+        return Chat(rest, channel=channel)
+    name, _, topic = rest.partition(":")
+    number = int(topic) if topic else None
+    return as_chat(int(name), number) if name.lstrip("-").isdigit() else Chat(name, number)
+
+
+def post_to(chat: Chat, entry: Entry, dedupe: str | None = None, cap: int | None = None) -> Post:
+    sender = str(entry.origin.user.id) if cap is not None and hasattr(entry, "origin") else ""
+    return Post(session_of(chat), ENTRY.encode(entry), dedupe, sender, cap)

@@ -1,0 +1,182 @@
+"""The way in. A channel hands what it receives to the `Inbox`, and needs nothing else."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+from proteus_bot.chat import Chat, User
+from proteus_bot.messaging import cards
+from proteus_bot.messaging.access import Access, Role
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.chat_data import ChatData
+from proteus_bot.messaging.entries import (
+    Control,
+    ControlAction,
+    Incoming,
+    Invocation,
+    Moved,
+    Origin,
+    post_to,
+    session_of,
+)
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.stops import Stop
+from proteus_bot.messaging.topics import Topics
+from proteus_bot.store import Posted, Put, SessionStore, Writes
+from proteus_bot.texts import Texts
+
+_MOST_ERASURES = 20  # under way in one chat. Their marks are not capped like other entries
+
+
+class Route(Protocol):
+    """What the inbox knows of a handler."""
+
+    @property
+    def control(self) -> ControlAction | None:
+        """Set for a command that the conversation carries out itself."""
+
+
+class Inbox:
+    """Checks who may write, and stores what they send in the right mailboxes."""
+
+    def __init__(
+        self,
+        store: SessionStore,
+        access: Access,
+        outbox: Outbox,
+        routes: Mapping[str, Route],
+        texts: Texts,
+        mailbox_items: int,
+    ) -> None:
+        self._store, self._access, self._outbox = store, access, outbox
+        self._routes, self._texts, self._mailbox_items = routes, texts, mailbox_items
+
+    def batch(self) -> "Batch":
+        return Batch(self._store, self._routes, self._mailbox_items)
+
+    async def admit(self, user: User, chat: Chat) -> User | None:
+        """The user, with `is_owner` as it is now. None for a stranger."""
+        return await self._access.admit(user, chat)
+
+    def has_handler(self, name: str) -> bool:
+        return name in self._routes
+
+    def update_types(self) -> list[str]:
+        """Those that have a handler."""
+        return [name.partition(":")[2] for name in self._routes if name.startswith("update:")]
+
+    async def approval(self, approval_id: str) -> cards.Approval | Literal["spent"] | None:
+        return await cards.find_approval(self._store, approval_id)
+
+    async def redeem(self, code: str, user: User, chat: Chat, dedupe: str) -> Role | None:
+        """Lets a stranger in by a claim or an invite link, and welcomes them."""
+        if role := await self._access.role_for(code):
+            text = self._texts.claimed if role == "owner" else self._texts.invited
+            welcome = self._outbox.posts(chat, Reply(text))
+            welcome[0].dedupe = dedupe  # so a redelivery is not an ordinary /start
+            if await self._access.redeem(code, role, user, welcome):
+                return role
+        return None
+
+    def refusal(self, user: User, chat: Chat) -> Writes:
+        """For a stranger, who gets one a day."""
+        text = self._texts.stranger.format(id=chat.id if user.is_anonymous else user.id)
+        return Writes(self._outbox.posts(chat, Reply(text), f"stranger:{chat.id}:{user.id}"))
+
+    async def tell_of_full(self, origins: list[Origin]) -> None:
+        """Tells each sender, once a minute, that their mailbox had no room."""
+        notices, minute = Writes(), int(self._store.clock.now() // 60)
+        for origin in origins:
+            dedupe = f"full:{origin.chat.id}:{origin.user.id}:{minute}"
+            notice = Reply(self._texts.mailbox_full, to=origin)
+            notices.add(*self._outbox.posts(origin.chat, notice, dedupe))
+        await self._store.write(notices)
+
+    async def move(self, old: Chat, new: Chat) -> None:
+        """Written at once, so that the next message finds the chat's rights under its new id."""
+        posts = [post_to(chat, Moved(old, new), dedupe=f"moved:{chat.id}") for chat in (old, new)]
+        await self._store.write(Writes.of(*posts, await self._access.move(old, new)))
+
+
+class Batch:
+    """What some updates lead to, gathered so that it is stored in one step.
+
+    Whatever comes again with the same `dedupe` key within a day is dropped.
+    """
+
+    def __init__(self, store: SessionStore, routes: Mapping[str, Route], cap: int) -> None:
+        self._store, self._routes, self._cap = store, routes, cap
+        self._writes = Writes()
+        self._senders: dict[int, Origin] = {}  # by the position of their post
+        self._refused: list[Origin] = []
+
+    def post(
+        self,
+        entry: Incoming | Invocation | Control,
+        dedupe: str | None = None,
+        *,
+        is_addressed: bool = True,
+    ) -> None:
+        """Queues it in its conversation."""
+        chat = entry.origin.chat
+        cap = self._cap * (2 if isinstance(entry, Control) else 1)  # a full one can be stopped
+        if is_addressed:
+            self._senders[len(self._writes.posts)] = entry.origin
+        self._writes.add(post_to(chat, entry, dedupe, cap), Topics(self._store, chat).listing())
+
+    async def command(self, origin: Origin, name: str, argument: str, dedupe: str) -> None:
+        handler = f"command:{name}"
+        action = self._routes[handler].control
+        if action is None or (action == "forget" and origin.chat.is_group):
+            self.post(Invocation(origin, handler, argument), dedupe)
+        else:
+            await self.control(origin, action, dedupe)
+
+    async def control(
+        self, origin: Origin, action: ControlAction, dedupe: str | None = None
+    ) -> None:
+        if action == "forget":
+            await self._forget(origin, dedupe or secrets.token_hex(16))
+            return
+        self.post(Control(origin, action), dedupe)
+        if action == "stop":
+            stop = Stop(session_of(origin.chat), command=origin, at=self._store.clock.now())
+            self._writes.add(stop.signal())
+
+    def stop_turn(self, chat: Chat, number: int) -> None:
+        """From a preview's Stop button, which quotes its turn's number."""
+        self._writes.add(Stop(session_of(chat), number).signal())
+
+    def press(self, approval_id: str, press: cards.Press, dedupe: str | None = None) -> None:
+        self._writes.add(cards.press_post(approval_id, press, dedupe))
+
+    def add(self, change: Put | Writes) -> None:
+        self._writes.add(change)
+
+    def keep(self, chat: Chat, key: str, value: bytes, lifetime: float) -> None:
+        """A record of the channel's own, among the chat's data."""
+        self._writes.add(ChatData(self._store, chat).put(key, value, lifetime))
+
+    async def kept(self, chat: Chat, key: str) -> bytes | None:
+        """Such a record, as it will be once the batch is stored."""
+        data = ChatData(self._store, chat)
+        for put in reversed(self._writes.puts):
+            if (put.scope, put.key) == (data.scope, key):
+                return put.value
+        return await data.get(key)
+
+    async def store(self) -> list[Origin]:
+        """Returns those who addressed the bot and found no room.
+
+        Raises `Conflict`, with nothing stored, if another replica stored the same just now.
+        """
+        writes = self._writes
+        results = await self._store.write(writes) if writes != Writes() else []
+        return self._refused + [o for n, o in self._senders.items() if results[n] is Posted.FULL]
+
+    async def _forget(self, origin: Origin, dedupe: str) -> None:
+        topics, unstored = Topics(self._store, origin.chat), self._writes.puts
+        if len(await topics.erasures()) + topics.count_begun(unstored) >= _MOST_ERASURES:
+            self._refused.append(origin)
+        else:
+            self._writes.add(await topics.begin_erasure(origin, dedupe, unstored))

@@ -1,0 +1,18 @@
+"""What the bot measures."""
+
+from proteus_bot.llm import Usage
+from proteus_bot.sessions.lanes import LaneObserver
+
+
+class Observer(LaneObserver):
+    """Hears of turns, tools and sends. This one drops it all, and `web.metrics` counts it."""
+
+    def first_text(self, seconds: float) -> None: ...
+
+    def turn(self, stop_reason: str, seconds: float) -> None: ...
+
+    def tokens(self, usage: Usage) -> None: ...
+
+    def tool(self, name: str, outcome: str) -> None: ...
+
+    def delivery_failed(self, is_final: bool) -> None: ...

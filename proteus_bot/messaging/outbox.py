@@ -1,0 +1,193 @@
+"""A chat's outgoing messages: stored first, then sent in order, with a commit after each."""
+
+import asyncio
+import logging
+import math
+from dataclasses import dataclass, replace
+
+from proteus_bot.backoff import backoff
+from proteus_bot.chat import NOWHERE, Chat
+from proteus_bot.messaging.cards import Card
+from proteus_bot.messaging.channel import (
+    Channel,
+    Channels,
+    ChatGone,
+    ChatMoved,
+    Part,
+    Reply,
+    TryLater,
+    Undeliverable,
+)
+from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
+from proteus_bot.messaging.entries import Flushed, Moved, chat_of, post_to
+from proteus_bot.messaging.observer import Observer
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import DAY
+from proteus_bot.store import Item, Post, Release, SessionStore, Throttle, Writes
+
+log = logging.getLogger(__name__)
+
+LANE = "outbox"
+_SENT = "sent/"
+"""Among a chat's data: the ids of the messages that a later part may replace."""
+_LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
+_HEAD_START = 1.0  # it is claimed again this long before its slot
+_SLOT_TOLERANCE = 0.25
+_KEY_LIFETIME = 8 * DAY  # outlasts any approval
+_CLOSING_SECONDS = 300
+
+
+@dataclass(slots=True)
+class _State:
+    not_before: float = 0.0
+    slot_at: float = 0.0
+    failures: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Flush:
+    """Sends nothing. When its place in the queue comes, the conversation of `chat` is told."""
+
+    chat: Chat
+    flushed: Flushed
+
+
+_QUEUED: Codec[Part | _Flush] = Codec(Part | _Flush, sparse=True)
+_STATE: Codec[_State] = Codec(_State)
+
+
+def post_of(queued: Part | _Flush, dedupe: str | None = None) -> Post:
+    return Post(f"{LANE}:{queued.chat.key}", _QUEUED.encode(queued), dedupe)
+
+
+def flush_post(chat: Chat, erasure: str) -> Post:
+    return post_of(_Flush(chat, Flushed(erasure)), f"flush:{erasure}")
+
+
+class Outbox(ChatProcessor, ChatKeeper):
+    """The way out: turns what the bot says into posts, and delivers those through the channels."""
+
+    def __init__(self, store: SessionStore, channels: Channels, observer: Observer) -> None:
+        self._store, self._channels, self._observer = store, channels, observer
+
+    def posts(self, chat: Chat, outgoing: Reply | Card, dedupe: str | None = None) -> list[Post]:
+        parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
+        return [post_of(part, dedupe and f"{dedupe}:{n}") for n, part in enumerate(parts)]
+
+    def say(self, session: HeldSession, chat: Chat, outgoing: Reply | Card) -> None:
+        """Stages a message, to be sent once that session commits."""
+        session.stage(*self.posts(chat, outgoing))
+
+    def chat_of(self, session: HeldSession, item: Item) -> Chat:
+        return chat_of(session.id)
+
+    async def erase(self, chat: Chat) -> Writes:
+        """Goals withdraw their cards just afterwards, and need the messages' ids to edit them."""
+        data = ChatData(self._store, chat)
+        kept = [data.put(key, sent, _CLOSING_SECONDS) async for key, sent in data.scan(_SENT)]
+        return Writes.of(*kept)
+
+    async def process(self, session: HeldSession) -> Release:
+        state = _STATE.decode(session.state) if session.state else _State()
+        for item in session.items:
+            if session.is_consuming:
+                await session.commit()
+            part = _QUEUED.decode(item.body)
+            if isinstance(part, _Flush):
+                _pass_on(session, [item])
+                continue
+            try:
+                if not (part.is_preview and item is not session.items[-1]):
+                    await self._send(session, part, state)
+            except _NotYet as wait:
+                if not part.is_preview:
+                    session.stage_state(_STATE.encode(state))
+                    return Release(wait.until, waiting=True)
+            except Undeliverable as error:
+                self._give_up_on(session, item, part, error)
+            except ChatGone as error:
+                log.info("Dropped %d messages: %s", len(session.items), error)
+                self._observer.delivery_failed(is_final=True)
+                _pass_on(session, session.items)
+                break
+            except ChatMoved as moved:
+                session.stage(post_to(part.chat, Moved(part.chat, moved.chat)))
+                _pass_on(session, session.items, moved.chat)
+                break
+            state.failures = 0
+            if not session.is_consuming:
+                session.consume([item])
+        is_barred = state.not_before > session.now()
+        session.stage_state(_STATE.encode(state) if is_barred else b"")
+        return Release(state.not_before if is_barred else None)
+
+    async def _send(self, session: HeldSession, part: Part, state: _State) -> None:
+        if state.not_before > session.now():
+            raise _NotYet(state.not_before)
+        channel, data = self._channels[part.chat.channel], ChatData(self._store, part.chat)
+        replaces = await data.get(_SENT + part.key) if part.key else None
+        if not part.payload and not replaces:
+            return
+        await self._wait_for_slot(session, channel, part, state)
+        await session.confirm()
+        try:
+            sent = await channel.deliver(
+                part, replaces.decode() if replaces else None, state.failures
+            )
+        except TryLater as error:
+            state.failures += 1
+            wait = backoff(state.failures) if error.seconds is None else error.seconds
+            log.warning("A send failed, and the chat waits %.1f s: %s", wait, error)
+            self._observer.delivery_failed(is_final=False)
+            state.not_before = session.now() + wait
+            raise _NotYet(state.not_before) from None
+        if part.key:
+            session.stage(data.put(_SENT + part.key, sent.encode() or None, _KEY_LIFETIME))
+
+    async def _wait_for_slot(
+        self, session: HeldSession, channel: Channel, part: Part, state: _State
+    ) -> None:
+        pace = channel.pace(part.chat)
+        if pace is None:
+            return
+        # The chat's throttle has no patience: booking the shared one far ahead would stall everyone.
+        own = Throttle(part.chat.key, pace.chat, patience=0)
+        shared = Throttle(part.chat.channel, pace.overall, 0 if part.is_preview else math.inf)
+        while state.slot_at < session.now() - _SLOT_TOLERANCE:
+            slot = await self._store.reserve(own, shared)
+            if slot.granted:
+                state.slot_at = session.now() + slot.wait
+            elif part.is_preview or slot.wait > _LONGEST_SLEEP:
+                raise _NotYet(session.now() + slot.wait)
+            else:
+                await asyncio.sleep(slot.wait)
+        wait = state.slot_at - session.now()
+        if wait > _LONGEST_SLEEP:
+            raise _NotYet(state.slot_at - _HEAD_START)
+        state.slot_at = 0.0
+        if wait > 0:
+            await asyncio.sleep(wait)
+
+    def _give_up_on(
+        self, session: HeldSession, item: Item, part: Part, error: Undeliverable
+    ) -> None:
+        if not part.is_preview:
+            log.error("A message was refused for good, and is set aside: %s", error)
+            self._observer.delivery_failed(is_final=True)
+            self.set_aside(session, [item], str(error))
+
+
+class _NotYet(Exception):
+    def __init__(self, until: float) -> None:
+        self.until = until
+
+
+def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:
+    """Ends items unsent. A flush is still answered, and parts go to the chat's `new` id, if any."""
+    session.consume(items)
+    for queued in (_QUEUED.decode(item.body) for item in items):
+        if isinstance(queued, _Flush):
+            session.stage(post_to(queued.chat, queued.flushed))
+        elif new:
+            session.stage(post_of(replace(queued, chat=new)))

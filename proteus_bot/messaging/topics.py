@@ -1,0 +1,118 @@
+"""The conversations of a private chat, and the erasures that they must all take part in.
+
+`/forget` puts a mark in each conversation's mailbox, in the write that stores the command. What is
+ahead of a mark is erased, and what is behind it waits until that is done. These records steer
+that, so they lie outside the scope that is erased.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from proteus_bot.chat import Chat
+from proteus_bot.messaging.chat_data import ChatData
+from proteus_bot.messaging.entries import Control, Origin, post_to
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.sessions.records import scan_all
+from proteus_bot.store import Put, SessionStore, Writes
+from proteus_bot.store.base import DEDUPE_SECONDS
+
+_TOPIC = "topic/"
+_ERASURE = "erasure/"
+_AWAITED = "awaited/"
+_ASKED = "erasures-asked"
+_CLOCK_SKEW = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """One `/forget`, from when it is asked for until it is done."""
+
+    id: str
+    asked_at: float
+    topics: dict[int, str]
+    """Those that have its mark, besides the main conversation, each as it was listed then."""
+
+
+_CODEC: Codec[Erasure] = Codec(Erasure)
+
+
+def is_private_topic(chat: Chat) -> bool:
+    return chat.topic is not None and not chat.is_group
+
+
+class Topics:
+    """One private chat's list of topics, and its erasures under way."""
+
+    def __init__(self, store: SessionStore, chat: Chat) -> None:
+        self._store, self._chat, self._scope = store, chat, f"topics:{chat.key}"
+
+    def listing(self) -> Writes:
+        """Goes with whatever is posted to a conversation. It differs each time, so that an
+        erasure can tell a topic that was written to since."""
+        if not is_private_topic(self._chat):
+            return Writes()
+        mark = secrets.token_hex(4).encode()
+        return Writes.of(Put(self._scope, f"{_TOPIC}{self._chat.topic}", mark))
+
+    async def listed(self, unstored: Iterable[Put] = ()) -> dict[int, str]:
+        # Format version 1 listed them among the chat's data.
+        records = [record async for record in ChatData(self._store, self._chat).scan(_TOPIC)]
+        records += [record async for record in scan_all(self._store, self._scope, _TOPIC)]
+        records += [(put.key, put.value or b"") for put in unstored if put.scope == self._scope]
+        return {
+            int(key.removeprefix(_TOPIC)): mark.decode()
+            for key, mark in records
+            if key.startswith(_TOPIC)
+        }
+
+    async def is_listed(self) -> bool:
+        return any(await self._store.get(self._scope, f"{_TOPIC}{self._chat.topic}"))
+
+    async def erasures(self) -> list[Erasure]:
+        records = scan_all(self._store, self._scope, _ERASURE)
+        return [_CODEC.decode(value) async for _, value in records]
+
+    def count_begun(self, unstored: Iterable[Put]) -> int:
+        return sum(put.scope == self._scope and put.key.startswith(_ERASURE) for put in unstored)
+
+    async def begin_erasure(self, origin: Origin, dedupe: str, unstored: list[Put]) -> Writes:
+        """Nothing, if the same request came before. `unstored` will be written with it."""
+        name = hashlib.sha256(dedupe.encode()).hexdigest()[:32]
+        asked = Put(_ASKED, name, b"1", DEDUPE_SECONDS, expect=None)
+        if asked in unstored or any(await self._store.get(_ASKED, name)):
+            return Writes()
+        topics = await self.listed(unstored)
+        if self._chat.topic is not None:
+            topics.setdefault(self._chat.topic, "")
+        erasure = Erasure(name, self._store.clock.now(), topics)
+        writes = Writes.of(asked, Put(self._scope, _ERASURE + name, _CODEC.encode(erasure)))
+        for topic in (None, *topics):
+            there = replace(self._chat, topic=topic)
+            quiet = Control(replace(origin, chat=there, receipt=None), "erase", name)
+            mark = Control(origin, "forget", name) if topic == self._chat.topic else quiet
+            writes.add(post_to(there, mark), Put(self._scope, f"{_AWAITED}{name}/{topic}", b"1"))
+        return writes
+
+    def arrival(self, erasure: Erasure) -> Put:
+        """Says that this conversation has reached its mark."""
+        return Put(self._scope, f"{_AWAITED}{erasure.id}/{self._chat.topic}", None)
+
+    async def have_all_arrived(self, erasure: Erasure) -> bool:
+        return not await self._store.scan(self._scope, prefix=f"{_AWAITED}{erasure.id}/", limit=1)
+
+    async def end_erasure(self, erasure: Erasure) -> Writes:
+        """Conflicts if another conversation ends it first, so a chat is erased once."""
+        scope = self._scope
+        writes = Writes.of(Put(scope, _ERASURE + erasure.id, None, expect=_CODEC.encode(erasure)))
+        # A replica of format version 1 takes the marks as plain orders, and leaves the records.
+        stale = [e for e in await self.erasures() if e.asked_at < erasure.asked_at - _CLOCK_SKEW]
+        writes.add(*(Put(scope, _ERASURE + one.id, None) for one in stale))
+        for one in (erasure, *stale):
+            writes.add(*(Put(scope, f"{_AWAITED}{one.id}/{t}", None) for t in (None, *one.topics)))
+        marks = await self._store.get(scope, *(f"{_TOPIC}{topic}" for topic in erasure.topics))
+        for (topic, then), mark in zip(erasure.topics.items(), marks, strict=True):
+            if mark == then.encode():
+                writes.add(Put(scope, f"{_TOPIC}{topic}", None, expect=mark))
+        return writes

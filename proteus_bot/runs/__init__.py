@@ -1,0 +1,1 @@
+"""An agent under a lease: its execution, waiting, approvals, budgets, audit, and the hooks."""

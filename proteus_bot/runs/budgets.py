@@ -1,0 +1,216 @@
+"""Daily caps on tokens and money, shared by replicas through the store's counters.
+
+Each model call reserves its estimated cost first, and settles the difference after. A crash in
+between leaves the reservation spent, which errs on the safe side.
+"""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from proteus_bot.agent.history import message_tokens, request_tokens
+from proteus_bot.chat import User
+from proteus_bot.llm import Completed, LLMError, Provider, Request, Response, StreamEvent, Usage
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import DAY
+from proteus_bot.store import Charge, OverCap, SessionStore
+from proteus_bot.texts import Texts
+
+_EVERYONE = "*"
+_MICRO = 1_000_000  # money is counted in millionths
+_ANSWER_ALLOWANCE = 1000
+_LEAST_COMMANDS = 20
+
+
+class BudgetSpent(Exception):
+    def __init__(self, is_overall: bool) -> None:
+        super().__init__(
+            "The bot's budget is spent." if is_overall else "The user's budget is spent."
+        )
+        self.is_overall = is_overall
+
+    def notice(self, texts: Texts) -> str:
+        return texts.bot_budget_spent if self.is_overall else texts.user_budget_spent
+
+
+@dataclass(frozen=True, slots=True)
+class Prices:
+    """Per million tokens, in any one currency."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+    def millionths(self, usage: Usage) -> int:
+        fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
+        return round(
+            fresh * self.input
+            + usage.output_tokens * self.output
+            + usage.cache_read_tokens * self.cache_read
+            + usage.cache_write_tokens * self.cache_write
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Caps:
+    """For one day, from 00:00 UTC. None is no cap, and zero is zero."""
+
+    tokens: int | None = None
+    cost: float | None = None
+
+    def of(self, measure: str) -> int | None:
+        if measure == "cost":
+            return None if self.cost is None else round(self.cost * _MICRO)
+        return self.tokens if measure == "tokens" else None
+
+
+@dataclass(frozen=True, slots=True)
+class Spending:
+    usage: Usage
+    cost: float | None
+    caps: Caps
+
+
+@dataclass(frozen=True)
+class Budgets:
+    """The caps on spending and on the rate of turns, for each user and for the whole bot."""
+
+    store: SessionStore
+    user: Caps
+    overall: Caps
+    turns_per_minute: int | None
+    prices: Prices | None
+
+    async def allows_turn(self, session: HeldSession, user: User) -> bool:
+        return await self._is_under(session, user, "turns", 0)
+
+    async def allows_command(self, session: HeldSession, user: User) -> bool:
+        """Counted apart from turns, so that `/forget` works however few of those are allowed."""
+        return await self._is_under(session, user, "commands", _LEAST_COMMANDS)
+
+    async def _is_under(self, session: HeldSession, user: User, counter: str, least: int) -> bool:
+        if self.turns_per_minute is None or user.is_owner:
+            return True
+        cap = max(self.turns_per_minute, least)
+        try:
+            await session.charge([Charge(f"{counter}:{user.id}", 1, 60, cap)])
+        except OverCap:
+            return False
+        return True
+
+    async def today(self, user: User | None) -> Spending:
+        """One user's, or the whole bot's."""
+        who, caps = self.accounts(user)[0]
+        day = int(self.store.clock.now() // DAY)
+        keys = (_key(day, who, measure) for measure in ("tokens", "output", "cached", "cost"))
+        tokens, output, cached, cost = await self.store.counters(*keys)
+        usage = Usage(tokens - output, output, cached)
+        return Spending(usage, cost / _MICRO if self.prices else None, caps)
+
+    def accounts(self, user: User | None) -> list[tuple[str, Caps]]:
+        own = [(str(user.id), Caps() if user.is_owner else self.user)] if user else []
+        return [*own, (_EVERYONE, self.overall)]
+
+    def measure(self, usage: Usage) -> dict[str, int]:
+        return {
+            "tokens": usage.total_tokens,
+            "output": usage.output_tokens,
+            "cached": usage.cache_read_tokens,
+            "cost": self.prices.millionths(usage) if self.prices else 0,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class _Reservation:
+    day: int
+    estimate: int
+    amounts: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    """A provider whose every call is charged to one user."""
+
+    provider: Provider
+    budgets: Budgets
+    session: HeldSession
+    user: User
+    on_usage: Callable[[int, Usage], None]
+    """Gets the estimate of the input, and what the call really used."""
+
+    async def complete(self, request: Request) -> Response:
+        reservation = await self._reserve(request)
+        used = Usage(reservation.estimate)  # what a cancelled call is taken to have cost
+        try:
+            response = await self.provider.complete(request)
+            used = _usage_of(response, reservation)
+        except LLMError:
+            used = Usage()
+            raise
+        finally:
+            self._settle(reservation, used)
+        return response
+
+    async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        reservation = await self._reserve(request)
+        used: Usage | None = None
+        characters = 0
+        try:
+            async with aclosing(self.provider.stream(request)) as events:
+                async for event in events:
+                    if isinstance(event, Completed):
+                        used = _usage_of(event.response, reservation)
+                    else:
+                        characters += len(getattr(event, "text", ""))
+                    yield event
+        except LLMError:
+            used = None if characters else Usage()
+            raise
+        finally:
+            self._settle(reservation, used or Usage(reservation.estimate, characters // 4))
+
+    async def require_room(self, request: Request) -> None:
+        """Raises `BudgetSpent` if the request could not be made now. Costs nothing."""
+        self._settle(await self._reserve(request), Usage())
+
+    async def _reserve(self, request: Request) -> _Reservation:
+        day, estimate = int(self.session.now() // DAY), request_tokens(request)
+        charges = []
+        for who, caps in self.budgets.accounts(self.user):
+            # A small cap must not be used up by the allowance alone.
+            allowance = min(_ANSWER_ALLOWANCE, (caps.tokens or 10 * _ANSWER_ALLOWANCE) // 10)
+            expected = Usage(estimate, request.max_tokens or allowance)
+            for measure, amount in self.budgets.measure(expected).items():
+                if (cap := caps.of(measure)) is not None:
+                    charges.append(Charge(_key(day, who, measure), max(amount, 1), 2 * DAY, cap))
+        try:
+            if charges:
+                await self.session.charge(charges)
+        except OverCap as error:
+            raise BudgetSpent(is_overall=_account_of(error.key) == _EVERYONE) from None
+        return _Reservation(day, estimate, {charge.key: charge.amount for charge in charges})
+
+    def _settle(self, reservation: _Reservation, used: Usage) -> None:
+        self.on_usage(reservation.estimate, used)
+        amounts = self.budgets.measure(used).items()
+        for who, _ in self.budgets.accounts(self.user):
+            for measure, amount in amounts:
+                key = _key(reservation.day, who, measure)
+                if owed := amount - reservation.amounts.get(key, 0):
+                    self.session.stage(Charge(key, owed, 2 * DAY))
+
+
+def _key(day: int, who: str, measure: str) -> str:
+    return f"{measure}:{day}:{who}"
+
+
+def _account_of(key: str) -> str:
+    return key.split(":", 2)[2]
+
+
+def _usage_of(response: Response, reservation: _Reservation) -> Usage:
+    """A host that reports no usage is not free."""
+    if response.usage.total_tokens:
+        return response.usage
+    return Usage(reservation.estimate, message_tokens([response.message]))

@@ -1,0 +1,48 @@
+"""Makes the `Context` that the author's code is given."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from proteus_bot.agent import Context
+from proteus_bot.chat import NOWHERE, Button, Chat, File, User
+from proteus_bot.errors import ConfigError
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.sessions.held import HeldSession
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """The maker of one running bot's contexts."""
+
+    outbox: Outbox
+    services: Mapping[str, object]
+    """What each built-in feature runs, by the feature's name."""
+    deps: Any = field(repr=False)
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+
+    def make(self, session: HeldSession, user: User, chat: Chat | None, key: str = "") -> Context:
+        return Context(user, chat or NOWHERE, self.deps, key, _Link(self, session))
+
+
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
+class _Link:
+    contexts: Contexts
+    session: HeldSession
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop:
+        return self.contexts.loop
+
+    async def send(
+        self, chat: Chat, text: str, buttons: Sequence[Button], file: File | None
+    ) -> None:
+        reply = Reply(text, is_markdown=True, buttons=buttons, file=file)
+        await self.session.write(*self.contexts.outbox.posts(chat, reply))
+
+    def service(self, feature: str) -> Any:
+        if feature not in self.contexts.services:
+            raise ConfigError(f"The bot has no {feature}. Make it with Bot({feature}=True).")
+        return self.contexts.services[feature]

@@ -1,0 +1,179 @@
+"""Drives an agent under a lease. Conversations and goals both run theirs through this."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from proteus_bot import logs
+from proteus_bot.agent import Context, HistoryBudget
+from proteus_bot.agent.dispatch import report
+from proteus_bot.agent.events import Progress
+from proteus_bot.agent.inputs import Driver, RunInputs
+from proteus_bot.agent.policy import Policy, Rule
+from proteus_bot.agent.runnable import Runnable
+from proteus_bot.agent.state import CallState, RunState, StopReason
+from proteus_bot.llm import Message, Provider, Request, Usage
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import Origin, Wake
+from proteus_bot.messaging.observer import Observer
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.runs import audit
+from proteus_bot.runs.approvals import Approvals
+from proteus_bot.runs.budgets import Metered
+from proteus_bot.runs.models import Models
+from proteus_bot.runs.waiting import ForVerdict, Wait, Waiting
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.texts import Texts
+
+log = logging.getLogger(__name__)
+
+MAX_OPEN_APPROVALS = 20
+_NOBODY_TO_ASK = "It needs approval, and nobody who may give that can be asked from here."
+_TOO_MANY = "It needs approval, and too many requests are already waiting."
+
+
+@dataclass(frozen=True)
+class Executor:
+    """The bot's agent, with what every execution of it uses."""
+
+    agent: Runnable
+    rules: Sequence[Rule]
+    models: Models
+    approvals: Approvals
+    outbox: Outbox
+    observer: Observer
+    texts: Texts
+    context_tokens: int
+    audit_seconds: float
+
+    def turn_away(self, session: HeldSession, caller: Origin | None) -> None:
+        """Answers a caller who has woken a run that is gone."""
+        if caller:
+            reply = Reply(self.texts.approval_closed, to=caller, failure="closed")
+            self.outbox.say(session, caller.chat, reply)
+
+
+class Execution(Driver):
+    """The agent's work for one user during one claim: saved, metered and audited.
+
+    `stage_state` stages the session's state, with the run and `waiting` in it.
+    """
+
+    def __init__(
+        self,
+        executor: Executor,
+        session: HeldSession,
+        context: Context,
+        waiting: Waiting,
+        stage_state: Callable[[], None],
+    ) -> None:
+        self.agent, self.context, self.waiting = executor.agent, context, waiting
+        self.policy = Policy(executor.rules)
+        self.budget = HistoryBudget(executor.context_tokens)
+        self.usage = Usage()
+        self.audited: list[audit.AuditEntry] = []
+        self.withheld_files: set[str | None] = set()
+        self._executor, self._session, self._stage_state = executor, session, stage_state
+        self._system: str | None = None
+
+    async def save(self) -> None:
+        self._stage_state()
+        await self._session.commit()
+
+    def record(self, call: CallState) -> None:
+        entry = audit.record(self._session, self.context, call, self._executor.audit_seconds)
+        self.audited.append(entry)
+        # The name of an unknown tool is the model's text, which must not become a metric's label.
+        self._executor.observer.tool(entry.tool if call.policy else "", entry.outcome)
+
+    def provider(self, own: Provider | None) -> Metered:
+        return self._executor.models.metered(
+            own, self._session, self.context.user, self.withheld_files, self._count
+        )
+
+    def _count(self, estimate: int, usage: Usage) -> None:
+        self.usage += usage
+        self.budget.observe(estimate, usage.input_tokens)
+        self._executor.observer.tokens(usage)
+
+    async def system(self) -> str:
+        """The instructions. They are asked for once, since they may cost the author a query."""
+        if self._system is None:
+            self._system = await self.agent.system(self.context)
+        return self._system
+
+    async def prefix(self) -> Request:
+        return self.agent.prefix_for(await self.system())
+
+    async def advance(
+        self,
+        run: RunState,
+        history: Sequence[Message] = (),
+        *,
+        open_elsewhere: int = 0,
+        emit: Callable[[Progress], None] = lambda event: None,
+    ) -> list[Wait]:
+        """Goes on until the run ends or can only wait, and returns the new waits, for `park`.
+
+        `open_elsewhere` counts the approvals that the asker's other runs wait for.
+        """
+        logs.run_id.set(run.id)
+        inputs = RunInputs(
+            context=self.context,
+            system=await self.system(),
+            history=history,
+            driver=self,
+            emit=emit,
+            streams=True,
+            policy=self.policy,
+            texts=self._executor.texts,
+        )
+        new: dict[str, Wait] = {}
+        room = MAX_OPEN_APPROVALS - open_elsewhere - len(self.waiting.approvals)
+        while True:
+            await self.agent.advance(run, inputs)
+            if await self._ask_for_all(run, inputs, new, room):
+                return [] if run.stop_reason else list(new.values())
+
+    async def _ask_for_all(
+        self, run: RunState, inputs: RunInputs, new: dict[str, Wait], room: int
+    ) -> bool:
+        """False if a call had to be denied instead, so that the run can go further."""
+        user, chat, draft = self.context.user, self.context.chat, self._executor.approvals.draft
+        asked = {approval.call.id for approval in self.waiting.approvals} | new.keys()
+        all_asked = True
+        for call in list(run.open_calls()):
+            if call.request is None or call.id in asked:
+                continue
+            is_full = len(new) >= room
+            if not is_full and (approval := await draft(self._session, call.request, user, chat)):
+                new[call.id] = ForVerdict(approval)
+                continue
+            reason = _TOO_MANY if is_full else _NOBODY_TO_ASK
+            log.warning("Denied a call to %s. %s", call.call.name, reason)
+            call.decide(False, reason=reason)
+            report(call, inputs)
+            all_asked = False
+        return all_asked
+
+    def park(self, waits: Sequence[Wait]) -> None:
+        """Stages the waits and their cards, to be committed together with the run."""
+        self.waiting.waits += waits
+        for approval in Waiting(list(waits)).approvals:
+            self._executor.approvals.open(self._session, approval)
+
+    def wake(self, run: RunState | None, wake: Wake) -> None:
+        """Ends the wait that this is for, and gives the run its value."""
+        if wait := self.waiting.find(wake):
+            self.waiting.remove(wait)
+            if run and (call := wait.hand_over(wake, run)) and call.outcome:
+                self.record(call)
+
+    def end(self, run: RunState | None, reason: StopReason, text: str) -> None:
+        """Ends a run from outside, as a whole turn: the model and the audit learn of each call."""
+        self.waiting.abandon(self._session)
+        if run and run.stop_reason is None:
+            cut_off = list(run.open_calls())
+            run.finish(reason, text)
+            for call in cut_off:
+                self.record(call)

@@ -1,0 +1,133 @@
+"""The one way to wait.
+
+Work that cannot go on is parked as data, and holds no slot and no coroutine. It has one `Wait` for
+each thing that it waits for, and each has a deadline. However a wait ends, by an answer, its
+deadline or a withdrawal, the parked session gets one `Wake`, which carries the value.
+
+A wait that people can answer has a referee: a session of its own, in which answers, the withdrawal
+and the deadline queue up, so that the first wins. A wait for a time needs none.
+"""
+
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from proteus_bot.agent.state import CallState, RunState
+from proteus_bot.messaging.cards import Approval, Verdict, withdrawal_post
+from proteus_bot.messaging.entries import ENTRY, Wake
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.store import Post
+
+_DENIALS = {
+    "answered": "It was denied. Do not try it again unless you are asked to.",
+    "expired": "Nobody approved it in time.",
+    "withdrawn": "The request was withdrawn.",
+}
+_DECIDERS = {"expired": "expiry", "withdrawn": "withdrawal"}
+
+
+@dataclass(frozen=True, slots=True)
+class ForVerdict:
+    """A wait for a decision on one call. Its value is `{"approved": bool}`."""
+
+    approval: Approval
+    kind: Literal["verdict"] = "verdict"
+
+    @property
+    def id(self) -> str:
+        return self.approval.id
+
+    @property
+    def own_deadline(self) -> None:
+        """Its referee keeps the deadline, since a press may have come in time."""
+
+    @property
+    def is_the_askers(self) -> bool:
+        """Nobody else has a say in it, so it is withdrawn when the asker moves on."""
+        return self.approval.call.approvers.asker_alone
+
+    def withdrawal(self, session_id: str) -> Post:
+        return withdrawal_post(self.approval)
+
+    @staticmethod
+    def verdict(wake: Wake) -> Verdict:
+        if wake.ending != "answered":
+            return wake.ending
+        return "approved" if wake.value["approved"] is True else "denied"
+
+    def hand_over(self, wake: Wake, run: RunState) -> CallState | None:
+        """Gives the run what the wait ended with, and returns the call that this changed."""
+        asking = (call for call in run.open_calls() if call.stage == "asking")
+        call = next((call for call in asking if call.id == self.approval.call.id), None)
+        if call:
+            by = _DECIDERS.get(wake.ending) or (str(wake.by.id) if wake.by else None)
+            call.decide(self.verdict(wake) == "approved", by, _DENIALS[wake.ending])
+        return call
+
+
+@dataclass(frozen=True, slots=True)
+class ForTime:
+    """A wait for a moment, which ends as `expired`."""
+
+    own_deadline: float
+    id: str = field(default_factory=lambda: secrets.token_hex(16))
+    kind: Literal["time"] = "time"
+    is_the_askers: ClassVar[bool] = True
+
+    def withdrawal(self, session_id: str) -> Post:
+        return Post(session_id, ENTRY.encode(Wake(self.id, "withdrawn")))
+
+    def hand_over(self, wake: Wake, run: RunState) -> None:
+        """The run just goes on."""
+
+
+Wait = Annotated[ForVerdict | ForTime, Field(discriminator="kind")]
+
+
+@dataclass(slots=True)
+class Waiting:
+    """All that one parked run waits for. It is stored in the state of the run's session."""
+
+    waits: list[Wait] = field(default_factory=list)
+    ending: list[str] = field(default_factory=list)
+    """The waits that we have asked to end, whose wakes are on their way."""
+
+    @property
+    def approvals(self) -> list[Approval]:
+        return [wait.approval for wait in self.waits if isinstance(wait, ForVerdict)]
+
+    def find(self, wake: Wake) -> Wait | None:
+        """The wait that this ends. None if it was abandoned, or is another run's."""
+        return next((wait for wait in self.waits if wait.id == wake.wait), None)
+
+    def remove(self, wait: Wait) -> None:
+        self.waits.remove(wait)
+        self.ending = [other for other in self.ending if other != wait.id]
+
+    def withdraw(self, session: HeldSession, waits: Iterable[Wait]) -> None:
+        """Asks for their end. Each still gets its wake, which may be an answer that came first."""
+        for wait in waits:
+            if wait in self.waits and wait.id not in self.ending:
+                self.ending.append(wait.id)
+                session.stage(wait.withdrawal(session.id))
+
+    def abandon(self, session: HeldSession) -> None:
+        """Withdraws them all, for a run that will not go on whatever their wakes say."""
+        self.withdraw(session, self.waits)
+        self.waits, self.ending = [], []
+
+    def keep_deadlines(self, session: HeldSession) -> float | None:
+        """Wakes the waits whose own time has come, and says when the next one's will."""
+        later = []
+        for wait in self.waits:
+            if wait.own_deadline is None or wait.id in self.ending:
+                continue
+            if wait.own_deadline > session.now():
+                later.append(wait.own_deadline)
+            else:
+                self.ending.append(wait.id)
+                session.stage(Post(session.id, ENTRY.encode(Wake(wait.id, "expired"))))
+        return min(later, default=None)

@@ -1,1 +1,0 @@
-"""Runs sessions: conversations, approvals, the outbox, and what they share. No channel."""

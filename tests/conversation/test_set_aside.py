@@ -1,0 +1,144 @@
+"""An item that keeps failing is set aside. Nothing else is."""
+
+import asyncio
+
+import pytest
+
+from proteus_bot import Texts
+from proteus_bot.agent.calling import attempt
+from proteus_bot.sessions.set_aside import list_set_aside, replay
+from proteus_bot.store import Post, StoreError, StoreUnavailable, Writes
+from proteus_bot.testing import calls
+from tests.conversation.kit import Shop, ask, card_for, prompt_of
+from tests.kit import eventually
+
+TEXTS = Texts()
+
+
+async def set_aside(store):
+    return {key: item async for key, item in list_set_aside(store)}
+
+
+@pytest.mark.parametrize("error", [RuntimeError, asyncio.CancelledError])
+async def test_poison_is_set_aside_and_can_be_replayed_once(run, shop, any_store, error):
+    poisons, errors = {"poison"}, []
+    shop.bot.on_error(lambda ctx, error: errors.append(error))
+
+    @shop.bot.before_turn
+    async def choke(ctx, text):
+        if text in poisons:
+            raise error("a bug")
+
+    tester = await run(shop, store=any_store)
+    tester.chat.send("poison")
+    assert (await tester.chat.reply()).text == TEXTS.set_aside
+    assert await ask(tester.chat, "next") == "You said: next"
+    assert len(errors) == 3
+
+    [(key, item)] = (await set_aside(any_store)).items()
+    assert error.__name__ in item.reason
+    assert "a bug" in item.reason
+    poisons.clear()
+    assert [await replay(any_store, key), await replay(any_store, key)] == [True, False]
+    assert (await tester.chat.reply()).text == "You said: poison"
+
+
+async def test_a_message_that_keeps_killing_the_process_is_set_aside(run, shop):
+    deaths = []
+
+    @shop.bot.before_turn
+    async def kill(ctx, text):
+        if text == "poison":
+            deaths.append(text)
+            await asyncio.Future()
+
+    tester = await run(shop)
+    tester.chat.send("poison")
+    for n in range(1, 7):
+        await tester.telegram.until(lambda n=n: len(deaths) == n)
+        await tester.restart(crash=True)
+    assert (await tester.chat.reply()).text == TEXTS.set_aside
+    assert await ask(tester.chat, "next") == "You said: next"
+
+
+async def test_what_a_set_aside_turn_has_done_is_neither_repeated_nor_forgotten(run):
+    shop = Shop(confirm=False)
+    tester = await run(shop, calls("refund", order=7), *[ValueError("a bug")] * 3)
+    tester.chat.send("go")
+    assert (await tester.chat.reply()).text == TEXTS.set_aside
+    await ask(tester.chat, "what happened?")
+    assert "refunded 7" in prompt_of(tester.model)
+    assert shop.refunded == [7]
+
+
+async def test_an_unreadable_item_blocks_nothing(run, shop):
+    tester = await run(shop)
+    await tester.store.write(Writes([Post(f"chat:telegram:{tester.chat.id}", b"{}")]))
+    assert await ask(tester.chat, "hello") == "You said: hello"
+    assert [item.body for item in (await set_aside(tester.store)).values()] == ["{}"]
+
+
+async def test_a_turn_that_cannot_be_stored_is_not_paid_for_without_end(run, shop, monkeypatch):
+    tester = await run(shop)
+    commit = tester.store.commit
+
+    async def choosy(lease, number, changes):
+        if changes.append_history:
+            raise StoreError("The value is too big.")
+        await commit(lease, number, changes)
+
+    monkeypatch.setattr(tester.store, "commit", choosy)
+    tester.chat.send("hello")
+    await tester.telegram.until(lambda: tester.chat.texts or len(tester.model.requests) > 3)
+    assert (tester.chat.texts, len(tester.model.requests)) == ([TEXTS.set_aside], 3)
+
+
+async def test_an_outage_never_counts_against_an_item(run, shop, monkeypatch):
+    tester = await run(shop)
+    await card_for(tester.chat, 7)
+    get, failures = tester.store.get, []
+
+    async def flaky(scope, *keys):
+        if keys[0].startswith("run/") and len(failures) < 10:
+            failures.append(keys)
+            raise StoreUnavailable("It is down.")
+        return await get(scope, *keys)
+
+    monkeypatch.setattr(tester.store, "get", flaky)
+    tester.chat.press("Approve")
+
+    async def is_answered():
+        await tester.advance(1)  # past the pause between attempts
+        return "Results: refunded 7" in tester.chat.texts
+
+    await eventually(is_answered)
+    assert (len(failures), await set_aside(tester.store)) == (10, {})
+
+
+async def test_a_commit_whose_reply_is_lost_lands_once(run, any_store, monkeypatch):
+    shop, commit, seen = Shop(confirm=False), any_store.commit, set()
+
+    async def lossy(lease, number, changes):
+        await commit(lease, number, changes)
+        if (lease.token, number) not in seen:
+            seen.add((lease.token, number))
+            raise StoreUnavailable("The connection was reset.")
+
+    monkeypatch.setattr(any_store, "commit", lossy)
+    monkeypatch.setattr("proteus_bot.sessions.held.backoff", lambda *_, **__: 0)
+    tester = await run(shop, store=any_store)
+    assert await ask(tester.chat, "refund 7") == "Results: refunded 7"
+    assert await ask(tester.chat, "next") == "You said: next"
+    assert (shop.refunded, len(tester.model.requests[-1].messages)) == ([7], 5)
+
+
+async def test_a_hook_that_hangs_does_not_hold_its_chat(run, shop, monkeypatch):
+    monkeypatch.setitem(attempt.__kwdefaults__, "timeout", 0.01)
+
+    @shop.bot.after_turn
+    async def hang(ctx, report):
+        await asyncio.Future()
+
+    tester = await run(shop)
+    await ask(tester.chat, "first")
+    assert await ask(tester.chat, "second") == "You said: second"
