@@ -145,7 +145,7 @@ class RunState:
 @with_config(ser_json_bytes="base64", val_json_bytes="base64")
 @dataclass(frozen=True, slots=True)
 class SavedRun:
-    """A suspended run with the history that it began on: all that `resume` needs."""
+    """A pending run with the history that it began on: all that `resume` needs."""
 
     history: list[Message]
     run: RunState

@@ -151,7 +151,7 @@ class Outbox(ChatProcessor, ChatKeeper):
         pace = channel.pace(part.chat)
         if pace is None:
             return
-        # The chat's throttle has no patience: booking the shared one far ahead would stall everyone.
+        # The chat's own has no patience: booking the shared one far ahead would stall everyone.
         own = Throttle(part.chat.key, pace.chat, patience=0)
         shared = Throttle(part.chat.channel, pace.overall, 0 if part.is_preview else math.inf)
         while state.slot_at < session.now() - _SLOT_TOLERANCE:
