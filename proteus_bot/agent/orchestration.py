@@ -167,7 +167,7 @@ class Orchestrator(Runnable):
 
     def _best_for(self, state: RunState) -> Agent:
         """The specialist that has most of the tools of the run's open calls."""
-        called = {call.call.name for call in state.calls}
+        called = {call.call.name for call in state.open_calls()}
         agents = [self._agents[self._default], *self._agents.values()]
         return max(agents, key=lambda agent: len(called & {tool.name for tool in agent.tools}))
 

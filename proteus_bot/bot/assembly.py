@@ -134,9 +134,12 @@ class Assembly:
             executor=self._executor,
             contexts=self._contexts,
             channels=self.channels,
+            outbox=self.outbox,
             stops=Stops(store),
             files=self._files,
             hooks=hooks,
+            observer=self._observer,
+            texts=texts,
         )
         conversations = Conversations(
             turns=Turns(parts),
@@ -158,11 +161,13 @@ class Assembly:
             texts=self._texts,
             store=self.store,
             channels=self.channels,
+            outbox=self.outbox,
             access=self.access,
             budgets=self.budgets,
             announcer=Announcer(self.store, self.outbox),
             contexts=self._contexts,
             executor=self._executor,
+            observer=self._observer,
             username=self.telegram.username if self.telegram else "",
         )
         for feature in self.definition.features:

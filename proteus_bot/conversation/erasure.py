@@ -78,9 +78,9 @@ class Eraser:
         if is_late:
             log.warning("A chat is erased without waiting any longer for its topics or its outbox")
         if is_late or any(entry == Flushed(erasure.id) for _, entry in mail):
-            waiting = [replace(chat, topic=topic) for topic in (None, *await topics.listed())]
+            waiting = {None, *erasure.topics, *await topics.listed()}
             writes = Writes.of(await topics.end_erasure(erasure), await self._erase(chat))
-            session.stage(writes, *(nudge(session_of(one)) for one in {chat, *waiting}))
+            session.stage(writes, *(nudge(session_of(replace(chat, topic=t))) for t in waiting))
             try:
                 await session.commit()
             except Conflict:  # someone else was quicker, or a topic was written to just now

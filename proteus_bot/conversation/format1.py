@@ -12,7 +12,7 @@ def state(old: dict[str, Any]) -> dict[str, Any]:
             "origin": one["origin"],
             "waiting": {
                 "waits": [{"kind": "verdict", "approval": a} for a in one["approvals"]],
-                "ending": one["withdrawn"],
+                "closing": one["withdrawn"],
             },
             "since": one["since"],
             "was_answered": one["was_decided"],

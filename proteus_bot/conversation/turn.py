@@ -15,6 +15,8 @@ from proteus_bot.documents.files import Files
 from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
 from proteus_bot.messaging.channel import Channels, Failure, Reply
 from proteus_bot.messaging.entries import Incoming, Origin, Wake
+from proteus_bot.messaging.observer import Observer
+from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.stops import Stopped, Stops
 from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.contexts import Contexts
@@ -22,6 +24,7 @@ from proteus_bot.runs.execution import Execution, Executor
 from proteus_bot.runs.hooks import Hooks, TurnReport
 from proteus_bot.runs.waiting import Wait, Waiting
 from proteus_bot.store import SessionStore
+from proteus_bot.texts import Texts
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +37,12 @@ class TurnParts:
     executor: Executor
     contexts: Contexts
     channels: Channels
+    outbox: Outbox
     stops: Stops
     files: Files
     hooks: Hooks
+    observer: Observer
+    texts: Texts
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +67,7 @@ class TurnInProgress:
     ) -> None:
         self._parts, self._conversation, self._active = parts, conversation, active
         self._session, self._run, self._own_history = conversation.session, active.run, history
-        self._outbox, self._texts = parts.executor.outbox, parts.executor.texts
+        self._outbox, self._texts = parts.outbox, parts.texts
         self._items = [item for item in self._session.items if item.id in active.items]
         self._parking = Parking(parts.store, conversation)
         self._parked = conversation.state.parked_run(active.run.id) or ParkedTurn(
@@ -94,7 +100,7 @@ class TurnInProgress:
         parts, origin = self._parts, self._active.origin
         self._conversation.state.active = self._active
         channel = parts.channels[origin.chat.channel]
-        feed = PreviewFeed(channel, parts.executor.observer, self._session, origin, self._items)
+        feed = PreviewFeed(channel, parts.observer, self._session, origin, self._items)
         try:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
         finally:
@@ -236,7 +242,7 @@ class TurnInProgress:
         execution, hooks = self.execution, self._parts.hooks
         stop_reason, seconds = self._run.stop_reason or "pending", time.monotonic() - self._began
         log.debug("The turn ended as %s after %.2f s", stop_reason, seconds)
-        self._parts.executor.observer.turn(stop_reason, seconds)
+        self._parts.observer.turn(stop_reason, seconds)
         if hooks.after_turn:
             await self._session.commit()  # so that no hook delays the reply
             report = TurnReport(text, stop_reason, execution.usage, execution.audited, seconds)

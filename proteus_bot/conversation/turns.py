@@ -57,24 +57,22 @@ class Turns:
     async def _woken(
         self, conversation: Conversation, item: Item, wake: Wake
     ) -> TurnInProgress | None:
-        executor, session = self._parts.executor, conversation.session
+        parts, session = self._parts, conversation.session
         parking, parked = (
-            Parking(self._parts.store, conversation),
+            Parking(parts.store, conversation),
             conversation.state.parked_for(wake),
         )
         if parked and (saved := await parking.load(parked)):
             origin = replace(parked.origin, receipt=wake.receipt)
             active = ActiveTurn(saved.run, origin, [item.id])
-            turn = TurnInProgress(self._parts, conversation, active, saved.turns)
+            turn = TurnInProgress(parts, conversation, active, saved.turns)
             turn.wake(wake)
             return turn
         session.consume([item])
-        executor.turn_away(session, wake.caller)
+        parts.executor.turn_away(session, wake.caller)
         if parked:  # its run has been erased
             parking.remove(parked)
             if wake.ending == "answered" and not wake.caller:
-                gone = Reply(
-                    executor.texts.approval_closed, to=replace(parked.origin, receipt=None)
-                )
-                executor.outbox.say(session, conversation.chat, gone)
+                gone = Reply(parts.texts.approval_closed, to=replace(parked.origin, receipt=None))
+                parts.outbox.say(session, conversation.chat, gone)
         return None

@@ -18,6 +18,8 @@ from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatKeeper
 from proteus_bot.messaging.entries import ControlAction
+from proteus_bot.messaging.observer import Observer
+from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs.budgets import Budgets
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
@@ -36,11 +38,13 @@ class Core:
     texts: Texts
     store: SessionStore
     channels: Channels
+    outbox: Outbox
     access: Access
     budgets: Budgets
     announcer: Announcer
     contexts: Contexts
     executor: Executor
+    observer: Observer
     username: str
     """The bot's own, in Telegram."""
 

@@ -92,7 +92,7 @@ class Waiting:
     """All that one parked run waits for. It is stored in the state of the run's session."""
 
     waits: list[Wait] = field(default_factory=list)
-    ending: list[str] = field(default_factory=list)
+    closing: list[str] = field(default_factory=list)
     """The waits that we have asked to end, whose wakes are on their way."""
 
     @property
@@ -105,29 +105,29 @@ class Waiting:
 
     def remove(self, wait: Wait) -> None:
         self.waits.remove(wait)
-        self.ending = [other for other in self.ending if other != wait.id]
+        self.closing = [other for other in self.closing if other != wait.id]
 
     def withdraw(self, session: HeldSession, waits: Iterable[Wait]) -> None:
         """Asks for their end. Each still gets its wake, which may be an answer that came first."""
         for wait in waits:
-            if wait in self.waits and wait.id not in self.ending:
-                self.ending.append(wait.id)
+            if wait in self.waits and wait.id not in self.closing:
+                self.closing.append(wait.id)
                 session.stage(wait.withdrawal(session.id))
 
     def abandon(self, session: HeldSession) -> None:
         """Withdraws them all, for a run that will not go on whatever their wakes say."""
         self.withdraw(session, self.waits)
-        self.waits, self.ending = [], []
+        self.waits, self.closing = [], []
 
     def keep_deadlines(self, session: HeldSession) -> float | None:
         """Wakes the waits whose own time has come, and says when the next one's will."""
         later = []
         for wait in self.waits:
-            if wait.own_deadline is None or wait.id in self.ending:
+            if wait.own_deadline is None or wait.id in self.closing:
                 continue
             if wait.own_deadline > session.now():
                 later.append(wait.own_deadline)
             else:
-                self.ending.append(wait.id)
+                self.closing.append(wait.id)
                 session.stage(Post(session.id, ENTRY.encode(Wake(wait.id, "expired"))))
         return min(later, default=None)

@@ -1,6 +1,7 @@
 """A shop's bot, and a model that does as it is told."""
 
 import asyncio
+import math
 import re
 
 from proteus_bot import Bot, Context, Settings
@@ -116,3 +117,25 @@ class Fleet:
         for bot in bots:
             await self.start(bot, webhook_url="http://127.0.0.1/hook", port=0, **settings)
             self.telegram.webhook.replicas.append(f"http://127.0.0.1:{bot.port}/hook")
+
+
+class Tripwire:
+    """Hangs a lane's nth commit from now, just before or just after it lands."""
+
+    def __init__(self, store, lane, lands):
+        self._commit, self._lane, self._lands = store.commit, lane, lands
+        self.set(math.inf)
+        store.commit = self.commit
+
+    def set(self, n):
+        self._left, self.is_tripped = n, False
+
+    async def commit(self, lease, *arguments):
+        if lease.session.startswith(self._lane):
+            self._left -= 1
+            if not self._left:
+                if self._lands:
+                    await self._commit(lease, *arguments)
+                self.is_tripped = True
+                await asyncio.Future()
+        await self._commit(lease, *arguments)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from proteus_bot import Approvers, Texts
+from proteus_bot import Approvers, Chat, Texts, User
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
@@ -156,3 +156,10 @@ async def test_an_idle_conversation_is_deleted_after_the_retention(run, shop, an
     await eventually(is_empty)
     await ask(tester.chat, "fourth")
     assert "first" not in prompt_of(tester.model)
+
+
+@pytest.mark.parametrize(("channel", "is_let_in"), [("http", True), ("a-new-one", False)])
+async def test_only_a_channel_that_says_so_goes_unchecked(run, shop, channel, is_let_in):
+    await run(shop, allowed_users={1})
+    admitted = await shop.bot.running.access.admit(User("x:2"), Chat("2", channel=channel))
+    assert (admitted is not None) == is_let_in

@@ -6,6 +6,7 @@ from proteus_bot import Settings, Texts
 from proteus_bot.llm import AuthError, Message, Response, Usage
 from proteus_bot.sessions.records import DAY
 from proteus_bot.testing import Hold
+from proteus_bot.web.chat import ChatError
 from tests.conversation.kit import Shop, ask, prompt_of, settled
 
 TEXTS = Texts()
@@ -150,3 +151,9 @@ def test_an_open_bot_has_caps_unless_they_are_lifted():
     assert caps(PROTEUS_ALLOWED_USERS="1") == (None, None)
     assert caps(PROTEUS_ALLOWED_USERS="*") == (500_000, 20)
     assert caps(PROTEUS_ALLOWED_USERS="*", PROTEUS_USER_DAILY_TOKENS="none") == (None, 20)
+
+
+async def test_a_session_named_as_the_whole_bots_account_is_still_a_user(run, shop):
+    await run(shop, user_daily_tokens=1, daily_tokens=1_000_000)
+    with pytest.raises(ChatError, match=TEXTS.user_budget_spent):
+        await shop.bot.chat.send("*", "hello")

@@ -11,32 +11,19 @@ from proteus_bot import Bot, Texts
 from proteus_bot.llm import Message, Response, ToolCall
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.testing import Cut, Hold, calls
-from tests.conversation.kit import Shop, ask, audited, card_for, card_in, prompt_of, settled
+from tests.conversation.kit import (
+    Shop,
+    Tripwire,
+    ask,
+    audited,
+    card_for,
+    card_in,
+    prompt_of,
+    settled,
+)
 
 TEXTS = Texts()
 UNKNOWN = "The outcome is unknown"
-
-
-class Tripwire:
-    """Hangs a lane's nth commit from now, just before or just after it lands."""
-
-    def __init__(self, store, lane, lands):
-        self._commit, self._lane, self._lands = store.commit, lane, lands
-        self.set(math.inf)
-        store.commit = self.commit
-
-    def set(self, n):
-        self._left, self.is_tripped = n, False
-
-    async def commit(self, lease, *arguments):
-        if lease.session.startswith(self._lane):
-            self._left -= 1
-            if not self._left:
-                if self._lands:
-                    await self._commit(lease, *arguments)
-                self.is_tripped = True
-                await asyncio.Future()
-        await self._commit(lease, *arguments)
 
 
 @pytest.mark.parametrize("lands", [False, True])

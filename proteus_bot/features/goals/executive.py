@@ -23,7 +23,7 @@ class Goals(AttachedSessions, Service, Processor):
 
     def __init__(self, parts: GoalParts, channels: Channels) -> None:
         super().__init__(parts.store, LANE)
-        self.store, self.channels, self.texts = parts.store, channels, parts.executor.texts
+        self.store, self.channels, self.texts = parts.store, channels, parts.texts
         self._parts = parts
 
     def lanes(self) -> Mapping[str, Lane]:

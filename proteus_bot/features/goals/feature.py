@@ -24,8 +24,8 @@ def needed_by(definition: Definition) -> list[Feature]:
 
 
 def _start_events(core: Core) -> Intake:
-    retention, observer = core.settings.goal_days * DAY, core.executor.observer
-    return Intake(core.store, core.channels, observer, core.definition.reactions, retention)
+    retention = core.settings.goal_days * DAY
+    return Intake(core.store, core.channels, core.observer, core.definition.reactions, retention)
 
 
 def _start_goals(core: Core) -> Goals:
@@ -35,7 +35,9 @@ def _start_goals(core: Core) -> Goals:
         contexts=core.contexts,
         access=core.access,
         announcer=core.announcer,
+        outbox=core.outbox,
         hooks=core.definition.hooks,
+        texts=core.texts,
         retention=core.settings.goal_days * DAY,
     )
     return Goals(parts, core.channels)

@@ -19,6 +19,7 @@ from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.attached import SessionRecord
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import ENTRY, Entry, Moved, Origin, Wake
+from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
@@ -27,6 +28,7 @@ from proteus_bot.runs.waiting import ForTime, Wait, Waiting
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item, Release, SessionStore
+from proteus_bot.texts import Texts
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,9 @@ class GoalParts:
     contexts: Contexts
     access: Access
     announcer: Announcer
+    outbox: Outbox
     hooks: Hooks
+    texts: Texts
     retention: float
 
 
@@ -81,7 +85,7 @@ class GoalInProgress:
         self, parts: GoalParts, session: HeldSession, record: SessionRecord, goal: Goal
     ) -> None:
         self._parts, self._session, self._record, self._goal = parts, session, record, goal
-        self._state, self._texts = state_of(session), parts.executor.texts
+        self._state, self._texts = state_of(session), parts.texts
         self._world = World(parts.store)
         rule = User(f"rule:{goal.rule}", goal.objective)
         self._execution = self._acting_as(goal.creator.user if goal.creator else rule)
@@ -199,7 +203,7 @@ class GoalInProgress:
             pending = Waiting([*self._state.waiting.waits, *new]).approvals
             remarks, run.remarks = "\n\n".join(run.remarks), []
             reply = Reply(remarks, is_markdown=True, to=self._take_caller(), pending=pending)
-            self._parts.executor.outbox.say(self._session, self._goal.chat, reply)
+            self._parts.outbox.say(self._session, self._goal.chat, reply)
 
     async def _park(self, waits: list[Wait]) -> Release:
         self._execution.park(waits)

@@ -1,0 +1,63 @@
+"""A deploy changes the agent while a card is open. Nothing is repeated, or dropped in silence."""
+
+import pytest
+
+from proteus_bot import Agent, Bot, Orchestrator, Specialist, tool
+from proteus_bot.testing import FakeModel, calls
+from tests.agent.kit import routing
+from tests.conversation.kit import audited
+
+
+class Desk:
+    def __init__(self, mode):
+        self.ran, self.mode = [], mode
+
+    async def ship(self) -> str:
+        self.ran.append("ship")
+        return "Shipped."
+
+    @tool(confirm=True)
+    async def refund(self) -> str:
+        self.ran.append("refund")
+        return "Refunded."
+
+    def agent(self, names):
+        """Letters are specialists, and in brackets they are a plain agent's tools."""
+        tools = {"s": [self.ship], "r": [self.refund]}
+        if names.startswith("("):
+            return Agent(tools=[one for name in names for one in tools.get(name, [])])
+        return Orchestrator([Specialist(name, name, tools=tools.get(name, [])) for name in names])
+
+    def play(self, request):
+        if request.system.startswith("Route"):
+            return routing(self.mode, "x", "s", "r")
+        if request.tools and not request.messages[-1].results:
+            return [calls(tool.name) for tool in request.tools]
+        return "All done."
+
+
+@pytest.mark.parametrize("mode", ["parallel", "chain"])
+@pytest.mark.parametrize(
+    ("before", "after", "outcome"),
+    [
+        ("gsr", "gs", "not_run"),
+        ("gsr", "s", "not_run"),
+        ("gsr", "gr", "ok"),
+        ("gsr", "xrsg", "ok"),
+        ("gsr", "(sr)", "not_run"),
+        ("(sr)", "gsr", "ok"),
+        ("(sr)", "(s)", "not_run"),
+    ],
+)
+async def test_a_card_outlives_a_change_of_agent(run_bot, mode, before, after, outcome):
+    desk = Desk(mode)
+    bot = Bot(agent=desk.agent(before))
+    tester = await run_bot(bot, model=FakeModel(default=desk.play))
+    await tester.say("Ship a new one, and refund")
+    bot.agent = desk.agent(after)
+    await tester.restart()
+    assert (await tester.press("Approve")).text == "All done."
+    assert desk.ran == ["ship", "refund"][: 1 + (outcome == "ok")]
+    ends = [entry.outcome for entry in await audited(tester.store) if entry.tool == "refund"]
+    assert ends == ["waiting", outcome]
+    assert any("no longer exists" in told for told in tester.tool_results) == (outcome != "ok")

@@ -1,0 +1,287 @@
+"""`/forget` erases once, and exactly what was there when it was asked for."""
+
+import asyncio
+import itertools
+import math
+
+import pytest
+
+from proteus_bot import Bot, Event, Texts
+from proteus_bot.conversation.erasure import PATIENCE_SECONDS
+from proteus_bot.sessions.set_aside import list_set_aside
+from proteus_bot.store import Post, Writes
+from proteus_bot.testing import calls
+from tests.conversation.kit import Shop, Tripwire, ask, card_in, kept, prompt_of, settled
+from tests.kit import eventually
+
+TEXTS = Texts()
+
+
+@pytest.fixture
+def shop():
+    shop = Shop()
+
+    @shop.bot.command("note", idempotent=True)
+    async def note(ctx, text):
+        await ctx.remember(text)
+        return "Noted."
+
+    return shop
+
+
+def count_erasures(store):
+    erasures, commit = [], store.commit
+
+    async def counting(lease, number, changes):
+        await commit(lease, number, changes)
+        erasures.extend(changes.erase_scopes)
+
+    store.commit = counting
+    return erasures
+
+
+async def busy(tester, shop, chat):
+    shop.working.clear()
+    chat.send("old: find 1")
+    await tester.telegram.until(lambda: shop.looked_up)
+
+
+async def received(tester):
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+
+
+async def stored(store):
+    await settled(store)
+    return repr(await kept(store))
+
+
+@pytest.mark.parametrize("is_asked_in_the_busy_one", [False, True])
+async def test_what_came_before_goes_and_what_came_after_stays(
+    run, shop, any_store, is_asked_in_the_busy_one
+):
+    erasures = count_erasures(any_store)
+    tester = await run(shop, store=any_store)
+    slow, quick, begun_later = (tester.chat.topic(n) for n in (5, 6, 7))
+    asked_in = slow if is_asked_in_the_busy_one else quick
+    await ask(quick, "old words")
+    await busy(tester, shop, slow)
+    slow.send("/note old note")
+    asked_in.send("/forget")
+    for chat in (tester.chat, slow, quick, begun_later):
+        chat.send(f"/note new note {id(chat)}")
+    quick.send("new: refund 2")
+    await received(tester)
+    assert TEXTS.forgotten not in asked_in.texts
+
+    shop.working.set()
+    await asked_in.wait_for(TEXTS.forgotten)
+    quick.press("Approve", message=await card_in(quick, 2))
+    await quick.wait_for("refunded 2")
+    await begun_later.wait_for("Noted.")
+    left = await stored(any_store)
+    assert ("old" in left.replace("hold", ""), left.count("new note"), len(erasures)) == (
+        False,
+        4,
+        1,
+    )
+    assert "Results: found 1" in slow.texts
+
+    assert await ask(begun_later, "new again") == "You said: new again"
+    tester.chat.send("/forget")
+    await tester.telegram.until(lambda: len(erasures) == 2)
+    await eventually(lambda: is_empty(any_store))
+
+
+async def is_empty(store):
+    """But for checksums against redelivery, and marks of spent approvals."""
+    return all(
+        getattr(e, "scope", "") in ("erasures-asked", "approvals") or "sent/" in repr(e)
+        for e in await kept(store)
+    )
+
+
+async def test_a_topic_whose_first_message_is_in_the_same_poll_is_erased(run, shop):
+    tester = await run(shop)
+    await tester.bot.stop()
+    tester.chat.topic(5).send("secret")
+    tester.chat.send("/forget")
+    await tester.bot.start()
+    await tester.chat.wait_for(TEXTS.forgotten)
+    assert tester.chat.topic(5).texts == ["You said: secret"]
+    assert "secret" not in await stored(tester.store)
+
+
+async def test_two_topics_can_ask_at_once(run, shop, any_store):
+    tester = await run(shop, store=any_store)
+    first, second = tester.chat.topic(5), tester.chat.topic(6)
+    await busy(tester, shop, first)
+    second.send("/forget")
+    second.send("/note secret")
+    first.send("/forget")
+    second.send("/note last")
+    await received(tester)
+    shop.working.set()
+    await tester.telegram.until(lambda: second.texts == [TEXTS.forgotten, "Noted.", "Noted."])
+    await first.wait_for(TEXTS.forgotten)
+    left = await stored(any_store)
+    assert ("secret" in left, "last" in left) == (False, True)
+
+
+async def test_a_forget_that_is_delivered_again_erases_nothing_more(run, shop, any_store):
+    tester = await run(shop, store=any_store)
+    order = tester.chat.send("/forget")
+    await tester.chat.reply()
+    await ask(tester.chat.topic(5), "keep this")
+    tester.telegram.push({"message": order.to_json()})
+    await ask(tester.chat.topic(5), "and?")
+    assert "keep this" in prompt_of(tester.model)
+    assert tester.chat.texts.count(TEXTS.forgotten) == 1
+
+
+async def test_stop_ends_the_turn_that_it_waits_for(run, shop):
+    tester = await run(shop)
+    await busy(tester, shop, slow := tester.chat.topic(5))
+    tester.chat.send("/forget")
+    slow.send("/stop")
+    await tester.chat.wait_for(TEXTS.forgotten)
+    assert slow.texts[0] == TEXTS.stopped
+
+
+async def test_a_topic_that_never_finishes_does_not_hold_it_for_ever(run, shop):
+    shop.bot.tool(asyncio.Event().wait, name="hang", timeout=None)
+    tester = await run(shop, calls("hang"))
+    await ask(tester.chat, "/note secret")
+    tester.chat.topic(5).send("hang")
+    tester.chat.send("/forget")
+
+    async def is_waiting():
+        return any(
+            b'"erasure_deadline":1' in getattr(e, "state", b"") for e in await kept(tester.store)
+        )
+
+    await eventually(is_waiting)
+    await tester.advance(PATIENCE_SECONDS + 1)
+    await tester.chat.wait_for(TEXTS.forgotten)
+    assert await ask(tester.chat, "/memory") == TEXTS.no_memories
+
+
+@pytest.mark.parametrize("lands", [False, True])
+@pytest.mark.parametrize("lane", ["chat", "outbox"])
+async def test_a_crash_at_every_commit_of_an_erasure(run, shop, any_store, lane, lands):
+    tester = await run(shop, store=any_store)
+    tripwire = Tripwire(any_store, lane, lands)
+    for n in itertools.count(1):
+        chat = tester.telegram.private(n)
+        await ask(chat.topic(5), "/note secret")
+        await ask(chat.topic(6), "secret")
+        await settled(any_store)
+        tripwire.set(n)
+        chat.topic(5).send("/forget")
+        chat.topic(6).send(f"/note after-{n}-")
+
+        def is_over(chat=chat):
+            return TEXTS.forgotten in chat.topic(5).texts and "Noted." in chat.topic(6).texts
+
+        await tester.telegram.until(lambda: tripwire.is_tripped or is_over())
+        has_crashed = tripwire.is_tripped
+        tripwire.set(math.inf)
+        await tester.restart(crash=has_crashed)
+        await tester.telegram.until(is_over)
+        left = await stored(any_store)
+        assert ("secret" in left, f"after-{n}-" in left) == (False, True)
+        if not has_crashed:
+            break
+    assert n > 2
+
+
+async def test_it_takes_whatever_was_set_aside_for_the_chat(run, shop, any_store):
+    @shop.bot.subscriber("*")
+    async def choke(event):
+        raise ValueError
+
+    @shop.bot.command("publish")
+    async def publish(ctx, text):
+        await shop.bot.publish(Event(type="x", data={"text": text}), by=ctx)
+
+    tester = await run(shop, store=any_store)
+    other = tester.telegram.private(2)
+    for chat in (tester.chat, other):
+        chat.send(f"/publish word-{chat.id}")
+        unreadable = Post(f"chat:telegram:{chat.id}", b"word-%d" % chat.id)
+        await any_store.write(Writes.of(unreadable))
+
+    async def items():
+        return [item.body async for _, item in list_set_aside(any_store)]
+
+    async def has_all():
+        return len(await items()) == 4
+
+    await eventually(has_all)
+    # A reply that is refused only after /forget has been asked for.
+    stall = tester.telegram.stall("sendMessage")
+    tester.chat.send("/usage")
+    await tester.telegram.until(lambda: stall.reached)
+    tester.telegram.fail("sendMessage", 400, chat=tester.chat)
+    await shop.bot.send(tester.chat.id, "word-1001")
+    tester.chat.send("/forget")
+    await received(tester)
+    stall.release()
+    await tester.chat.wait_for(TEXTS.forgotten)
+    assert tester.telegram.refusals
+    assert ["word-2" in body for body in await items()] == [True, True]
+
+
+async def test_it_works_on_a_state_that_cannot_be_read(run, shop):
+    tester = await run(shop)
+    await ask(tester.chat.topic(5), "secret")
+    await settled(tester.store)
+    claim = tester.store.claim
+
+    async def damaged(*arguments):
+        claimed = await claim(*arguments)
+        for lease in claimed.leases:
+            if lease.session.endswith(":5") and lease.history:
+                lease.state = b"damaged"
+        return claimed
+
+    tester.store.claim = damaged
+    assert await ask(tester.chat, "/forget") == TEXTS.forgotten
+    assert "secret" not in await stored(tester.store)
+
+
+async def test_an_http_request_behind_it_keeps_its_id(run, shop):
+    tester = await run(shop)
+    chat = shop.bot.chat
+    shop.working.clear()
+    slow = asyncio.create_task(chat.send("s", "secret: find 1"))
+    await tester.telegram.until(lambda: shop.looked_up)
+    forgetting = asyncio.create_task(chat.control("s", "forget"))
+    await eventually(lambda: tester.store.scan("topics:http:s"))
+
+    @shop.bot.before_turn
+    async def pause_again(ctx, text):
+        shop.working.clear()
+
+    later = asyncio.create_task(chat.send("s", "find 2", request_id="r"))
+    await eventually(lambda: tester.store.scan("chat:http:s", prefix="receipt/"))
+    shop.working.set()
+    await asyncio.gather(slow, forgetting)
+    await tester.telegram.until(lambda: 2 in shop.looked_up)
+    again = asyncio.create_task(chat.send("s", "find 2", request_id="r"))
+    await asyncio.sleep(0)
+    shop.working.set()
+    assert await later == await again
+    assert shop.looked_up == [1, 2]
+    assert "secret" not in await stored(tester.store)
+
+
+async def test_a_flood_of_them_is_refused(run_bot):
+    bot, working = Bot(), asyncio.Event()
+    bot.tool(working.wait, name="hang")
+    tester = await run_bot(bot, calls("hang"), "Done.", streaming="off")
+    tester.chat.send("go")
+    for _ in range(21):
+        tester.chat.send("/forget")
+    await tester.chat.wait_for(TEXTS.mailbox_full)
+    working.set()
+    await tester.telegram.until(lambda: tester.chat.texts.count(TEXTS.forgotten) == 20)
