@@ -11,7 +11,6 @@ import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from proteus_bot.agent.calling import name_of
 from proteus_bot.agent.context import Context
 from proteus_bot.errors import ConfigError
 
@@ -83,7 +82,7 @@ def check_parameters(
     function: Callable[..., Any], role: str, *names: str, may_yield: bool = False
 ) -> None:
     """Raises `ConfigError` unless the function can be called with those, in that order."""
-    remedy = f"Write it as def {name_of(function).strip('<>')}({', '.join(names)})."
+    remedy = f"Give it the parameters ({', '.join(names)})."
     if not callable(function):
         raise ConfigError(f"Give a function for {role}, not {function!r}.")
     if not may_yield and (
@@ -105,6 +104,8 @@ def check_parameters(
         wants_context = _is_context(hint) or bool(re.match(r"Context\b", str(hint)))
         if (wants_context or (name == "ctx" and "ctx" in names)) and meaning in {*names} - {"ctx"}:
             raise ConfigError(f"{fault}, but {name} is given the {meaning}. {remedy}")
+        if meaning in ("argument", "data") and hint in (int, float, "int", "float"):
+            raise ConfigError(f"{fault}, but {name} is given text. Take a str, and convert it.")
 
 
 def source_of(function: Callable[..., Any]) -> Callable[..., Any]:

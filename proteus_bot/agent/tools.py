@@ -34,7 +34,7 @@ class ToolOptions(TypedDict, total=False):
     """Ask before every call, or before those for which the function is true."""
     approvers: Approvers
     """Who is asked. On its own it implies `confirm=True`."""
-    summary: Callable[[Mapping[str, Any]], str]
+    summary: Callable[[Mapping[str, Any]], str | Awaitable[str]]
     """A line for the card, from the validated arguments. They are shown as well."""
     effects: Iterable[str]
     idempotent: bool

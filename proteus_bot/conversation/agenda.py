@@ -30,7 +30,7 @@ Mail = list[tuple[Item, Entry]]
 Handled = Invocation | Control | AddTurns | Moved
 
 _LONGEST_SETTLE = 30.0
-_MOVE_SETTLE = 1.0
+_LONGEST_MOVE = 120.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +108,7 @@ def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> W
         case Incoming():
             return _answer(state, ready, now)
         case Moved() if entry.new.key == chat.key:  # the history is on its way from the old id
-            return Rest(until) if (until := item.at + _MOVE_SETTLE) > now else Drop([item])
+            return Rest(until) if (until := item.at + _LONGEST_MOVE) > now else Drop([item])
         case Wake() | Flushed():  # no erasure is waiting for it any more
             return Drop([item])
     waits = list(_superseded(state, item, entry))
@@ -125,6 +125,11 @@ def items_of(work: Work, items: list[Item]) -> list[Item]:
         case Resume(item) | Handle(item):
             return [item]
     return items[:1]
+
+
+def awaited_moves(mail: Mail, chat: Chat) -> list[Item]:
+    """The items that hold this chat still until the history of its old id has come."""
+    return [item for item, entry in mail if isinstance(entry, Moved) and entry.new.key == chat.key]
 
 
 def adds_data(work: Work) -> bool:

@@ -43,7 +43,7 @@ class Eraser:
             return False
         if mark.action == "forget" and not mark.erasure:
             session.stage(await self._erase_unmarked(mark, topics))
-        conversation.clear()
+        _clear(conversation, mail)
         # A reminder that came due meanwhile has been erased, so its words must not come back.
         session.consume(item for item, entry in mail if isinstance(entry, AddTurns))
         return True
@@ -70,7 +70,7 @@ class Eraser:
     ) -> None:
         session, chat = conversation.session, conversation.chat
         if conversation.state.erasure_deadline is None:
-            conversation.clear()
+            _clear(conversation, mail)
         is_late = _is_out_of_patience(conversation)
         conversation.stage_state()
         session.stage(topics.arrival(erasure))
@@ -101,6 +101,14 @@ class Eraser:
             there = replace(origin.chat, topic=topic)
             writes.add(post_to(there, Control(replace(origin, chat=there, receipt=None), "erase")))
         return writes
+
+
+def _clear(conversation: Conversation, mail: Mail) -> None:
+    """A `/stop` behind the mark must still know that it has stopped something."""
+    has_stop = any(isinstance(entry, Control) and entry.action == "stop" for _, entry in mail)
+    was_stopped = conversation.state.was_stopped and has_stop
+    conversation.clear()
+    conversation.state.was_stopped = was_stopped
 
 
 def _is_out_of_patience(conversation: Conversation) -> bool:

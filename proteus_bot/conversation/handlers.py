@@ -28,6 +28,9 @@ class Handlers:
     hooks: Hooks
     texts: Texts
 
+    def is_missing(self, entry: object) -> bool:
+        return isinstance(entry, Invocation) and entry.handler not in self.by_name
+
     async def invoke(self, conversation: Conversation, item: Item, entry: Invocation) -> Reply:
         if conversation.state.invoking == item.id:
             reply = Reply(self.texts.interrupted, to=entry.origin)
@@ -49,5 +52,8 @@ class Handlers:
             log.error("The handler %s raised", entry.handler, exc_info=answer.error)
             await self.hooks.report_error(context, answer.error)
             return Reply(self.texts.failed, to=origin, failure="internal")
+        if not isinstance(answer, str | None):
+            kind = type(answer).__name__
+            log.warning("The handler %s returned a %s, and only text is sent", entry.handler, kind)
         text = answer if isinstance(answer, str) else ""
         return Reply(text, is_markdown=not handler.is_built_in, to=origin)

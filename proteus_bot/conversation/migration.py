@@ -12,8 +12,10 @@ async def move(conversation: Conversation, moved: Moved, keepers: Sequence[ChatK
     """Hands over the history, and has each keeper hand over what is its own."""
     session = conversation.session
     session.stage(*[await keeper.move(moved.old, moved.new) for keeper in keepers])
-    if turns := conversation.turns:
-        # What a job or a goal says to the old id after the upgrade is news, and not the past.
-        is_past = not all(map(is_unprompted, turns))
-        session.stage(post_to(moved.new, AddTurns(turns, come_first=is_past)))
+    # What a job or a goal says to the old id after the upgrade is news, and not the past.
+    is_news = all(map(is_unprompted, turns := conversation.turns))
+    # Sent even if it is empty, since the new conversation waits for it.
+    session.stage(post_to(moved.new, AddTurns([] if is_news else turns, come_first=True)))
+    if turns and is_news:
+        session.stage(post_to(moved.new, AddTurns(turns)))
     conversation.clear()

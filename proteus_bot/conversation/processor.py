@@ -24,6 +24,7 @@ from proteus_bot.texts import Texts
 log = logging.getLogger(__name__)
 
 _ERASURE_RECHECK_SECONDS = 5.0  # in case its nudge misses a topic that began that very moment
+_DEPLOY_SECONDS = 5.0  # for a replica with newer code to take a command that this one lacks
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,10 @@ class Conversations(ChatProcessor):
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
         conversation, mail = self._open(session)
-        work = _next_work(conversation, mail)
+        await self._abandon(conversation, _next_work(conversation, mail), reason)
+
+    async def _abandon(self, conversation: Conversation, work: agenda.Work, reason: str) -> None:
+        session = conversation.session
         self.set_aside(session, agenda.items_of(work, session.items), reason)
         conversation.state.invoking = conversation.state.erasure_deadline = None
         if isinstance(work, TurnWork):
@@ -91,6 +95,12 @@ class Conversations(ChatProcessor):
         for_erasure = Release(session.now() + _ERASURE_RECHECK_SECONDS, waiting=True)
         if agenda.adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
             return for_erasure
+        if isinstance(work, agenda.Handle) and self.handlers.is_missing(work.entry):
+            if session.now() < work.item.at + _DEPLOY_SECONDS:
+                return Release(session.now() + 0.25, waiting=True)
+            log.warning("Set aside an item whose handler no longer exists")
+            await self._abandon(conversation, work, "Its handler no longer exists.")
+            return Release()
         if not await self.rates.allow(conversation, work):
             return Release()
         match work:
@@ -122,6 +132,8 @@ class Conversations(ChatProcessor):
                 await move(conversation, entry, self.keepers)
             case AddTurns():
                 add_turns(conversation, entry)
+                if entry.come_first:
+                    conversation.session.consume(agenda.awaited_moves(mail, conversation.chat))
             case Control(origin, "stop"):
                 answer = "" if state.was_stopped else texts.nothing_to_stop
                 self._say(conversation, Reply(answer, to=origin))

@@ -52,7 +52,8 @@ class Core:
 class Service(ChatKeeper):
     """What a built-in feature runs in one life of one bot."""
 
-    def lanes(self) -> Mapping[str, Lane]:
+    async def lanes(self) -> Mapping[str, Lane]:
+        """Each lane adds a little to every claim, so give only those that can have work."""
         return {}
 
 
@@ -72,16 +73,17 @@ class BuiltIn(Feature, Generic[S]):
         service: S = ctx.link.service(self.name)
         return service
 
-    def own_command(
-        self,
-        name: str,
-        about: Callable[[Texts], str] | None = None,
-        control: ControlAction | None = None,
-    ) -> Callable[[TextFunction], TextFunction]:
-        """One that answers in plain text, is safe to repeat, and gives way to an author's."""
 
-        def register(function: TextFunction) -> TextFunction:
-            self._declare(BuiltInCommand(name, function, about, control), function)
-            return function
+def own_command(
+    feature: Feature,
+    name: str,
+    about: Callable[[Texts], str] | None = None,
+    control: ControlAction | None = None,
+) -> Callable[[TextFunction], TextFunction]:
+    """Declares one that answers in plain text, is safe to repeat, and gives way to an author's."""
 
-        return register
+    def register(function: TextFunction) -> TextFunction:
+        feature._declare(BuiltInCommand(name, function, about, control), function)
+        return function
+
+    return register

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from proteus_bot.agent import Context
-from proteus_bot.features.builtin import BuiltIn, Core, Service
+from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
 from proteus_bot.messaging.access import Access
 from proteus_bot.runs.budgets import Budgets, Spending
 from proteus_bot.telegram.setup import start_link
@@ -29,12 +29,12 @@ def _start(core: Core) -> Commands:
 feature = BuiltIn("commands", _start)
 
 
-@feature.own_command("start")
+@own_command(feature, "start")
 async def start(ctx: Context, payload: str) -> str:
     return feature.service(ctx).texts.start
 
 
-@feature.own_command("help", lambda texts: texts.about_help)
+@own_command(feature, "help", lambda texts: texts.about_help)
 async def show_help(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     texts, listed = commands.texts, commands.menu()
@@ -47,14 +47,14 @@ async def show_help(ctx: Context, argument: str) -> str:
     return "\n".join([texts.help, *(f"/{name} - {about}" for name, about in listed.items())])
 
 
-@feature.own_command("forget", lambda texts: texts.about_forget, control="forget")
-@feature.own_command("stop", lambda texts: texts.about_stop, control="stop")
-@feature.own_command("new", lambda texts: texts.about_new, control="new")
+@own_command(feature, "forget", lambda texts: texts.about_forget, control="forget")
+@own_command(feature, "stop", lambda texts: texts.about_stop, control="stop")
+@own_command(feature, "new", lambda texts: texts.about_new, control="new")
 async def refuse_control(ctx: Context, argument: str) -> str:
     return feature.service(ctx).texts.private_only
 
 
-@feature.own_command("usage", lambda texts: texts.about_usage)
+@own_command(feature, "usage", lambda texts: texts.about_usage)
 async def usage(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     lines = _spending(await commands.budgets.today(ctx.user), commands.texts)
@@ -64,7 +64,7 @@ async def usage(ctx: Context, argument: str) -> str:
     return "\n".join(lines)
 
 
-@feature.own_command("allow")
+@own_command(feature, "allow")
 async def allow(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     if not ctx.user.is_owner:
@@ -75,7 +75,7 @@ async def allow(ctx: Context, argument: str) -> str:
     return commands.texts.allowed.format(id=subject)
 
 
-@feature.own_command("remove")
+@own_command(feature, "remove")
 async def remove(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     texts, access = commands.texts, commands.access
@@ -89,7 +89,7 @@ async def remove(ctx: Context, argument: str) -> str:
     return texts.removed.format(id=subject)
 
 
-@feature.own_command("invite")
+@own_command(feature, "invite")
 async def invite(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     if not ctx.user.is_owner:

@@ -124,7 +124,8 @@ class Names:
                 key, fault = (what.role, what.name), f"Two {what.role}s are named {what.name!r}"
             case _:
                 return
+        remedy = "Give one a name=." if isinstance(what, Tool | Job) else "Rename or remove one."
         first = self._taken.setdefault(key, declaration)
         has_many_patterns = isinstance(what, Reaction) and first.function == what.function
         if first.what is not what and not has_many_patterns:
-            raise ConfigError(f"{fault}: {first}, and {declaration}. Rename or remove one.")
+            raise ConfigError(f"{fault}: {first}, and {declaration}. {remedy}")

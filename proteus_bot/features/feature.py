@@ -88,6 +88,8 @@ class Feature:
             self._declare(Tool.of(function, **options), function)
             return function
 
+        if isinstance(function, str):
+            raise ConfigError(f"To name a tool, write @bot.tool(name={function!r}).")
         return register if function is None else register(function)
 
     def rule(self, rule: RuleFunction) -> RuleFunction:
@@ -143,7 +145,9 @@ class Feature:
         """Runs up to its `yield` at the start, and on at the stop. What it yields is `ctx.deps`."""
         yields: bool = inspect.isasyncgenfunction(generator)
         if not yields:
-            raise ConfigError("@bot.lifespan needs an `async def` with one `yield` in it.")
+            raise ConfigError(
+                "@bot.lifespan needs an `async def` with one `yield`, and no @asynccontextmanager."
+            )
         check_parameters(generator, "a lifespan", may_yield=True)
         self._declare(Lifespan(asynccontextmanager(generator)), generator)
         return generator
@@ -152,6 +156,7 @@ class Feature:
         self,
         cron: str,
         *,
+        name: str = "",
         zone: str = "UTC",
         chat: Chat | int | None = None,
         idempotent: bool = False,
@@ -168,7 +173,7 @@ class Feature:
 
         def register(function: JobFunction) -> JobFunction:
             check_parameters(function, "a job", "ctx")
-            job = Job(name_of(function), function, cron, zone, place, idempotent, timeout)
+            job = Job(name or name_of(function), function, cron, zone, place, idempotent, timeout)
             self._declare(job, function)
             return function
 
@@ -208,7 +213,7 @@ class Feature:
         self, role: Literal["subscriber", "reducer", "attention rule"], pattern: str
     ) -> Callable[[AnyFunction], AnyFunction]:
         if not isinstance(pattern, str):
-            raise ConfigError('Say which events it is for, as in @bot.attention("ci.*").')
+            raise ConfigError(f'Say which events it is for, as in @bot.{role.split()[0]}("ci.*").')
 
         def register(function: AnyFunction) -> AnyFunction:
             check_parameters(function, f"the {role}", "event", may_yield=role == "reducer")

@@ -5,7 +5,7 @@ import re
 
 from proteus_bot.agent import Context, ToolError
 from proteus_bot.chat import Chat, User
-from proteus_bot.features.builtin import BuiltIn, Core, Service
+from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
 from proteus_bot.features.facts import FACT, Fact, prefix_of
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.store import SessionStore, Writes
@@ -97,7 +97,7 @@ async def forget(ctx: Context, id: str) -> str:
     return "Forgotten." if was_there else "There is no such memory."
 
 
-@feature.own_command("memory", lambda texts: texts.about_memory)
+@own_command(feature, "memory", lambda texts: texts.about_memory)
 async def list_or_delete(ctx: Context, argument: str) -> str:
     memory = feature.service(ctx)
     match argument.lower().split():

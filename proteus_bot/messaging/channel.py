@@ -2,6 +2,7 @@
 
 import io
 import logging
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -128,12 +129,15 @@ class Channel(Protocol):
     needs_access_check: bool
     """False only if the channel has itself made sure of whoever writes, as by a token."""
 
+    @abstractmethod
     def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
-        """Renders and splits, with no I/O."""
+        """Renders and splits, with no I/O. A reply may be empty, and then need no part."""
 
+    @abstractmethod
     async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
         """Returns the message's id. Raises `TryLater`, `Undeliverable`, `ChatGone`, `ChatMoved`."""
 
+    @abstractmethod
     def preview(self, turn: LiveTurn) -> Preview: ...
 
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:

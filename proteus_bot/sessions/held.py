@@ -2,8 +2,9 @@
 
 import asyncio
 import itertools
+import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from proteus_bot.backoff import backoff
 from proteus_bot.store import (
@@ -37,6 +38,7 @@ class HeldSession:
         lease_seconds: float,
         claimed_at: float,
         asked_at: float,
+        is_running: Callable[[], bool],
     ) -> None:
         """`claimed_at` is the store's time at the claim, and `asked_at` ours just before it."""
         self.lease = lease
@@ -49,6 +51,7 @@ class HeldSession:
         self.is_released = False
         """This holder is done with it, or has begun the commit that lets it go."""
         self._store, self._lease_seconds = store, lease_seconds
+        self._is_running = is_running
         self._staged = Commit()
         self._skew = claimed_at - store.clock.now()
         self._numbers = itertools.count(1)
@@ -133,7 +136,20 @@ class HeldSession:
                 commit.add(*changes)
                 await self._send(next(self._numbers), commit)
                 return
-        await self._store.write(Writes.of(*changes))
+        await self._write_without_lease(Writes.of(*changes))
+
+    async def _write_without_lease(self, writes: Writes) -> None:
+        """Waits out an outage too, for as long as the bot runs."""
+        for post in writes.posts:  # so that a repeat after a lost reply posts nothing twice
+            post.dedupe = post.dedupe or secrets.token_hex(16)
+        for failures in itertools.count(1):
+            try:
+                await self._store.write(writes)
+                return
+            except StoreUnavailable:
+                if not self._is_running():
+                    raise
+                await asyncio.sleep(backoff(failures, longest=1))
 
     async def charge(self, charges: list[Charge]) -> None:
         """Applies capped charges now, after the staged ones. Raises `OverCap`."""

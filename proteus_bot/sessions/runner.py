@@ -49,6 +49,9 @@ class Runner:
     def is_taking_work(self) -> bool:
         return len(self._claiming) == len(self._lanes)
 
+    def _is_running(self) -> bool:
+        return self._loop is not None and not self._loop.done()
+
     def start(self) -> None:
         self._loop = asyncio.create_task(self._run(), name="runner")
 
@@ -177,7 +180,11 @@ class Runner:
             for session in [session for session in self._held if session.id in taken_over]:
                 self._evict(session)
         for lease in claimed.leases:
-            self._begin(HeldSession(self._store, lease, self._lease_seconds, claimed.now, asked_at))
+            self._begin(
+                HeldSession(
+                    self._store, lease, self._lease_seconds, claimed.now, asked_at, self._is_running
+                )
+            )
         return self._lease_seconds if claimed.next_due is None else claimed.next_due - claimed.now
 
     def _begin(self, session: HeldSession) -> None:

@@ -184,6 +184,29 @@ async def test_a_context_sends_after_its_turn_and_during_a_later_one(run_bot, an
     assert "A late note" in (await tester.say("/memory")).text
 
 
+async def test_a_late_send_waits_out_an_outage_and_lands_once(run_bot, monkeypatch):
+    bot, contexts = Bot(), []
+    bot.command("go")(lambda ctx, argument: contexts.append(ctx) or "Begun.")
+    tester = await run_bot(bot)
+    await tester.say("/go")
+    await settled(tester.store)
+    write, lost = tester.store.write, [StoreUnavailable("The connection was reset.")]
+
+    async def lossy(writes):
+        posted = await write(writes)
+        if lost:
+            raise lost.pop()
+        return posted
+
+    monkeypatch.setattr(tester.store, "write", lossy)
+    await contexts[0].send("Done.")
+    await settled(tester.store)
+    assert (tester.chat.texts, lost) == (["Begun.", "Done."], [])
+    await bot.stop()
+    with pytest.raises(StoreUnavailable):
+        await contexts[0].send("Too late.")
+
+
 async def test_a_send_from_a_hook_commits_no_part_of_a_failed_turn(run_bot, monkeypatch):
     monkeypatch.setattr("proteus_bot.sessions.retries.backoff", lambda *_, **__: 0)
     bot = Bot()

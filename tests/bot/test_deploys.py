@@ -2,10 +2,12 @@
 
 import pytest
 
-from proteus_bot import Agent, Bot, Orchestrator, Specialist, tool
-from proteus_bot.testing import FakeModel, calls
-from tests.agent.kit import routing
-from tests.conversation.kit import audited
+from proteus_bot import Agent, Bot, Orchestrator, Specialist, Texts, tool
+from proteus_bot.sessions.set_aside import list_set_aside
+from proteus_bot.testing import FakeModel, Hold, calls
+from tests.agent.kit import echo, routing
+from tests.conversation.kit import audited, settled
+from tests.goals.kit import PLAN, failed, watch
 
 
 class Desk:
@@ -61,3 +63,31 @@ async def test_a_card_outlives_a_change_of_agent(run_bot, mode, before, after, o
     ends = [entry.outcome for entry in await audited(tester.store) if entry.tool == "refund"]
     assert ends == ["waiting", outcome]
     assert any("no longer exists" in told for told in tester.tool_results) == (outcome != "ok")
+
+
+async def test_a_goal_is_seen_to_its_end_without_the_feature_that_raised_it(run_bot, any_store):
+    ci = watch(chat=1001)
+    before = await run_bot(ci.bot, PLAN, calls("rerun"), store=any_store)
+    await ci.bot.publish(failed())
+    await before.chat.wait_for("Approve rerun?")
+    await ci.bot.stop()
+    async with Bot(settings=ci.bot.settings, store=any_store, provider=FakeModel(echo)):
+        assert "its tool no longer exists" in (await before.press("Approve")).text
+        await settled(any_store)
+        assert [entry.outcome for entry in await audited(any_store)] == ["waiting", "not_run"]
+
+
+async def test_a_queued_command_whose_handler_is_gone_is_set_aside(run_bot, caplog):
+    bot, held = Bot(), Hold("Never finished.")
+    bot.command("tip")(lambda ctx, argument: "Thanks.")
+    before = await run_bot(bot, held, streaming="off")
+    before.chat.send("Hello")
+    await held.reached()
+    before.chat.send("/tip")
+    await before.telegram.until(lambda: not before.telegram.pending_updates)
+    await bot.stop()
+    before.store.clock.offset += 60
+    async with Bot(settings=bot.settings, store=before.store, provider=FakeModel("Hello.")):
+        await before.chat.wait_for(Texts().set_aside)
+        [(_, item)] = [item async for item in list_set_aside(before.store)]
+    assert (item.reason, "Traceback" in caplog.text) == ("Its handler no longer exists.", False)

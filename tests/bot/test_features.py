@@ -40,7 +40,7 @@ async def test_a_feature_has_all_of_a_bots_decorators(run_bot):
     feature.after_turn(lambda ctx, report: heard.append("after_turn"))
     feature.on_error(lambda ctx, error: heard.append("on_error"))
     feature.on("poll")(lambda ctx, poll: 1 / 0)
-    feature.every("0 9 * * *", chat=5)(lambda ctx: "Morning.")
+    feature.every("0 9 * * *", chat=1001)(lambda ctx: "Morning.")
     feature.reducer("*")(lambda event: Update("a:b", {"c": 1}))
     feature.attention("*")(lambda event: heard.append("attention") or Record())
     feature.subscriber("*")(lambda event: heard.append("subscriber"))
@@ -56,7 +56,7 @@ async def test_a_feature_has_all_of_a_bots_decorators(run_bot):
     tester.telegram.push({"poll": {"id": "1"}})
     await bot.publish(Event(type="x"))
     await tester.advance(86_400)
-    await tester.telegram.private(5).wait_for("Morning.")
+    await tester.chat.wait_for("Morning.")
     await tester.telegram.until(lambda: len({*heard}) == 4)
     assert (await bot.world.get("a:b"))["c"] == 1
 
@@ -170,3 +170,18 @@ async def test_a_bot_with_a_lifespan_restarts(run_bot):
     tester = await run_bot(bot)
     await tester.restart()
     assert (await tester.say("/deps")).text == "a pool"
+
+
+async def test_one_function_makes_two_jobs(run_bot):
+    def branch(chat):
+        feature = Feature()
+        feature.every("0 9 * * *", name=f"open-{chat}", chat=chat)(lambda ctx: ctx.user.id)
+        return feature
+
+    bot = Bot()
+    bot.include(branch(1), branch(2))
+    tester = await run_bot(bot)
+    chats = [tester.telegram.private(1), tester.telegram.private(2)]
+    await tester.advance(86_400)
+    for chat in chats:
+        assert await chat.wait_for(f"job:open-{chat.id}")

@@ -15,6 +15,9 @@ async def one(ctx): ...
 async def swapped(argument: str, context: Context): ...
 
 
+async def counts(ctx, number: int): ...
+
+
 async def yields(ctx, argument):
     yield argument
 
@@ -29,14 +32,17 @@ async def takes_a_context(context: "Context"): ...
         (lambda: Bot().button(handler), r'Write @bot\.button\("NAME"\)'),
         (lambda: Bot().on("mesage"), "Write 'message'"),
         (lambda: Bot().lifespan(handler), "one `yield`"),
-        (lambda: Bot().command("x")(one), r"takes \(ctx\).*def one\(ctx, argument\)"),
+        (lambda: Bot().command("x")(one), r"takes \(ctx\).*parameters \(ctx, argument\)"),
         (lambda: Bot().button("x")(swapped), "context is given the data"),
+        (lambda: Bot().command("x")(counts), "number is given text"),
+        (lambda: Bot().tool("search"), "name='search'"),
+        (lambda: Bot().reducer(one), r"@bot.reducer\("),
         (lambda: Bot().on("poll")(yields), "Use return"),
         (lambda: Bot().before_turn(one), r"\(ctx, text\)"),
         (lambda: Bot().after_turn(one), r"\(ctx, report\)"),
         (lambda: Bot().on_error(one), r"\(ctx, error\)"),
         (lambda: Bot().rule(handler), r"\(action\)"),
-        (lambda: Bot().lifespan(yields), r"def yields\(\)"),
+        (lambda: Bot().lifespan(yields), r"parameters \(\)"),
         (lambda: Bot().every(one), "Say when it runs"),
         (lambda: Bot().every("0 9 * * *")(handler), r"\(ctx\)"),
         (lambda: Bot().subscriber("*")(handler), r"\(event\)"),

@@ -144,7 +144,8 @@ async def test_stop_ends_the_turn_that_it_waits_for(run, shop):
     tester.chat.send("/forget")
     slow.send("/stop")
     await tester.chat.wait_for(TEXTS.forgotten)
-    assert slow.texts[0] == TEXTS.stopped
+    await settled(tester.store)
+    assert slow.texts == [TEXTS.stopped]
 
 
 async def test_a_topic_that_never_finishes_does_not_hold_it_for_ever(run, shop):

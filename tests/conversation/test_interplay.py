@@ -6,7 +6,7 @@ import pytest
 
 from proteus_bot import Approvers, Texts
 from proteus_bot.web.chat import ChatError
-from tests.conversation.kit import Shop, ask, card_for, card_in, settled
+from tests.conversation.kit import Shop, ask, card_for, card_in, prompt_of, settled
 
 TEXTS = Texts()
 
@@ -78,3 +78,18 @@ async def test_a_request_id_can_be_used_again_after_a_full_mailbox_and_after_for
         assert shop.refunded == [7]
         await chat.control("s", "forget")
         assert (await chat.send("s", "hello", request_id="r"))["text"] == "You said: hello"
+
+
+async def test_a_group_that_is_upgraded_in_mid_turn_waits_for_its_history(run, shop, any_store):
+    tester = await run(shop, store=any_store)
+    old = tester.telegram.group(supergroup=False)
+    shop.working.clear()
+    old.send("@proteus_test_bot find 7")
+    await tester.telegram.until(lambda: shop.looked_up)
+    new = old.upgrade()
+    new.send("@proteus_test_bot and?")
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+    await tester.advance(30)
+    shop.working.set()
+    await new.wait_for("and?")
+    assert "found 7" in prompt_of(tester.model)

@@ -98,6 +98,10 @@ async def find_goal(store: SessionStore, goal_id: str) -> Goal | None:
     return GOAL.decode(value) if value else None
 
 
+async def has_goals(store: SessionStore) -> bool:
+    return bool(await store.scan(_SCOPE, limit=1))
+
+
 async def all_goals(store: SessionStore) -> AsyncIterator[Goal]:
     """The newest first."""
     async for _, value in scan_all(store, _SCOPE, reverse=True):

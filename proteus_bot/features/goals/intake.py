@@ -20,7 +20,15 @@ from proteus_bot.features.facts import FACTS, Fact
 from proteus_bot.features.goals import events
 from proteus_bot.features.goals.attention import Attention, Ignore, Raise, Record
 from proteus_bot.features.goals.events import ENVELOPE, Envelope, Event, matching
-from proteus_bot.features.goals.goal import GOAL, Goal, TraceLine, find_goal, merged_key, record_of
+from proteus_bot.features.goals.goal import (
+    GOAL,
+    Goal,
+    TraceLine,
+    find_goal,
+    has_goals,
+    merged_key,
+    record_of,
+)
 from proteus_bot.features.goals.world import Update, World, clipped, puts_for, quoted
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData, ChatProcessor, listed_in
@@ -92,7 +100,9 @@ class Intake(Service, _Backlog):
         self._store, self._channels, self._observer = store, channels, observer
         self._reactions, self._retention = reactions, retention
 
-    def lanes(self) -> Mapping[str, Lane]:
+    async def lanes(self) -> Mapping[str, Lane]:
+        if not (self._reactions or await has_goals(self._store)):  # a goal ends with an event
+            return {}
         lanes = {events.LANE: Lane(self)}
         if subscribers := [one for one in self._reactions if one.role == "subscriber"]:
             lanes[SUBSCRIBER_LANE] = Lane(Subscribers(subscribers))
