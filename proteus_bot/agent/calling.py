@@ -37,14 +37,31 @@ async def call(
     function: Callable[..., Any], /, *arguments: Any, timeout: float | None = TIME_LIMIT
 ) -> Any:
     """The function's result. Its failure is raised, always as an ordinary `Exception`."""
+    caller, variables = asyncio.current_task(), contextvars.copy_context()
+    assert caller
+    cancellations = caller.cancelling()
+    # In a task of its own, so that nothing it does to its task can pass for our cancellation.
+    # A `TaskGroup` whose child fails does just that on Python 3.11.
+    task = asyncio.create_task(_without_exit(function, arguments), context=variables)
     try:
         async with asyncio.timeout(timeout):
-            return await run(function, *arguments)
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if (task := asyncio.current_task()) and task.cancelling():
+            return await task
+    except (Exception, asyncio.CancelledError) as error:
+        if caller.cancelling() > cancellations:
             raise asyncio.CancelledError from None  # whatever the function has made of it
         if isinstance(error, Exception):
             raise
+        raise RuntimeError(repr(error)) from error
+    finally:
+        for variable, value in variables.items():  # what a hook sets, the turn's tools see
+            variable.set(value)
+        del task  # its exception refers to this frame, and a cycle would keep the turn in memory
+
+
+async def _without_exit(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return await run(function, *arguments)
+    except SystemExit as error:  # it would end the event loop
         raise RuntimeError(repr(error)) from error
 
 

@@ -9,15 +9,17 @@ The request has left a mark in the mailbox of each of the chat's conversations.
 """
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from proteus_bot.chat import Chat
 from proteus_bot.conversation.agenda import Mail
-from proteus_bot.conversation.state import Conversation
+from proteus_bot.conversation.state import Conversation, ErasureWait
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
 from proteus_bot.messaging.entries import AddTurns, Control, Flushed, post_to, session_of
 from proteus_bot.messaging.outbox import flush_post
+from proteus_bot.messaging.stops import Stop
 from proteus_bot.messaging.topics import Erasure, Topics, is_private_topic
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Conflict, Item, SessionStore, Writes
@@ -25,7 +27,8 @@ from proteus_bot.store import Conflict, Item, SessionStore, Writes
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 900.0
-"""How long a conversation waits for the others and the outbox, before it erases without them."""
+"""How long a conversation waits for the others and the outbox. Then it stops their turns."""
+_STOPPING_SECONDS = 60.0  # and after this long more, it erases without them
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Eraser:
         """Does what can be done now, and says whether the chat has been erased."""
         session, topics = conversation.session, Topics(self.store, conversation.chat)
         if erasure := next((e for e in await topics.erasures() if e.id == mark.erasure), None):
-            await self._take_part(conversation, topics, erasure, mail)
+            await self._take_part(conversation, topics, erasure, mark, mail)
             return False
         if mark.action == "forget" and not mark.erasure:
             session.stage(await self._erase_unmarked(mark, topics))
@@ -60,18 +63,29 @@ class Eraser:
             chat.topic not in erasure.topics and item.at < erasure.asked_at + PATIENCE_SECONDS
             for erasure in await topics.erasures()
         )
-        if is_behind and not _is_out_of_patience(conversation):
+        if is_behind and not _wait_of(conversation).is_over(conversation.session.now()):
             return True
-        state.erasure_deadline = None
+        state.erasure_wait = None
         return False
 
     async def _take_part(
-        self, conversation: Conversation, topics: Topics, erasure: Erasure, mail: Mail
+        self,
+        conversation: Conversation,
+        topics: Topics,
+        erasure: Erasure,
+        mark: Control,
+        mail: Mail,
     ) -> None:
         session, chat = conversation.session, conversation.chat
-        if conversation.state.erasure_deadline is None:
+        if conversation.state.erasure_wait is None:
             _clear(conversation, mail)
-        is_late = _is_out_of_patience(conversation)
+        wait = _wait_of(conversation)
+        is_late = wait.is_over(session.now())
+        if wait.is_overdue:
+            for absent in await topics.absent(erasure):
+                session.stage(
+                    Stop(session_of(absent), command=mark.origin, at=session.now()).signal()
+                )
         conversation.stage_state()
         session.stage(topics.arrival(erasure))
         await session.commit()  # before looking, or two that arrive together would miss each other
@@ -79,7 +93,9 @@ class Eraser:
             log.warning("A chat is erased without waiting any longer for its topics or its outbox")
         if is_late or any(entry == Flushed(erasure.id) for _, entry in mail):
             waiting = {None, *erasure.topics, *await topics.listed()}
-            writes = Writes.of(await topics.end_erasure(erasure), await self._erase(chat))
+            writes = Writes.of(
+                await topics.end_erasure(erasure), await self._erase(chat, erasure.asked_at)
+            )
             session.stage(writes, *(nudge(session_of(replace(chat, topic=t))) for t in waiting))
             try:
                 await session.commit()
@@ -88,15 +104,14 @@ class Eraser:
         elif await topics.have_all_arrived(erasure):
             session.stage(flush_post(chat, erasure.id))
 
-    async def _erase(self, chat: Chat) -> Writes:
-        writes = await ChatData(self.store, chat).erase()
-        writes.add(*[await keeper.erase(chat) for keeper in self.keepers])
-        return writes
+    async def _erase(self, chat: Chat, asked_at: float) -> Writes:
+        kept = Writes.of(*[await keeper.erase(chat, asked_at) for keeper in self.keepers])
+        return await ChatData(self.store, chat).erase(then=kept)
 
     async def _erase_unmarked(self, order: Control, topics: Topics) -> Writes:
-        """For a `/forget` that format version 1 stored, which left no marks to wait for."""
+        """For a `/forget` that was stored by or for format version 1, and so has no marks."""
         origin = order.origin
-        writes = await self._erase(origin.chat)
+        writes = await self._erase(origin.chat, math.inf)
         for topic in {None, *await topics.listed()} - {origin.chat.topic}:
             there = replace(origin.chat, topic=topic)
             writes.add(post_to(there, Control(replace(origin, chat=there, receipt=None), "erase")))
@@ -111,7 +126,11 @@ def _clear(conversation: Conversation, mail: Mail) -> None:
     conversation.state.was_stopped = was_stopped
 
 
-def _is_out_of_patience(conversation: Conversation) -> bool:
+def _wait_of(conversation: Conversation) -> ErasureWait:
+    """Begun now if it is new, and made overdue once its patience is spent."""
     state, now = conversation.state, conversation.session.now()
-    state.erasure_deadline = state.erasure_deadline or now + PATIENCE_SECONDS
-    return state.erasure_deadline <= now
+    if state.erasure_wait is None:
+        state.erasure_wait = ErasureWait(now + PATIENCE_SECONDS)
+    elif state.erasure_wait.until <= now and not state.erasure_wait.is_overdue:
+        state.erasure_wait = ErasureWait(now + _STOPPING_SECONDS, is_overdue=True)
+    return state.erasure_wait

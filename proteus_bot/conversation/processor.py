@@ -61,7 +61,7 @@ class Conversations(ChatProcessor):
     async def _abandon(self, conversation: Conversation, work: agenda.Work, reason: str) -> None:
         session = conversation.session
         self.set_aside(session, agenda.items_of(work, session.items), reason)
-        conversation.state.invoking = conversation.state.erasure_deadline = None
+        conversation.state.invoking = conversation.state.erasure_wait = None
         if isinstance(work, TurnWork):
             await self.turns.abandon(conversation, work)
         elif isinstance(work, agenda.Handle) and isinstance(work.entry, Invocation | Control):

@@ -27,6 +27,8 @@ class ParkedTurn:
     since: float = 0.0
     was_answered: bool = False
     """One of its latest waits has ended by more than a withdrawal, so the user is owed a reply."""
+    unreported: list[AuditEntry] = field(default_factory=list)
+    """As in `ActiveTurn`, from withdrawals that have not ended the turn yet."""
 
 
 @dataclass(slots=True)
@@ -38,7 +40,18 @@ class ActiveTurn:
     items: list[int]
     notices: list[str] = field(default_factory=list)
     unreported: list[AuditEntry] = field(default_factory=list)
-    """Kept for the `after_turn` hooks, if there are any, so that a restart loses them none."""
+    """For the `after_turn` hooks, if there are any. Stored, as the turn may outlive a restart."""
+
+
+@dataclass(frozen=True, slots=True)
+class ErasureWait:
+    """How long a conversation will still wait for its chat's erasure."""
+
+    until: float
+    is_overdue: bool = False
+
+    def is_over(self, now: float) -> bool:
+        return self.is_overdue and self.until <= now
 
 
 @with_config(extra="forbid")
@@ -55,8 +68,7 @@ class ConversationState:
     was_stopped: bool = False
     scale: float = 1.0
     idle_until: float | None = None
-    erasure_deadline: float | None = None
-    """While it waits for the chat's erasure: when it will wait no longer."""
+    erasure_wait: ErasureWait | None = None
 
     def parked_run(self, run_id: str) -> ParkedTurn | None:
         return next((one for one in self.parked if one.run_id == run_id), None)

@@ -114,10 +114,13 @@ class TurnInProgress:
     async def withdraw(self) -> None:
         """After a withdrawal. With its last wait the turn ends, with no model call and no reply."""
         self._conversation.state.was_stopped = True
-        if not self._parked.waiting.waits:
+        if self._parked.waiting.waits:
+            self._parked.unreported = self._active.unreported
+            self._conclude(_Stretch(self._own_history or []))
+        else:
             self.execution.end(self._run, "stopped", "[The request was withdrawn]")
-        self._conclude(_Stretch(self._own_history or []))
-        await self._report("")
+            self._conclude(_Stretch())
+            await self._report("")
 
     async def abandon(self) -> None:
         """For a turn that keeps failing. Later turns and the audit still learn what has run."""

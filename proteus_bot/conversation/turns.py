@@ -37,8 +37,26 @@ class Turns:
             raise
 
     async def abandon(self, conversation: Conversation, work: TurnWork) -> None:
-        if turn := await self._turn_for(conversation, work):
-            await turn.abandon()
+        try:
+            turn = await self._turn_for(conversation, work)
+        except ValueError:  # its parked run cannot be read
+            self._drop_parked(conversation, work)
+        else:
+            if turn:
+                await turn.abandon()
+
+    def _drop_parked(self, conversation: Conversation, work: TurnWork) -> None:
+        state, parked, receipt = conversation.state, None, None
+        if isinstance(work, agenda.Resume):
+            parked, receipt = state.parked_for(work.wake), work.wake.receipt
+        elif isinstance(work, agenda.Recover):
+            parked, receipt = state.parked_run(work.active.run.id), work.active.origin.receipt
+        state.active = None
+        if parked:
+            Parking(self._parts.store, conversation).remove(parked)
+            origin = replace(parked.origin, receipt=receipt)
+            reply = Reply(self._parts.texts.set_aside, to=origin, failure="internal")
+            self._parts.outbox.say(conversation.session, origin.chat, reply)
 
     async def _turn_for(self, conversation: Conversation, work: TurnWork) -> TurnInProgress | None:
         parts, state = self._parts, conversation.state
@@ -64,7 +82,8 @@ class Turns:
         )
         if parked and (saved := await parking.load(parked)):
             origin = replace(parked.origin, receipt=wake.receipt)
-            active = ActiveTurn(saved.run, origin, [item.id])
+            active = ActiveTurn(saved.run, origin, [item.id], unreported=parked.unreported)
+            parked.unreported = []
             turn = TurnInProgress(parts, conversation, active, saved.turns)
             turn.wake(wake)
             return turn

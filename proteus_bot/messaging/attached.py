@@ -7,7 +7,7 @@ even while it is held, by changing or deleting that record.
 from dataclasses import dataclass
 
 from proteus_bot.chat import Chat
-from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, listed_in
+from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, listed_in, listing
 from proteus_bot.messaging.entries import ENTRY, Moved
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Post, Put, SessionStore, Writes
@@ -34,10 +34,15 @@ class SessionRecord:
         """With a lifetime, or no value, its work is over and it is attached no more."""
         writes = listed_in(chat, Put(self.scope, self.key, value, lifetime, expect=self.value))
         if chat:
-            mark = b"1" if value and lifetime is None else None
-            writes.add(ChatData(self.store, chat).put(_LISTING + self.session, mark))
+            listed = b"1" if value and lifetime is None else None
+            writes.add(ChatData(self.store, chat).put(_LISTING + self.session, listed))
         self.value = value
         return writes
+
+    def spare(self, chat: Chat) -> Writes:
+        """Lists it again, so that it outlives an erasure of the chat. The record is not touched."""
+        attached = ChatData(self.store, chat).put(_LISTING + self.session, b"1")
+        return Writes.of(attached, listing(chat, Put(self.scope, self.key, self.value)))
 
     def drop(self, chat: Chat | None) -> Writes:
         return self.keep(chat, None)
@@ -54,7 +59,7 @@ class AttachedSessions(ChatKeeper):
         listed = ChatData(self._store, chat).scan(f"{_LISTING}{self._lane}:")
         return [key.removeprefix(_LISTING) async for key, _ in listed]
 
-    async def erase(self, chat: Chat) -> Writes:
+    async def erase(self, chat: Chat, asked_at: float) -> Writes:
         return Writes.of(*map(nudge, await self.sessions_of(chat)))
 
     async def move(self, old: Chat, new: Chat) -> Writes:

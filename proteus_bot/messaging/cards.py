@@ -69,7 +69,7 @@ def withdrawal_post(approval: Approval) -> Post:
     return Post(f"{LANE}:{approval.id}", PRESS.encode(press))
 
 
-def record_of(card: Card) -> Put:
+def put_for(card: Card) -> Put:
     """The approval while it is open, and for a day after that a mark that it is spent."""
     if card.verdict:
         return Put(_SCOPE, card.approval.id, _SPENT, DAY)

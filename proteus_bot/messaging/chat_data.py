@@ -1,50 +1,35 @@
 """The one door to what is stored about a chat, so that erasure cannot miss any of it."""
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from proteus_bot.chat import NOWHERE, Chat
 from proteus_bot.messaging import format1
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
-from proteus_bot.sessions.records import scan_all
+from proteus_bot.sessions.records import Records
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item, Put, SessionStore, Writes
 
 _ELSEWHERE = "elsewhere/"
 
 
-@dataclass(frozen=True, slots=True)
-class ChatData:
-    """One chat's records. They are in a scope of its own, or listed there if they lie elsewhere.
+class ChatData(Records):
+    """One chat's records. They are in a scope of its own, or listed there if they lie elsewhere."""
 
-    Methods that change something only return the change, for the caller to stage or write.
-    """
+    def __init__(self, store: SessionStore, chat: Chat) -> None:
+        super().__init__(store, _scope(chat))
+        self.chat = chat
 
-    store: SessionStore
-    chat: Chat
-
-    @property
-    def scope(self) -> str:
-        return _scope(self.chat)
-
-    async def get(self, key: str) -> bytes | None:
-        [value] = await self.store.get(self.scope, key)
-        return value
-
-    def scan(self, prefix: str) -> AsyncIterator[tuple[str, bytes]]:
-        return scan_all(self.store, self.scope, prefix)
-
-    def put(self, key: str, value: bytes | None, lifetime: float | None = None) -> Put:
-        return Put(self.scope, key, value, lifetime)
-
-    async def erase(self) -> Writes:
+    async def erase(self, then: Writes) -> Writes:
+        """All of it, but for what `then`, which lands afterwards, puts back or lists again."""
+        spared = {put.key for put in then.puts if put.scope == self.scope and put.value}
         writes = Writes(erase_scopes=[self.scope])
         async for index, _ in self.scan(_ELSEWHERE):
-            scope, _, key = index.removeprefix(_ELSEWHERE).partition("/")
-            writes.add(Put(scope, key, None))
-        writes.add(*await format1.unlisted_set_aside(self.store, self.chat))
+            if index not in spared:
+                scope, _, key = index.removeprefix(_ELSEWHERE).partition("/")
+                writes.add(Put(scope, key, None))
+        writes.add(*await format1.unlisted_set_aside(self.store, self.chat), then)
         return writes
 
     async def move(self, prefix: str, new: Chat) -> Writes:
@@ -59,8 +44,12 @@ def listed_in(chat: Chat | None, put: Put) -> Writes:
     """A record outside the chat's scope, written so that `ChatData.erase` still finds it."""
     if chat is None or chat == NOWHERE:
         return Writes.of(put)
-    index, mark = f"{_ELSEWHERE}{put.scope}/{put.key}", None if put.value is None else b"1"
-    return Writes.of(put, Put(_scope(chat), index, mark, put.lifetime))
+    return Writes.of(put, listing(chat, put))
+
+
+def listing(chat: Chat, put: Put) -> Put:
+    index = f"{_ELSEWHERE}{put.scope}/{put.key}"
+    return Put(_scope(chat), index, None if put.value is None else b"1", put.lifetime)
 
 
 def _scope(chat: Chat) -> str:
@@ -70,8 +59,8 @@ def _scope(chat: Chat) -> str:
 class ChatKeeper:
     """A part of the bot that has something to do when a chat is erased or gets a new id."""
 
-    async def erase(self, chat: Chat) -> Writes:
-        """Changes that land with the chat's erasure. Its records go in any case, and first."""
+    async def erase(self, chat: Chat, asked_at: float) -> Writes:
+        """Changes that land with the chat's erasure. Its records go, unless these put them back."""
         return Writes()
 
     async def move(self, old: Chat, new: Chat) -> Writes:

@@ -24,10 +24,13 @@ def entry(old: dict[str, Any]) -> dict[str, Any]:
 async def unlisted_set_aside(store: SessionStore, chat: Chat) -> list[Put]:
     """Deletes the chat's set-aside items, which that version did not always list in the chat."""
     sessions = f"chat:{chat.key}", f"outbox:{chat.key}"
+    topics = (f"chat:{chat.key}:",) if chat.channel == TELEGRAM else ()
     return [
         Put(set_aside.SCOPE, key, None)
         async for key, item in set_aside.list_set_aside(store, set_aside.FORMAT_1_KEYS)
-        if item.session in sessions or _chat_named_in(item.body) == chat.key
+        if item.session in sessions
+        or item.session.startswith(topics)
+        or _chat_named_in(item.body) == chat.key
     ]
 
 

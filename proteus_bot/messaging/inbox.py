@@ -1,4 +1,4 @@
-"""The way in. A channel hands what it receives to the `Inbox`, and needs nothing else."""
+"""The way in. A channel hands what it receives to the `Inbox`, and knows nothing of turns."""
 
 import secrets
 from collections.abc import Mapping
@@ -176,7 +176,12 @@ class Batch:
 
     async def _forget(self, origin: Origin, dedupe: str) -> None:
         topics, unstored = Topics(self._store, origin.chat), self._writes.puts
-        if len(await topics.erasures()) + topics.count_begun(unstored) >= _MOST_ERASURES:
+        if (asked := await topics.first_request(dedupe, unstored)) is None:
+            return
+        if await self._store.older_replicas():  # they would take the marks, and end no erasure
+            self.post(Control(origin, "forget"), dedupe)
+        elif await topics.count_erasures(unstored) >= _MOST_ERASURES:
             self._refused.append(origin)
         else:
-            self._writes.add(await topics.begin_erasure(origin, dedupe, unstored))
+            self._writes.add(await topics.begin_erasure(origin, asked.key, unstored))
+        self._writes.add(asked)

@@ -82,7 +82,7 @@ class Outbox(ChatProcessor, ChatKeeper):
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
         return chat_of(session.id)
 
-    async def erase(self, chat: Chat) -> Writes:
+    async def erase(self, chat: Chat, asked_at: float) -> Writes:
         """Goals withdraw their cards just afterwards, and need the messages' ids to edit them."""
         data = ChatData(self._store, chat)
         kept = [data.put(key, sent, _CLOSING_SECONDS) async for key, sent in data.scan(_SENT)]

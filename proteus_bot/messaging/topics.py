@@ -14,7 +14,7 @@ from proteus_bot.chat import Chat
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.messaging.entries import Control, Origin, post_to
 from proteus_bot.sessions.codec import Codec
-from proteus_bot.sessions.records import scan_all
+from proteus_bot.sessions.records import DAY, scan_all
 from proteus_bot.store import Put, SessionStore, Writes
 from proteus_bot.store.base import DEDUPE_SECONDS
 
@@ -22,7 +22,6 @@ _TOPIC = "topic/"
 _ERASURE = "erasure/"
 _AWAITED = "awaited/"
 _ASKED = "erasures-asked"
-_CLOCK_SKEW = 600
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +31,7 @@ class Erasure:
     id: str
     asked_at: float
     topics: dict[int, str]
-    """Those that have its mark, besides the main conversation, each as it was listed then."""
+    """Those that have its mark, besides the main conversation, each with its stamp of then."""
 
 
 _CODEC: Codec[Erasure] = Codec(Erasure)
@@ -49,12 +48,12 @@ class Topics:
         self._store, self._chat, self._scope = store, chat, f"topics:{chat.key}"
 
     def listing(self) -> Writes:
-        """Goes with whatever is posted to a conversation. It differs each time, so that an
+        """Goes with whatever is posted to a conversation. Its stamp differs each time, so that an
         erasure can tell a topic that was written to since."""
         if not is_private_topic(self._chat):
             return Writes()
-        mark = secrets.token_hex(4).encode()
-        return Writes.of(Put(self._scope, f"{_TOPIC}{self._chat.topic}", mark))
+        stamp = secrets.token_hex(4).encode()
+        return Writes.of(Put(self._scope, f"{_TOPIC}{self._chat.topic}", stamp))
 
     async def listed(self, unstored: Iterable[Put] = ()) -> dict[int, str]:
         # Format version 1 listed them among the chat's data.
@@ -62,8 +61,8 @@ class Topics:
         records += [record async for record in scan_all(self._store, self._scope, _TOPIC)]
         records += [(put.key, put.value or b"") for put in unstored if put.scope == self._scope]
         return {
-            int(key.removeprefix(_TOPIC)): mark.decode()
-            for key, mark in records
+            int(key.removeprefix(_TOPIC)): stamp.decode()
+            for key, stamp in records
             if key.startswith(_TOPIC)
         }
 
@@ -74,20 +73,25 @@ class Topics:
         records = scan_all(self._store, self._scope, _ERASURE)
         return [_CODEC.decode(value) async for _, value in records]
 
-    def count_begun(self, unstored: Iterable[Put]) -> int:
-        return sum(put.scope == self._scope and put.key.startswith(_ERASURE) for put in unstored)
+    async def count_erasures(self, unstored: Iterable[Put]) -> int:
+        """Those under way. One whose marks were all set aside stops counting after a day."""
+        since = self._store.clock.now() - DAY
+        begun = [put for put in unstored if put.scope == self._scope and _ERASURE in put.key]
+        return len(begun) + sum(erasure.asked_at > since for erasure in await self.erasures())
 
-    async def begin_erasure(self, origin: Origin, dedupe: str, unstored: list[Put]) -> Writes:
-        """Nothing, if the same request came before. `unstored` will be written with it."""
+    async def first_request(self, dedupe: str, unstored: list[Put]) -> Put | None:
+        """The record that this `/forget` has come, or None if it is a redelivery."""
         name = hashlib.sha256(dedupe.encode()).hexdigest()[:32]
         asked = Put(_ASKED, name, b"1", DEDUPE_SECONDS, expect=None)
-        if asked in unstored or any(await self._store.get(_ASKED, name)):
-            return Writes()
+        return None if asked in unstored or any(await self._store.get(_ASKED, name)) else asked
+
+    async def begin_erasure(self, origin: Origin, name: str, unstored: list[Put]) -> Writes:
+        """Its record and its marks. `unstored` will be written with them."""
         topics = await self.listed(unstored)
         if self._chat.topic is not None:
             topics.setdefault(self._chat.topic, "")
         erasure = Erasure(name, self._store.clock.now(), topics)
-        writes = Writes.of(asked, Put(self._scope, _ERASURE + name, _CODEC.encode(erasure)))
+        writes = Writes.of(Put(self._scope, _ERASURE + name, _CODEC.encode(erasure)))
         for topic in (None, *topics):
             there = replace(self._chat, topic=topic)
             quiet = Control(replace(origin, chat=there, receipt=None), "erase", name)
@@ -99,6 +103,14 @@ class Topics:
         """Says that this conversation has reached its mark."""
         return Put(self._scope, f"{_AWAITED}{erasure.id}/{self._chat.topic}", None)
 
+    async def absent(self, erasure: Erasure) -> list[Chat]:
+        """The conversations that have not reached their marks."""
+        prefix = f"{_AWAITED}{erasure.id}/"
+        topics = [
+            key.removeprefix(prefix) async for key, _ in scan_all(self._store, self._scope, prefix)
+        ]
+        return [replace(self._chat, topic=None if t == "None" else int(t)) for t in topics]
+
     async def have_all_arrived(self, erasure: Erasure) -> bool:
         return not await self._store.scan(self._scope, prefix=f"{_AWAITED}{erasure.id}/", limit=1)
 
@@ -106,13 +118,10 @@ class Topics:
         """Conflicts if another conversation ends it first, so a chat is erased once."""
         scope = self._scope
         writes = Writes.of(Put(scope, _ERASURE + erasure.id, None, expect=_CODEC.encode(erasure)))
-        # A replica of format version 1 takes the marks as plain orders, and leaves the records.
-        stale = [e for e in await self.erasures() if e.asked_at < erasure.asked_at - _CLOCK_SKEW]
-        writes.add(*(Put(scope, _ERASURE + one.id, None) for one in stale))
-        for one in (erasure, *stale):
-            writes.add(*(Put(scope, f"{_AWAITED}{one.id}/{t}", None) for t in (None, *one.topics)))
-        marks = await self._store.get(scope, *(f"{_TOPIC}{topic}" for topic in erasure.topics))
-        for (topic, then), mark in zip(erasure.topics.items(), marks, strict=True):
-            if mark == then.encode():
-                writes.add(Put(scope, f"{_TOPIC}{topic}", None, expect=mark))
+        for topic in (None, *erasure.topics):
+            writes.add(Put(scope, f"{_AWAITED}{erasure.id}/{topic}", None))
+        stamps = await self._store.get(scope, *(f"{_TOPIC}{topic}" for topic in erasure.topics))
+        for (topic, then), stamp in zip(erasure.topics.items(), stamps, strict=True):
+            if stamp == then.encode():
+                writes.add(Put(scope, f"{_TOPIC}{topic}", None, expect=stamp))
         return writes

@@ -96,7 +96,7 @@ class Approvals(ChatProcessor):
         self._show(session, card)
 
     def _show(self, session: HeldSession, card: Card) -> None:
-        session.stage(cards.record_of(card))
+        session.stage(cards.put_for(card))
         for place in card.approval.places:
             self._outbox.say(session, place, card)
 

@@ -8,7 +8,7 @@ from typing import Any
 from proteus_bot.agent import Context
 from proteus_bot.chat import NOWHERE, Button, Chat, File, User
 from proteus_bot.errors import ConfigError
-from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.channel import ChannelMissing, Reply
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.sessions.held import HeldSession
 
@@ -40,7 +40,11 @@ class _Link:
         self, chat: Chat, text: str, buttons: Sequence[Button], file: File | None
     ) -> None:
         reply = Reply(text, is_markdown=True, buttons=buttons, file=file)
-        await self.session.write(*self.contexts.outbox.posts(chat, reply))
+        try:
+            posts = self.contexts.outbox.posts(chat, reply)
+        except ChannelMissing:  # as for a job, which no replica leaves to another
+            raise ConfigError(f"Cannot send to {chat.key}: {chat.channel} is not set up.") from None
+        await self.session.write(*posts)
 
     def service(self, feature: str) -> Any:
         if feature not in self.contexts.services:

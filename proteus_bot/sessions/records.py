@@ -1,9 +1,11 @@
 """Small helpers over the store's records and mailboxes."""
 
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
 
-from proteus_bot.store import Post, SessionStore
+from proteus_bot.store import Post, Put, SessionStore
+from proteus_bot.store.base import Expect
 
 DAY = 86_400.0
 _PAGE = 500
@@ -16,6 +18,37 @@ def key_by_time(now: float) -> str:
 def nudge(session_id: str) -> Post:
     """An empty item. It says nothing, and only makes the session look at its records again."""
     return Post(session_id, b"")
+
+
+@dataclass(frozen=True)
+class Records:
+    """The records of one scope. `put` only returns the change, for the caller to stage or write."""
+
+    store: SessionStore
+    scope: str
+
+    async def get(self, key: str) -> bytes | None:
+        [value] = await self.store.get(self.scope, key)
+        return value
+
+    async def get_many(self, keys: Iterable[str]) -> list[bytes | None]:
+        return await self.store.get(self.scope, *keys)
+
+    def scan(self, prefix: str) -> AsyncIterator[tuple[str, bytes]]:
+        return scan_all(self.store, self.scope, prefix)
+
+    async def page(self, prefix: str, after: str, limit: int) -> list[tuple[str, bytes]]:
+        """From just past the key `after`."""
+        return await self.store.scan(self.scope, prefix=prefix, after=after, limit=limit)
+
+    def put(
+        self,
+        key: str,
+        value: bytes | None,
+        lifetime: float | None = None,
+        expect: bytes | Expect | None = Expect.ANYTHING,
+    ) -> Put:
+        return Put(self.scope, key, value, lifetime, expect)
 
 
 async def scan_all(

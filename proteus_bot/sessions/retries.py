@@ -27,7 +27,7 @@ _HAND_BACK_SECONDS = 2.0
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class Processing:
     """One try at a session's work, from its claim to its release."""
 
     lane: Lane
@@ -57,7 +57,9 @@ class Attempt:
             await self.session.commit(await self._process())
         except Interruption:
             raise
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and _is_cancelled():
+                raise
             log.exception("The session's work failed")
             reason = redact(f"{type(error).__name__}: {error}")
             await self.session.commit(await self._strike(_STRIKES_FOR_RAISING, reason))
@@ -103,3 +105,9 @@ class Attempt:
             with contextlib.suppress(TimeoutError, LeaseLost):
                 async with asyncio.timeout(_HAND_BACK_SECONDS):
                     await session.commit(Release(session.now()))
+
+
+def _is_cancelled() -> bool:
+    """False if something, such as a provider, only let out the cancellation of another task."""
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from proteus_bot.backoff import backoff
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, LaneObserver
-from proteus_bot.sessions.retries import Attempt
+from proteus_bot.sessions.retries import Processing
 from proteus_bot.store import Post, SessionStore, StoreUnavailable, Writes
 from proteus_bot.store.base import lane_of
 from proteus_bot.tasks import cancel
@@ -199,8 +199,8 @@ class Runner:
         self._room[name] -= 1
         after_outage = time.time() - self._outage_at < 2 * self._lease_seconds
         follows_a_death = session.lease.taken_over and not after_outage
-        attempt = Attempt(self._lanes[name], session, self._observer, follows_a_death)
-        self._held[session] = asyncio.create_task(attempt.run())
+        processing = Processing(self._lanes[name], session, self._observer, follows_a_death)
+        self._held[session] = asyncio.create_task(processing.run())
         self._held[session].add_done_callback(end)
         if session.items and session.items[0].body:
             self._observer.waited(name, session.now() - session.items[0].at)

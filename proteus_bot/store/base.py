@@ -313,6 +313,9 @@ class SessionStore(Protocol):
     async def warnings(self) -> list[str]:
         """What in the back end's own set-up could lose data or holds work back, with remedies."""
 
+    async def older_replicas(self) -> int:
+        """How many processes of an older format are connected, and so do all the work."""
+
     async def write(self, writes: Writes) -> list[Posted]:
         """Applies `writes` with no lease, and says what became of each post."""
 

@@ -85,7 +85,7 @@ class CallerChannel(Channel, ChatKeeper):
     def preview(self, turn: LiveTurn) -> Preview:
         return _Relay(self._store, turn.receipt)
 
-    async def erase(self, chat: Chat) -> Writes:
+    async def erase(self, chat: Chat, asked_at: float) -> Writes:
         """A request that is still unsettled came after the `/forget`, and must not run twice."""
         data = ChatData(self._store, chat)
         later = [key async for key, value in data.scan(_RECEIPTS) if value == UNSETTLED]

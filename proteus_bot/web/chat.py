@@ -88,8 +88,8 @@ class ChatHandler:
 
     async def messages(self, session_id: str, after: str = "") -> list[Json]:
         """Up to 100 of the bot's messages of the past week, from just after the id `after`."""
-        scope = ChatData(self._store, self._origin(session_id).chat).scope
-        records = await self._store.scan(scope, prefix=MESSAGES, after=MESSAGES + after)
+        data = ChatData(self._store, self._origin(session_id).chat)
+        records = await data.page(MESSAGES, MESSAGES + after, 100)
         return [from_json(value) for _, value in records]
 
     def unasked(self, session_id: str) -> contextlib.AbstractContextManager[asyncio.Queue[Json]]:
@@ -105,13 +105,13 @@ class ChatHandler:
         receipt = Receipt(name if request_id else secrets.token_hex(16), streams)
         origin = self._origin(session_id, receipt)
         entry = Incoming(origin, message.encode(errors="replace").decode(), self._store.clock.now())
-        batch, mark = self._inbox.batch(), None
+        batch, taken = self._inbox.batch(), None
         batch.post(entry)
         if request_id:
             data = ChatData(self._store, origin.chat)
-            mark = replace(data.put(receipt_key(receipt.id), UNSETTLED, KEPT_SECONDS), expect=None)
-            batch.add(mark)
-        async with contextlib.aclosing(self._exchange(origin, batch, mark)) as events:
+            taken = data.put(receipt_key(receipt.id), UNSETTLED, KEPT_SECONDS, expect=None)
+            batch.add(taken)
+        async with contextlib.aclosing(self._exchange(origin, batch, taken)) as events:
             async for event in events:
                 yield event
 
@@ -133,13 +133,13 @@ class ChatHandler:
                 yield event
 
     async def _exchange(
-        self, origin: Origin, batch: Batch, mark: Put | None = None
+        self, origin: Origin, batch: Batch, taken: Put | None = None
     ) -> AsyncGenerator[Json, None]:
         assert origin.receipt
         key = receipt_key(origin.receipt.id)
         with self._listening(key) as queue:
             try:
-                await self._hand_in(batch, mark)
+                await self._hand_in(batch, taken)
             except Conflict:  # a repeat
                 await self._recheck(origin.chat, key)
             event: Json = {"type": BEGUN}
@@ -153,10 +153,10 @@ class ChatHandler:
                 shown += len(event["text"]) if event["type"] == "text" else -event.get("length", 0)
                 yield event
 
-    async def _hand_in(self, batch: Batch, mark: Put | None) -> None:
+    async def _hand_in(self, batch: Batch, taken: Put | None) -> None:
         if await batch.store():
-            if mark:  # a refusal does not use up the request's id
-                await self._store.write(Writes.of(Put(mark.scope, mark.key, None)))
+            if taken:  # a refusal does not use up the request's id
+                await self._store.write(Writes.of(replace(taken, value=None, expect=UNSETTLED)))
             raise ChatError(429, "Too many requests of this session are waiting.")
 
     async def _next_event(self, queue: asyncio.Queue[Json], chat: Chat, key: str) -> Json:

@@ -57,16 +57,18 @@ async def test_a_cut_stream_is_taken_back():
 
 
 async def test_leaving_a_stream_cancels_its_tool():
-    cancelled = asyncio.Event()
+    running, cancelled = asyncio.Event(), asyncio.Event()
 
     async def slow():
         try:
+            running.set()
             await asyncio.Event().wait()
         finally:
             cancelled.set()
 
     async with aclosing(Agent(FakeModel(calls("slow")), tools=[slow]).stream("Go")) as events:
         assert isinstance(await anext(events), ToolStarted)
+        await running.wait()
     assert cancelled.is_set()
 
 

@@ -1,16 +1,18 @@
 """One rule for all of the author's code: threads, time, errors, outages and late contexts."""
 
 import asyncio
+import contextvars
 import sys
 import threading
 
 import pytest
 
-from proteus_bot import Bot, Event, Orchestrator, Specialist, Texts
+from proteus_bot import Bot, Event, Orchestrator, Settings, Specialist, Texts
 from proteus_bot.agent.calling import attempt, call
 from proteus_bot.goals import Plan, Raise, Task
 from proteus_bot.sessions.set_aside import list_set_aside
 from proteus_bot.store import StoreUnavailable
+from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, Hold, calls
 from tests.agent.kit import echo, routing
 from tests.conversation.kit import audited, settled
@@ -68,7 +70,19 @@ async def exit_on_the_loop():
     sys.exit(1)
 
 
-FAULTS = [hang, leak_a_cancellation, exit_on_the_loop, sys.exit, lambda: threading.Event().wait(5)]
+async def fail_in_a_task_group():
+    async with asyncio.TaskGroup() as group:
+        group.create_task(asyncio.to_thread(int, "x"))
+
+
+FAULTS = [
+    hang,
+    fail_in_a_task_group,
+    leak_a_cancellation,
+    exit_on_the_loop,
+    sys.exit,
+    lambda: threading.Event().wait(5),
+]
 
 
 @pytest.fixture
@@ -106,6 +120,38 @@ async def test_a_fault_outside_a_turn_is_reported_and_the_bot_goes_on(run_bot, p
 
     assert len(await eventually(reported)) == 1
     assert (await tester.say("Hello")).text == "Hello."
+
+
+async def test_a_cancellation_that_a_provider_lets_out_is_a_failure(run_bot):
+    def leak(request):
+        raise asyncio.CancelledError
+
+    tester = await run_bot(Bot(), leak, leak, leak)
+    assert (await tester.say("Go")).text == TEXTS.set_aside
+
+
+async def test_a_tool_sees_the_context_variable_that_a_hook_has_set(run_bot):
+    bot, tenant = Bot(), contextvars.ContextVar("tenant")
+    bot.tool(lambda: tenant.get(), name="whose")
+
+    @bot.before_turn
+    async def choose(ctx, text):
+        tenant.set(text)
+
+    tester = await run_bot(bot, calls("whose"), echo)
+    assert (await tester.say("Acme")).text == "Acme"
+
+
+async def test_a_job_that_sends_with_no_token_fails_once():
+    bot, errors = (
+        Bot(settings=Settings(), store=SQLiteStore(None), provider=FakeModel()),
+        asyncio.Queue(),
+    )
+    bot.every("0 9 * * *", chat=1, idempotent=True)(lambda ctx: ctx.send("Morning."))
+    bot.on_error(lambda ctx, error: errors.put(error))
+    async with bot:
+        await bot.running.runner.skip_time(86_400)
+        assert "telegram is not set up" in str(await errors.get())
 
 
 async def test_rules_and_conditions_can_be_async(run_bot):

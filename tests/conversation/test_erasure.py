@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import math
+import re
 
 import pytest
 
@@ -12,6 +13,7 @@ from proteus_bot.sessions.set_aside import list_set_aside
 from proteus_bot.store import Post, Writes
 from proteus_bot.testing import calls
 from tests.conversation.kit import Shop, Tripwire, ask, card_in, kept, prompt_of, settled
+from tests.goals.kit import PLAN, failed, goals_in, watch
 from tests.kit import eventually
 
 TEXTS = Texts()
@@ -148,22 +150,69 @@ async def test_stop_ends_the_turn_that_it_waits_for(run, shop):
     assert slow.texts == [TEXTS.stopped]
 
 
-async def test_a_topic_that_never_finishes_does_not_hold_it_for_ever(run, shop):
-    shop.bot.tool(asyncio.Event().wait, name="hang", timeout=None)
-    tester = await run(shop, calls("hang"))
-    await ask(tester.chat, "/note secret")
-    tester.chat.topic(5).send("hang")
-    tester.chat.send("/forget")
-
+async def has_waited_for_too_long(tester, stored_as=b'"is_overdue":false'):
     async def is_waiting():
-        return any(
-            b'"erasure_deadline":1' in getattr(e, "state", b"") for e in await kept(tester.store)
-        )
+        return any(stored_as in getattr(e, "state", b"") for e in await kept(tester.store))
 
     await eventually(is_waiting)
     await tester.advance(PATIENCE_SECONDS + 1)
+
+
+async def test_a_turn_that_never_ends_is_stopped_and_leaves_nothing(run, shop):
+    shop.bot.tool(asyncio.Event().wait, name="hang", timeout=None)
+    tester = await run(shop, calls("hang"))
+    tester.chat.topic(5).send("secret")
+    tester.chat.send("/forget")
+    await has_waited_for_too_long(tester)
     await tester.chat.wait_for(TEXTS.forgotten)
-    assert await ask(tester.chat, "/memory") == TEXTS.no_memories
+    assert tester.chat.topic(5).texts == [TEXTS.stopped]
+    assert not re.search("secret|hang", await stored(tester.store))
+
+
+async def test_a_reply_that_cannot_be_sent_does_not_hold_it_for_ever(run, shop):
+    tester = await run(shop)
+    tester.telegram.fail("sendMessage", 429, retry_after=86_400)
+    tester.chat.send("/note secret")
+    await tester.telegram.until(lambda: tester.telegram.refusals)
+    tester.chat.send("/forget")
+    await has_waited_for_too_long(tester)
+    await has_waited_for_too_long(tester, b'"is_overdue":true')
+
+    async def is_erased():
+        return "secret" not in repr(await kept(tester.store))
+
+    assert await eventually(is_erased)
+
+
+async def test_a_goal_that_is_raised_meanwhile_is_kept(run, shop, any_store):
+    ci = watch(shop.bot, chat=1001)
+    tester = await run(shop, store=any_store)
+    await busy(tester, shop, tester.chat.topic(5))
+    tester.chat.send("/forget")
+    await eventually(lambda: any_store.scan("topics:telegram:1001", prefix="erasure/"))
+    tester.model.queue(PLAN, calls("rerun"))
+    await shop.bot.publish(failed())
+    await tester.chat.wait_for("Approve rerun?")
+    shop.working.set()
+    await tester.chat.wait_for(TEXTS.forgotten)
+    assert "Started." in (await tester.press("Approve")).text
+    assert (await tester.say("/forget")).text == TEXTS.forgotten
+    assert (ci.ran, await goals_in(any_store)) == (["rerun"], [])
+
+
+async def test_beside_an_older_replica_it_leaves_no_erasure_open(run, shop, monkeypatch):
+    tester = await run(shop)
+    await ask(tester.chat.topic(5), "secret")
+    monkeypatch.setattr(tester.store, "older_replicas", lambda: asyncio.sleep(0, 1))
+    erasures, write = [], tester.store.write
+
+    async def watching(writes):
+        erasures.extend(put for put in writes.puts if put.key.startswith("erasure/"))
+        return await write(writes)
+
+    monkeypatch.setattr(tester.store, "write", watching)
+    assert await ask(tester.chat, "/forget") == TEXTS.forgotten
+    assert ("secret" in await stored(tester.store), erasures) == (False, [])
 
 
 @pytest.mark.parametrize("lands", [False, True])

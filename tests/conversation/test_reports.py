@@ -57,6 +57,19 @@ async def test_a_denial_while_another_card_is_open(run, shop):
     assert [entry.outcome for entry in entries_in(reports)] == ["waiting", "waiting", "denied"]
 
 
+async def test_cards_that_are_withdrawn_together_are_one_report(run, shop):
+    reports = ledger_of(shop)
+    tester = await run(shop)
+    tester.chat.send("refund 1, refund 2 and refund 3")
+    await card_in(tester.chat, 3)
+    await tester.say("/new")
+    await settled(tester.store)
+    assert [(one.stop_reason, len(one.calls)) for one in reports] == [
+        ("pending", 3),
+        ("stopped", 3),
+    ]
+
+
 async def test_a_call_from_before_a_crash(run):
     shop, held = Shop(confirm=False), Hold("never finished")
     reports = ledger_of(shop)

@@ -7,7 +7,7 @@ import pytest
 from proteus_bot import Texts
 from proteus_bot.agent.calling import attempt
 from proteus_bot.sessions.set_aside import list_set_aside, replay
-from proteus_bot.store import Post, StoreError, StoreUnavailable, Writes
+from proteus_bot.store import Post, Put, StoreError, StoreUnavailable, Writes
 from proteus_bot.testing import calls
 from tests.conversation.kit import Shop, ask, card_for, prompt_of
 from tests.kit import eventually
@@ -142,3 +142,12 @@ async def test_a_hook_that_hangs_does_not_hold_its_chat(run, shop, monkeypatch):
     tester = await run(shop)
     await ask(tester.chat, "first")
     assert await ask(tester.chat, "second") == "You said: second"
+
+
+async def test_a_parked_run_that_cannot_be_read_blocks_nothing(run, shop, any_store):
+    tester = await run(shop, store=any_store)
+    await card_for(tester.chat, 7)
+    [(key, _)] = await any_store.scan(scope := "chat:telegram:1001", prefix="run/")
+    await any_store.write(Writes.of(Put(scope, key, b"damaged")))
+    assert (await tester.press("Approve")).text == TEXTS.set_aside
+    assert (await tester.say("hello")).text == "You said: hello"

@@ -4,10 +4,10 @@ from proteus_bot.agent import Context
 from proteus_bot.features.builtin import BuiltIn, Core, own_command
 from proteus_bot.features.definition import Definition
 from proteus_bot.features.feature import Feature
-from proteus_bot.features.goals.executive import Goals
 from proteus_bot.features.goals.goal import Goal, cancel_goal, find_goal
 from proteus_bot.features.goals.intake import Intake
 from proteus_bot.features.goals.progress import GoalParts
+from proteus_bot.features.goals.service import Goals
 from proteus_bot.features.goals.world import quoted
 from proteus_bot.sessions.records import DAY
 

@@ -16,7 +16,7 @@ from pydantic_core import to_json, to_jsonable_python
 from proteus_bot.chat import Chat, as_chat
 from proteus_bot.features.facts import FACT, Fact, prefix_of
 from proteus_bot.messaging.chat_data import ChatData
-from proteus_bot.sessions.records import scan_all
+from proteus_bot.sessions.records import Records
 from proteus_bot.store import Put, SessionStore
 
 M = TypeVar("M", bound=BaseModel)
@@ -86,8 +86,8 @@ class World:
         """The shared facts, and those of `chat`. Where both have one, the newer counts."""
         facts = [
             FACT.decode(value)
-            for scope in _scopes(self._store, chat, shared)
-            async for _, value in scan_all(self._store, scope, prefix_of(object_id))
+            for place in _places(self._store, chat, shared)
+            async for _, value in place.scan(prefix_of(object_id))
         ]
         newest = {fact.name: fact for fact in sorted(facts, key=lambda fact: fact.at)}
         return Object(object_id, newest) if newest else None
@@ -104,26 +104,25 @@ class World:
         """In order, from just past `after`. The prefix `job:` gives the objects of that type."""
         keys = {
             key
-            for scope in _scopes(self._store, chat, shared)
-            for key, _ in await self._store.scan(
-                scope, prefix=_INDEX + prefix, after=_INDEX + after, limit=limit
-            )
+            for place in _places(self._store, chat, shared)
+            for key, _ in await place.page(_INDEX + prefix, _INDEX + after, limit)
         }
         return [key.removeprefix(_INDEX) for key in sorted(keys)[:limit]]
 
 
 async def puts_for(store: SessionStore, facts: Iterable[tuple[Chat | None, Fact]]) -> list[Put]:
     """Writes, by compare-and-set, the facts that are no older than those stored."""
-    by_scope: dict[str, dict[str, Fact]] = {}
+    by_place: dict[Records, dict[str, Fact]] = {}
     for chat, fact in sorted(facts, key=lambda pair: pair[1].at):
-        by_scope.setdefault(ChatData(store, chat).scope if chat else _SHARED, {})[fact.key] = fact
+        [place] = _places(store, chat, shared=chat is None)
+        by_place.setdefault(place, {})[fact.key] = fact
     puts = []
-    for scope, fresh in by_scope.items():
-        for fact, stored in zip(fresh.values(), await store.get(scope, *fresh), strict=True):
+    for place, fresh in by_place.items():
+        for fact, stored in zip(fresh.values(), await place.get_many(fresh), strict=True):
             if stored is None:
-                puts.append(Put(scope, _INDEX + fact.object, b"1"))
+                puts.append(place.put(_INDEX + fact.object, b"1"))
             if stored is None or FACT.decode(stored).at <= fact.at:
-                puts.append(Put(scope, fact.key, FACT.encode(fact), expect=stored))
+                puts.append(place.put(fact.key, FACT.encode(fact), expect=stored))
     return puts
 
 
@@ -135,5 +134,6 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… [cut]"
 
 
-def _scopes(store: SessionStore, chat: Chat | int | None, shared: bool) -> list[str]:
-    return ([_SHARED] if shared else []) + ([ChatData(store, as_chat(chat)).scope] if chat else [])
+def _places(store: SessionStore, chat: Chat | int | None, shared: bool) -> list[Records]:
+    own: list[Records] = [ChatData(store, as_chat(chat))] if chat else []
+    return [Records(store, _SHARED), *own] if shared else own

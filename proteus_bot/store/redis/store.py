@@ -50,12 +50,16 @@ class RedisStore(Notifier):
 
     async def warnings(self) -> list[str]:
         found = await self._risky_settings()
-        if older := await self._link.run(scripts.OLDER):
+        if older := await self.older_replicas():
             found.append(
                 f"Replicas of an older proteus-bot are connected to Redis ({older}), and this "
                 "version takes no work until they have stopped. Upgrade or stop them."
             )
         return found
+
+    async def older_replicas(self) -> int:
+        count: int = await self._link.run(scripts.OLDER)
+        return count
 
     async def _risky_settings(self) -> list[str]:
         """The server's settings that could lose data, each with its remedy."""

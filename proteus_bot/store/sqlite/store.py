@@ -88,6 +88,9 @@ class SQLiteStore(Notifier):
             raise StoreUnavailable("The store is not open.")
         return self._running
 
+    async def older_replicas(self) -> int:
+        return 0  # a bot has the file to itself
+
     async def write(self, writes: Writes) -> list[Posted]:
         thread, durability = self._thread, _durability_of_writes(writes)
         if durability is Durability.WRITE and not writes.charges:

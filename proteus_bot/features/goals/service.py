@@ -12,7 +12,7 @@ from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.entries import Wake
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, Processor
-from proteus_bot.store import Conflict, Release
+from proteus_bot.store import Conflict, Release, Writes
 
 _AT_ONCE = 16  # so that a storm of events leaves the model's host to the chats
 _LISTED = 50
@@ -30,6 +30,18 @@ class Goals(AttachedSessions, Service, Processor):
         """A goal is seen to its end even if a deploy has removed every rule."""
         has_work = self._has_rules or await has_goals(self.store)
         return {LANE: Lane(self, _AT_ONCE)} if has_work else {}
+
+    async def erase(self, chat: Chat, asked_at: float) -> Writes:
+        """Spares a goal that was raised since, unless something said in this chat raised it."""
+        writes = await super().erase(chat, asked_at)
+        for session_id in await self.sessions_of(chat):
+            record = record_of(self.store, session_id.removeprefix(f"{LANE}:"))
+            if (value := await record.load()) and (goal := GOAL.decode(value)).path[
+                0
+            ].at > asked_at:
+                is_own = goal.creator and goal.creator.chat.key == chat.key
+                writes.add(Writes() if is_own else record.spare(chat))
+        return writes
 
     async def unfinished(self, chat: Chat) -> list[Goal]:
         sessions = (await self.sessions_of(chat))[-_LISTED:]
