@@ -9,19 +9,17 @@ from proteus_bot import logs
 from proteus_bot.agent import Agent, Context
 from proteus_bot.agent.runnable import Instructions, Runnable
 from proteus_bot.agent.tools import ToolLike, as_tool
+from proteus_bot.bot import built_ins
 from proteus_bot.bot.assembly import Assembly, ModelChoice
 from proteus_bot.bot.factories import store_from
 from proteus_bot.bot.lifespans import enter_lifespans
 from proteus_bot.bot.process import run_loop, until_signalled
 from proteus_bot.chat import Button, Chat, as_chat
 from proteus_bot.errors import ConfigError
-from proteus_bot.features import commands, jobs, memory, reminders
 from proteus_bot.features.declarations import Declaration
 from proteus_bot.features.definition import Definition, names_of
 from proteus_bot.features.feature import Feature
-from proteus_bot.features.goals import events
-from proteus_bot.features.goals import feature as goals
-from proteus_bot.features.goals.world import World
+from proteus_bot.features.goals import has_goals
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.settings import Settings
@@ -31,6 +29,9 @@ from proteus_bot.web.chat import ChatHandler
 
 if TYPE_CHECKING:
     from aiohttp import web
+
+    from proteus_bot.features.goals.events import Event
+    from proteus_bot.features.goals.world import World
 
 NO_TOKEN = (
     "TELEGRAM_BOT_TOKEN is not set. Get one from @BotFather and add it to .env, "
@@ -85,7 +86,7 @@ class Bot(Feature):
         self._stack: AsyncExitStack | None = None
         for tool in tools:
             self._declare(as_tool(tool), tool if callable(tool) else None)
-        self.include(*_chosen_features(memory, reminders))
+        self.include(*built_ins.chosen(has_memory=memory, has_reminders=reminders))
 
     def __str__(self) -> str:
         return "the bot"
@@ -103,13 +104,11 @@ class Bot(Feature):
             )
         return self._assembly
 
-    def definition(self, *, with_jobs: bool = True) -> Definition:
+    def definition(self, *, runs_jobs: bool = True, has_goals: bool = False) -> Definition:
         """All that is declared by now. For the framework's own tools, not a stable interface."""
         definition = Definition(self.agent, self.texts)
         definition.add(self)
-        if definition.jobs and with_jobs:
-            definition.add(jobs.feature)
-        for feature in goals.needed_by(definition):
+        for feature in built_ins.needed(definition, runs_jobs=runs_jobs, has_goals=has_goals):
             definition.add(feature)
         return definition
 
@@ -141,9 +140,10 @@ class Bot(Feature):
         store = self.store or store_from(settings)
         stack.callback(setattr, self, "deps", self.deps)
         self.deps = await enter_lifespans(self, self.deps, stack)
-        definition = self.definition(with_jobs=jobs)
-        await stack.enter_async_context(definition.agent)
         stack.push_async_callback(store.close)
+        await store.open()
+        definition = self.definition(runs_jobs=jobs, has_goals=await has_goals(store))
+        await stack.enter_async_context(definition.agent)
         choice = ModelChoice(self.provider, self.provider_override, self.transcriber)
         self._assembly = assembly = Assembly(definition, settings, store, choice, self.deps, stack)
         await assembly.open(receives=receive)
@@ -203,8 +203,10 @@ class Bot(Feature):
         return self.running.chats["http"]
 
     @property
-    def world(self) -> World:
+    def world(self) -> "World":
         """Reads the facts that reducers and goals have stored."""
+        from proteus_bot.features.goals.world import World  # as in built_ins.py
+
         return World(self.running.store)
 
     async def send(self, chat: Chat | int, text: str, *, buttons: Sequence[Button] = ()) -> None:
@@ -221,21 +223,15 @@ class Bot(Feature):
             raise ConfigError(NO_TOKEN)
         return await self.running.telegram.api.call(method, **params)
 
-    async def publish(self, event: events.Event, *, by: Context | None = None) -> bool:
+    async def publish(self, event: "Event", *, by: Context | None = None) -> bool:
         """Returns once the event is stored, or False if one with its id came before.
 
         With `by`, a goal that it raises acts with that user's rights, and reports to that chat.
         """
+        from proteus_bot.features.goals import events  # as in built_ins.py
+
         if not self.running.definition.reactions:
             raise events.EventRefused(
                 "This bot takes no events. Give it a subscriber, a reducer or an attention rule."
             )
         return await events.publish(self.running.store, event, events.cause_for(by))
-
-
-def _chosen_features(has_memory: bool, has_reminders: bool) -> list[Feature]:
-    return [
-        commands.feature,
-        memory.feature if has_memory else memory.write_only,
-        *([reminders.feature] if has_reminders else []),
-    ]

@@ -154,7 +154,7 @@ class Assembly:
         )
         self._lanes[entries.LANE] = Lane(conversations, settings.max_concurrency)
 
-    async def _start_features(self) -> None:
+    def _start_features(self) -> None:
         core = Core(
             definition=self.definition,
             settings=self._settings,
@@ -173,12 +173,11 @@ class Assembly:
         for feature in self.definition.features:
             if isinstance(feature, BuiltIn):
                 service = self._services[feature.name] = feature.start(core)
-                self._lanes |= await service.lanes()
+                self._lanes |= service.lanes()
                 self._keepers.append(service)
 
     async def open(self, *, receives: bool) -> None:
         """Without `receives` the bot still delivers, as a replica that serves only HTTP must."""
-        await self.store.open()
         for warning in await self.store.warnings():
             log.warning(warning)
         await self.access.load()
@@ -186,7 +185,7 @@ class Assembly:
             me = await self.telegram.identify()
             if receives:
                 self._lanes |= await self.telegram.receive(me, self._inbox, self.store.clock)
-        await self._start_features()
+        self._start_features()
 
     async def run(self) -> None:
         settings, telegram = self._settings, self.telegram

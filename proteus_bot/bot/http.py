@@ -4,14 +4,13 @@ import errno
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from typing import Any
 
 from aiohttp import web
 from yarl import URL
 
 from proteus_bot.bot.assembly import Assembly
 from proteus_bot.errors import ConfigError
-from proteus_bot.features.goals import http as event_route
-from proteus_bot.features.goals.events import Event
 from proteus_bot.settings import Settings
 from proteus_bot.telegram import webhook
 from proteus_bot.web.chat import ChatError
@@ -24,7 +23,7 @@ _POLL_FAILURES = 3  # in a row, before the replica calls itself unready
 
 
 def routes_for(
-    settings: Settings, running: Callable[[], Assembly], publish: Callable[[Event], Awaitable[bool]]
+    settings: Settings, running: Callable[[], Assembly], publish: Callable[[Any], Awaitable[bool]]
 ) -> list[web.RouteDef]:
     async def telegram(request: web.Request) -> web.Response:
         connection = running().telegram
@@ -54,9 +53,9 @@ def routes_for(
         )
 
     async def events(request: web.Request) -> web.Response:
-        return await event_route.receive(
-            request, publish, settings.api_token, settings.events_secret
-        )
+        from proteus_bot.features.goals.http import receive  # as in built_ins.py
+
+        return await receive(request, publish, settings.api_token, settings.events_secret)
 
     routes = [web.get("/healthz", healthz), web.get("/readyz", json_errors(readyz))]
     if settings.api_token:

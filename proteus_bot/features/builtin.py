@@ -52,8 +52,7 @@ class Core:
 class Service(ChatKeeper):
     """What a built-in feature runs in one life of one bot."""
 
-    async def lanes(self) -> Mapping[str, Lane]:
-        """Each lane adds a little to every claim, so give only those that can have work."""
+    def lanes(self) -> Mapping[str, Lane]:
         return {}
 
 

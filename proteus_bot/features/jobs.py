@@ -37,7 +37,7 @@ class Jobs(Service, Processor):
     hooks: Hooks
     texts: Texts
 
-    async def lanes(self) -> Mapping[str, Lane]:
+    def lanes(self) -> Mapping[str, Lane]:
         return {LANE: Lane(self, standing=list(self.by_session))}
 
     async def process(self, session: HeldSession) -> Release:

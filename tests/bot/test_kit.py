@@ -4,6 +4,8 @@ import sys
 from proteus_bot import Bot
 from proteus_bot.testing import BotTester, FakeModel, Hold, calls
 
+UNUSED_FEATURES = "proteus_bot.features.goals.events", "proteus_bot.features.reminders"
+
 
 def shop():
     bot = Bot("You are a shop's support agent.")
@@ -67,4 +69,6 @@ def test_making_a_bot_imports_nothing_heavy_that_it_may_not_need():
     code = "import sys, proteus_bot; proteus_bot.Bot(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "proteus_bot.bot" in loaded.split()
-    assert not {"aiohttp.web", "redis", "mcp", "prometheus_client"} & {*loaded.split()}
+    assert not {"aiohttp.web", "redis", "mcp", "prometheus_client", *UNUSED_FEATURES} & {
+        *loaded.split()
+    }

@@ -10,7 +10,7 @@ from pydantic import with_config
 from proteus_bot.agent import Approvers
 from proteus_bot.agent.state import RunState
 from proteus_bot.chat import Chat
-from proteus_bot.features.goals import format1
+from proteus_bot.features.goals import SCOPE, format1
 from proteus_bot.features.goals.attention import GoalLimits
 from proteus_bot.features.goals.planner import Task
 from proteus_bot.messaging.attached import SessionRecord
@@ -20,7 +20,6 @@ from proteus_bot.sessions.records import nudge, scan_all
 from proteus_bot.store import Conflict, SessionStore, Writes
 
 LANE = "goal"
-_SCOPE = "goals"
 
 Ending = Literal["done", "failed", "cancelled", "dismissed"]
 Stage = Literal[
@@ -85,7 +84,7 @@ GOAL: Codec[Goal] = Codec(Goal, upgrade=format1.goal)
 
 
 def record_of(store: SessionStore, goal_id: str) -> SessionRecord:
-    return SessionRecord(store, f"{LANE}:{goal_id}", _SCOPE, goal_id)
+    return SessionRecord(store, f"{LANE}:{goal_id}", SCOPE, goal_id)
 
 
 def merged_key(goal_id: str) -> str:
@@ -98,13 +97,9 @@ async def find_goal(store: SessionStore, goal_id: str) -> Goal | None:
     return GOAL.decode(value) if value else None
 
 
-async def has_goals(store: SessionStore) -> bool:
-    return bool(await store.scan(_SCOPE, limit=1))
-
-
 async def all_goals(store: SessionStore) -> AsyncIterator[Goal]:
     """The newest first."""
-    async for _, value in scan_all(store, _SCOPE, reverse=True):
+    async for _, value in scan_all(store, SCOPE, reverse=True):
         yield GOAL.decode(value)
 
 

@@ -25,7 +25,6 @@ from proteus_bot.features.goals.goal import (
     Goal,
     TraceLine,
     find_goal,
-    has_goals,
     merged_key,
     record_of,
 )
@@ -100,9 +99,7 @@ class Intake(Service, _Backlog):
         self._store, self._channels, self._observer = store, channels, observer
         self._reactions, self._retention = reactions, retention
 
-    async def lanes(self) -> Mapping[str, Lane]:
-        if not (self._reactions or await has_goals(self._store)):  # a goal ends with an event
-            return {}
+    def lanes(self) -> Mapping[str, Lane]:
         lanes = {events.LANE: Lane(self)}
         if subscribers := [one for one in self._reactions if one.role == "subscriber"]:
             lanes[SUBSCRIBER_LANE] = Lane(Subscribers(subscribers))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from proteus_bot.chat import Chat
 from proteus_bot.features.builtin import Service
-from proteus_bot.features.goals.goal import GOAL, LANE, Goal, find_goal, has_goals, record_of
+from proteus_bot.features.goals.goal import GOAL, LANE, Goal, find_goal, record_of
 from proteus_bot.features.goals.progress import GoalInProgress, GoalParts, mail_of, state_of
 from proteus_bot.messaging.attached import AttachedSessions
 from proteus_bot.messaging.channel import Channels
@@ -21,15 +21,13 @@ _LISTED = 50
 class Goals(AttachedSessions, Service, Processor):
     """Carries on each goal. One ends when its chat is erased, and follows that to a new id."""
 
-    def __init__(self, parts: GoalParts, channels: Channels, has_rules: bool) -> None:
+    def __init__(self, parts: GoalParts, channels: Channels) -> None:
         super().__init__(parts.store, LANE)
         self.store, self.channels, self.texts = parts.store, channels, parts.texts
-        self._parts, self._has_rules = parts, has_rules
+        self._parts = parts
 
-    async def lanes(self) -> Mapping[str, Lane]:
-        """A goal is seen to its end even if a deploy has removed every rule."""
-        has_work = self._has_rules or await has_goals(self.store)
-        return {LANE: Lane(self, _AT_ONCE)} if has_work else {}
+    def lanes(self) -> Mapping[str, Lane]:
+        return {LANE: Lane(self, _AT_ONCE)}
 
     async def erase(self, chat: Chat, asked_at: float) -> Writes:
         """Spares a goal that was raised since, unless something said in this chat raised it."""

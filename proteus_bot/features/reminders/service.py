@@ -74,7 +74,7 @@ class Reminders(AttachedSessions, Service, Processor):
         self._texts, self._cap = texts, cap
         self._asked: WeakKeyDictionary[object, Counter[tuple[str, str]]] = WeakKeyDictionary()
 
-    async def lanes(self) -> Mapping[str, Lane]:
+    def lanes(self) -> Mapping[str, Lane]:
         return {LANE: Lane(self)}
 
     async def remind(self, ctx: Context, text: str, at: datetime) -> str:
