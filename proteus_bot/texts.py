@@ -49,6 +49,10 @@ class Texts:
 
     # A turn that ends badly
     failed: str = "Sorry, I could not answer that. Please try again."
+    unfinished: str = "Sorry, I could not finish that."
+    calls_done: str = "This was done, so do not ask for it again: {tools}."
+    calls_unknown: str = "This was cut off, and may or may not have been done: {tools}."
+    delayed: str = "I cannot answer right now. I have your message, and will answer when I can."
     set_aside: str = "Sorry, I could not handle your message, and have set it aside."
     interrupted: str = "That was interrupted, and may or may not have been done."
     stopped: str = "Stopped."
@@ -61,6 +65,11 @@ class Texts:
     mailbox_full: str = "Too many of your messages are waiting, so I skipped the newest."
     user_budget_spent: str = "You have reached today's limit. It resets at 00:00 UTC."
     bot_budget_spent: str = "This bot has reached today's limit. It resets at 00:00 UTC."
+
+    # For the owners
+    key_rejected: str = "⚠️ The model's host has rejected the bot's key, so nobody gets an answer."
+    credit_spent: str = "⚠️ The model's account is out of credit. Messages wait for up to an hour."
+    cap_near: str = "⚠️ The bot has used {percent}% of its limit for today."
 
     # Files
     file_too_large: str = "{name} is larger than the {megabytes} MB that I can take."

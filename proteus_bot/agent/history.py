@@ -11,7 +11,14 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
-from proteus_bot.llm import ContextOverflowError, LLMError, Message, Provider, Request
+from proteus_bot.llm import (
+    BadRequestError,
+    ContextOverflowError,
+    LLMError,
+    Message,
+    Provider,
+    Request,
+)
 from proteus_bot.llm.messages import text_tokens
 
 log = logging.getLogger(__name__)
@@ -85,7 +92,24 @@ class HistoryBudget:
         turns: Sequence[Turn],
         upcoming: Sequence[Message] = (),
     ) -> list[Turn]:
-        """A summary and the newest turns, with room left for `upcoming`. Trims if that fails."""
+        """`shrink`, which leaves the turns as they are if the host fails."""
+        try:
+            return await self.shrink(provider, prefix, turns, upcoming)
+        except LLMError as error:
+            log.warning("The summary failed, so the history stays as it is for now: %s", error)
+            return list(turns)
+
+    async def shrink(
+        self,
+        provider: Provider,
+        prefix: Request,
+        turns: Sequence[Turn],
+        upcoming: Sequence[Message] = (),
+    ) -> list[Turn]:
+        """A summary and the newest turns, with room left for `upcoming`.
+
+        It trims if the model will not write a summary. Any other `LLMError` is raised.
+        """
         room = self._room(prefix, upcoming)
         recent = self._newest(turns, min(room * _KEEP, self._tokens_in(turns) / 2))
         earlier = turns[: len(turns) - len(recent)]
@@ -108,8 +132,8 @@ class HistoryBudget:
             response = await provider.complete(
                 replace(prefix, messages=messages, allow_calls=False)
             )
-        except LLMError as error:
-            log.warning("The summary failed, so the history is trimmed instead: %s", error)
+        except BadRequestError as error:
+            log.warning("The summary was refused, so the history is trimmed instead: %s", error)
             return None
         if response.finish != "done" or not response.text.strip():
             return None

@@ -21,6 +21,7 @@ from proteus_bot.features.definition import Definition
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.llm.recovery import close
 from proteus_bot.messaging import cards, entries, outbox
+from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatKeeper
 from proteus_bot.messaging.inbox import Inbox
@@ -30,6 +31,7 @@ from proteus_bot.runs.approvals import Approvals
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.models import Models
+from proteus_bot.runs.outages import Outages
 from proteus_bot.sessions.lanes import Lane
 from proteus_bot.sessions.records import DAY
 from proteus_bot.sessions.runner import Runner
@@ -106,6 +108,7 @@ class Assembly:
         default = default or factories.provider_from(settings)
         models = Models(default, choice.override, self._files, self.budgets)
         self._stack.push_async_callback(models.close)
+        alerts = Alerts(self.access, self.channels, self.outbox)
         lifetime = settings.approval_hours * 3600
         self.approvals = Approvals(store, self.channels, self.outbox, self.access, lifetime)
         self._contexts = Contexts(self.outbox, self._services, deps)
@@ -114,6 +117,9 @@ class Assembly:
             rules=self.definition.rules,
             models=models,
             approvals=self.approvals,
+            outages=Outages(store),
+            budgets=self.budgets,
+            alerts=alerts,
             outbox=self.outbox,
             observer=self._observer,
             texts=self._texts,
@@ -143,7 +149,7 @@ class Assembly:
         )
         conversations = Conversations(
             turns=Turns(parts),
-            handlers=Handlers(self.definition.handlers, self._contexts, hooks, texts),
+            handlers=Handlers(self.definition.handlers, self._contexts, self.outbox, hooks, texts),
             rates=Rates(self.budgets, self.outbox, texts),
             eraser=Eraser(store, self._keepers),
             keepers=self._keepers,

@@ -1,8 +1,9 @@
 """Decides what a conversation does next. No I/O.
 
-Items are taken in order, with three exceptions. What was cut off comes first, then wakes and an
-upgraded group's history. And a user who is over the rate limit is passed over, so as not to hold up
-a group.
+Items are taken in order, with these exceptions. What was cut off comes first, then wakes and an
+upgraded group's history. A user who is over the rate limit is passed over, so as not to hold up a
+group, and so is a handler that waits to be tried again. While a turn waits for a failure to pass,
+later messages stay behind it, and commands go ahead.
 """
 
 from collections.abc import Iterator
@@ -99,10 +100,9 @@ def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> W
             return Resume(item, entry)
         if isinstance(entry, AddTurns) and entry.come_first:
             return Handle(item, entry)
-    deferred = {user for user, until in state.deferred.items() if until > now}
-    ready = [(item, entry) for item, entry in mail if _sender(entry) not in deferred]
-    if not ready:
-        return Rest(min((state.deferred[user] for user in deferred), default=None))
+    if not (ready := _ready(state, mail, now)):
+        times = [*state.deferred.values(), *(retry.at for retry in state.retries.values())]
+        return Rest(min((time for time in times if time > now), default=None))
     item, entry = ready[0]
     match entry:
         case Incoming():
@@ -113,6 +113,25 @@ def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> W
             return Drop([item])
     waits = list(_superseded(state, item, entry))
     return Withdraw(waits) if waits else Handle(item, entry)
+
+
+def _ready(state: ConversationState, mail: Mail, now: float) -> Mail:
+    deferred = {user for user, until in state.deferred.items() if until > now}
+    is_delayed = any(parked.waiting.recoveries for parked in state.parked)
+    ready, has_retry = [], False
+    for item, entry in mail:
+        if has_retry and isinstance(entry, Control) and entry.action in ("forget", "erase"):
+            break  # what came before it must be over first
+        if item.id in state.retries and state.retries[item.id].at > now:
+            has_retry = True
+        elif _sender(entry) not in deferred and not (is_delayed and _needs_the_model(entry)):
+            ready.append((item, entry))
+    return ready
+
+
+def _needs_the_model(entry: Entry) -> bool:
+    """And can wait for it, as a caller cannot."""
+    return isinstance(entry, Incoming) and not entry.origin.receipt
 
 
 def items_of(work: Work, items: list[Item]) -> list[Item]:
@@ -193,7 +212,9 @@ def _superseded(state: ConversationState, item: Item, entry: Entry) -> Iterator[
         if isinstance(entry, Moved) or action in ("forget", "erase"):
             yield from parked.waiting.waits
         elif (action or is_later) and _sender(entry) == str(parked.origin.user.id):
-            yield from (wait for wait in parked.waiting.waits if wait.is_the_askers)
+            yield from (wait for wait in parked.waiting.waits if wait.yields_to_asker(action))
+        elif isinstance(entry, Control) and entry.origin.user.is_owner:
+            yield from parked.waiting.recoveries
 
 
 def _sender(entry: Entry) -> str | None:

@@ -1,18 +1,25 @@
 """Calls the author's handler for a command, a button or another update.
 
-Like a tool, a handler is marked as started, and is not run twice unless it is idempotent.
+Like a tool, a handler is marked as started, and is not run twice unless it is idempotent. An
+idempotent one that fails is tried again over some minutes. A final failure is set aside.
 """
 
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from proteus_bot.agent import Context
 from proteus_bot.agent.calling import Failed, attempt
-from proteus_bot.conversation.state import Conversation
+from proteus_bot.conversation.state import Conversation, HandlerRetry
 from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import Invocation
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.redaction import redact
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Handler, Hooks
+from proteus_bot.runs.outages import AUTHOR_SECONDS, next_try
+from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item
 from proteus_bot.texts import Texts
 
@@ -25,35 +32,54 @@ class Handlers:
 
     by_name: Mapping[str, Handler]
     contexts: Contexts
+    outbox: Outbox
     hooks: Hooks
     texts: Texts
 
     def is_missing(self, entry: object) -> bool:
         return isinstance(entry, Invocation) and entry.handler not in self.by_name
 
-    async def invoke(self, conversation: Conversation, item: Item, entry: Invocation) -> Reply:
-        if conversation.state.invoking == item.id:
-            reply = Reply(self.texts.interrupted, to=entry.origin)
-        else:
-            reply = await self._call(conversation, item, entry)
-        conversation.state.invoking = None
-        return reply
-
-    async def _call(self, conversation: Conversation, item: Item, entry: Invocation) -> Reply:
-        session, origin, handler = conversation.session, entry.origin, self.by_name[entry.handler]
+    async def invoke(self, conversation: Conversation, item: Item, entry: Invocation) -> bool:
+        """False if it has failed, and is to be tried again."""
+        session, state, origin = conversation.session, conversation.state, entry.origin
+        handler, retry = self.by_name[entry.handler], state.retries.pop(item.id, None)
         key = f"{session.id}:{item.id}:{item.at:.3f}"
         context = self.contexts.make(session, origin.user, origin.chat, key)
+        answer = await self._call(conversation, item, entry, context)
+        state.invoking = None
+        if isinstance(answer, Reply):
+            self.outbox.say(session, origin.chat, answer)
+            return True
+        since, now = retry.since if retry else session.now(), session.now()
+        is_final = not handler.idempotent or now >= since + AUTHOR_SECONDS
+        if is_final or not retry:
+            log.error("The handler %s raised", entry.handler, exc_info=answer.error)
+            await self.hooks.report_error(context, answer.error)
+        if is_final:
+            reason = redact(f"{type(answer.error).__name__}: {answer.error}")
+            session.stage(listed_in(origin.chat, record_for(session, item, reason)))
+            self.outbox.say(session, origin.chat, Reply(self.texts.failed, to=origin))
+        else:
+            state.retries[item.id] = HandlerRetry(since, next_try(since, now))
+            if not (retry or entry.is_update):
+                self.outbox.say(session, origin.chat, Reply(self.texts.delayed, to=origin))
+        return is_final
+
+    async def _call(
+        self, conversation: Conversation, item: Item, entry: Invocation, context: Context
+    ) -> Reply | Failed:
+        handler = self.by_name[entry.handler]
+        if conversation.state.invoking == item.id:
+            return Reply(self.texts.interrupted, to=entry.origin)
         if not handler.idempotent:
             conversation.state.invoking = item.id
             conversation.stage_state()
-            await session.commit()
+            await conversation.session.commit()
         answer = await attempt(handler.function, context, entry.argument)
         if isinstance(answer, Failed):
-            log.error("The handler %s raised", entry.handler, exc_info=answer.error)
-            await self.hooks.report_error(context, answer.error)
-            return Reply(self.texts.failed, to=origin, failure="internal")
+            return answer
         if not isinstance(answer, str | None):
             kind = type(answer).__name__
             log.warning("The handler %s returned a %s, and only text is sent", entry.handler, kind)
         text = answer if isinstance(answer, str) else ""
-        return Reply(text, is_markdown=not handler.is_built_in, to=origin)
+        return Reply(text, is_markdown=not handler.is_built_in, to=entry.origin)

@@ -38,6 +38,7 @@ class OverflowRecovery:
             budget.admit(self._prefix, run.messages)
         if self.turns and not budget.fits(self._prefix, [*flatten(self.turns), *run.messages]):
             await self._shrink(run)
+        are_refused = True
         while True:
             try:
                 result = await attempt(flatten(self.turns))
@@ -50,11 +51,12 @@ class OverflowRecovery:
                 # Some hosts refuse a picture with a 500. Any other 5xx is an outage.
                 if isinstance(error, ServerError) and error.status != 500:
                     raise
+                are_refused &= isinstance(error, BadRequestError)  # a 500 may be passing too
                 if self._withhold(run.messages):
                     self.dropped_own_files = True
                 elif not self._withhold(flatten(self.turns)):
                     raise
-        if withheld := self._execution.withheld_files:
+        if are_refused and (withheld := self._execution.withheld_files):
             run.messages = [without(message, withheld) for message in run.messages]
             self.turns = [[without(message, withheld) for message in turn] for turn in self.turns]
         return result
@@ -66,7 +68,7 @@ class OverflowRecovery:
         else:
             execution = self._execution
             provider = execution.provider(execution.agent.provider)
-            self.turns = await execution.budget.compact(
+            self.turns = await execution.budget.shrink(
                 provider, self._prefix, self.turns, run.messages
             )
 

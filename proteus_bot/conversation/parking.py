@@ -1,6 +1,6 @@
 """Where a conversation keeps the run of a parked turn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import with_config
 
@@ -20,6 +20,8 @@ class ParkedRun:
 
     turns: list[Turn]
     run: RunState
+    asked: list[str] = field(default_factory=list)
+    """The items that began it, to be set aside if it fails for good."""
 
 
 _CODEC: Codec[ParkedRun] = Codec(ParkedRun, upgrade=format1.parked_run)

@@ -60,7 +60,9 @@ class Conversations(ChatProcessor):
 
     async def _abandon(self, conversation: Conversation, work: agenda.Work, reason: str) -> None:
         session = conversation.session
-        self.set_aside(session, agenda.items_of(work, session.items), reason)
+        self.set_aside(session, items := agenda.items_of(work, session.items), reason)
+        for item in items:
+            conversation.state.retries.pop(item.id, None)
         conversation.state.invoking = conversation.state.erasure_wait = None
         if isinstance(work, TurnWork):
             await self.turns.abandon(conversation, work)
@@ -112,8 +114,11 @@ class Conversations(ChatProcessor):
                 return Release(waiting=True)
             case agenda.Drop(items):
                 session.consume(items)
+            case agenda.Handle(item, Invocation() as invocation):
+                if await self.handlers.invoke(conversation, item, invocation):
+                    session.consume([item])
             case agenda.Handle(item, entry):
-                if not await self._handle(conversation, item, entry, mail):
+                if not await self._handle(conversation, entry, mail):
                     return for_erasure
                 session.consume([item])
             case _:
@@ -121,13 +126,11 @@ class Conversations(ChatProcessor):
         return Release()
 
     async def _handle(
-        self, conversation: Conversation, item: Item, entry: agenda.Handled, mail: agenda.Mail
+        self, conversation: Conversation, entry: agenda.Handled, mail: agenda.Mail
     ) -> bool:
         """False while it waits for the chat's erasure."""
         texts, state = self.texts, conversation.state
         match entry:
-            case Invocation():
-                self._say(conversation, await self.handlers.invoke(conversation, item, entry))
             case Moved():
                 await move(conversation, entry, self.keepers)
             case AddTurns():

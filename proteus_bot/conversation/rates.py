@@ -56,5 +56,5 @@ def _commander(conversation: Conversation, work: agenda.Work) -> Origin | None:
         case agenda.Handle(_, Control(origin, action)) if action != "erase" and not origin.receipt:
             return origin if state.erasure_wait is None else None
         case agenda.Handle(item, Invocation(origin) as entry) if not entry.is_update:
-            return origin if item.id != state.invoking else None
+            return None if item.id == state.invoking or item.id in state.retries else origin
     return None

@@ -54,6 +54,14 @@ class ErasureWait:
         return self.is_overdue and self.until <= now
 
 
+@dataclass(frozen=True, slots=True)
+class HandlerRetry:
+    """When a handler first failed, and when it is next tried."""
+
+    since: float
+    at: float
+
+
 @with_config(extra="forbid")
 @dataclass(slots=True)
 class ConversationState:
@@ -66,6 +74,10 @@ class ConversationState:
     deferred: dict[str, float] = field(default_factory=dict)
     """Users over their rate, and when to try them again."""
     was_stopped: bool = False
+    is_delayed: bool = False
+    """The chat has been told that answers must wait, and has had none since."""
+    retries: dict[int, HandlerRetry] = field(default_factory=dict)
+    """By item, the handlers that have failed and will be tried again."""
     scale: float = 1.0
     idle_until: float | None = None
     erasure_wait: ErasureWait | None = None
@@ -129,4 +141,4 @@ class Conversation:
     def clear(self) -> None:
         """Begins afresh. Turns that wait for other people's decisions go on waiting."""
         self.replace([])
-        self.state = ConversationState(parked=self.state.parked)
+        self.state = ConversationState(parked=self.state.parked, retries=self.state.retries)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from proteus_bot.agent.history import Turn, flatten
+from proteus_bot.conversation.failures import account_of
 from proteus_bot.conversation.overflow import OverflowRecovery
 from proteus_bot.conversation.parking import ParkedRun, Parking
 from proteus_bot.conversation.preview import PreviewFeed, preview_key
@@ -14,16 +15,20 @@ from proteus_bot.conversation.state import ActiveTurn, Conversation, ParkedTurn
 from proteus_bot.documents.files import Files
 from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
 from proteus_bot.messaging.channel import Channels, Failure, Reply
-from proteus_bot.messaging.entries import Incoming, Origin, Wake
+from proteus_bot.messaging.chat_data import listed_in
+from proteus_bot.messaging.entries import LANE, Incoming, Origin, Wake
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.stops import Stopped, Stops
+from proteus_bot.redaction import redact
 from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Execution, Executor
 from proteus_bot.runs.hooks import Hooks, TurnReport
-from proteus_bot.runs.waiting import Wait, Waiting
-from proteus_bot.store import SessionStore
+from proteus_bot.runs.outages import InstructionsFailed
+from proteus_bot.runs.waiting import ForRecovery, Wait, Waiting
+from proteus_bot.sessions.set_aside import record_for
+from proteus_bot.store import Item, SessionStore
 from proteus_bot.texts import Texts
 
 log = logging.getLogger(__name__)
@@ -56,17 +61,17 @@ class _Stretch:
 
 
 class TurnInProgress:
-    """One turn during one claim. `history` is a resumed turn's own; a new one has none."""
+    """One turn during one claim. `saved` is what was parked, if it has waited."""
 
     def __init__(
         self,
         parts: TurnParts,
         conversation: Conversation,
         active: ActiveTurn,
-        history: list[Turn] | None = None,
+        saved: ParkedRun | None = None,
     ) -> None:
         self._parts, self._conversation, self._active = parts, conversation, active
-        self._session, self._run, self._own_history = conversation.session, active.run, history
+        self._session, self._run, self._saved = conversation.session, active.run, saved
         self._outbox, self._texts = parts.outbox, parts.texts
         self._items = [item for item in self._session.items if item.id in active.items]
         self._parking = Parking(parts.store, conversation)
@@ -89,6 +94,8 @@ class TurnInProgress:
     def wake(self, wake: Wake) -> None:
         self.execution.wake(self._run, wake)
         self._parked.was_answered |= wake.ending != "withdrawn"
+        if wake.ending == "withdrawn" and self._parked.waiting.outage:
+            self._parked.was_answered = False  # no reply could be written now anyway
 
     def is_only_withdrawn(self, wake: Wake) -> bool:
         """Whether that wake leaves nothing to do now, and nobody who is owed a reply."""
@@ -106,7 +113,9 @@ class TurnInProgress:
         finally:
             await feed.preview.close()
         text = self._say_how_it_ended(stretch)
-        self._conclude(stretch)
+        self._conclude(stretch, is_reported=not self._conversation.state.is_delayed)
+        if self._conversation.state.is_delayed:
+            return
         await self._report(text)
         if self._run.stop_reason == "done" and stretch.joins_history:
             await self._make_room()
@@ -115,10 +124,12 @@ class TurnInProgress:
         """After a withdrawal. With its last wait the turn ends, with no model call and no reply."""
         self._conversation.state.was_stopped = True
         if self._parked.waiting.waits:
-            self._parked.unreported = self._active.unreported
-            self._conclude(_Stretch(self._own_history or []))
+            self._conclude(_Stretch(self._history()), is_reported=False)
         else:
             self.execution.end(self._run, "stopped", "[The request was withdrawn]")
+            if self._parked.waiting.outage:  # there is no card to show it
+                stopped = Reply(self._texts.stopped, to=self.origin)
+                self._outbox.say(self._session, self.origin.chat, stopped)
             self._conclude(_Stretch())
             await self._report("")
 
@@ -148,11 +159,41 @@ class TurnInProgress:
         except ContextOverflowError as error:
             log.warning("The prompt does not fit: %s", error)
             return self._fail("input", self._texts.too_large, keep=False)
-        except LLMError as error:
-            log.error("The model failed: %s: %s", type(error).__name__, error)
-            await self._parts.hooks.report_error(self.execution.context, error)
-            keep = not isinstance(error, BadRequestError)
-            return self._fail("model", self._texts.failed, keep=keep)
+        except (LLMError, InstructionsFailed) as error:
+            return await self._wait_or_fail(error)
+
+    async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> _Stretch:
+        execution, texts = self.execution, self._texts
+        cause = error.error if isinstance(error, InstructionsFailed) else error
+        is_first = execution.waiting.outage is None
+        wait = await execution.wait_after(error)
+        if self.origin.receipt or not self._run.messages:  # a caller gets the error at once
+            wait = None
+            if isinstance(error, InstructionsFailed):
+                raise cause from None
+        if is_first or not wait:
+            details = None if cause is error else cause
+            log.error("A turn failed: %s: %s", type(cause).__name__, cause, exc_info=details)
+            await self._parts.hooks.report_error(execution.context, cause)
+        if wait:
+            return _Stretch(self._history(), [wait])
+        if not self.origin.receipt:
+            self._set_aside(redact(f"{type(cause).__name__}: {cause}"))
+        if cause is not error:
+            return self._fail("internal", texts.set_aside, keep=False)
+        return self._fail("model", texts.failed, keep=not isinstance(error, BadRequestError))
+
+    def _set_aside(self, reason: str) -> None:
+        self._parts.observer.set_aside(LANE)
+        for body in self._asked():
+            record = record_for(self._session, Item(0, 0, body.encode()), reason)
+            self._session.stage(listed_in(self.origin.chat, record))
+
+    def _asked(self) -> list[str]:
+        return self._saved.asked if self._saved else [item.body.decode() for item in self._items]
+
+    def _history(self) -> list[Turn]:
+        return self._saved.turns if self._saved else self._conversation.turns
 
     def _stop(self, said: str) -> _Stretch:
         run, has_begun = self._run, bool(self._run.messages)
@@ -189,14 +230,14 @@ class TurnInProgress:
 
     async def _work(self, feed: PreviewFeed) -> _Stretch:
         conversation, execution, run = self._conversation, self.execution, self._run
-        turns = conversation.turns if self._own_history is None else self._own_history
+        turns = self._history()
         askers = conversation.state.open_approvals(self._active.origin.user)
         elsewhere = len(askers) - len(execution.waiting.approvals)
         recovery = OverflowRecovery(execution, await execution.prefix(), turns)
         waits = await recovery.run(
             run, lambda past: execution.advance(run, past, open_elsewhere=elsewhere, emit=feed.emit)
         )
-        if recovery.turns is not turns and self._own_history is None:
+        if recovery.turns is not turns and self._saved is None:
             conversation.replace(recovery.turns)
         if recovery.dropped_own_files:
             self._active.notices.append(self._texts.media_refused)
@@ -205,13 +246,22 @@ class TurnInProgress:
     def _say_how_it_ended(self, stretch: _Stretch) -> str:
         run, origin = self._run, self._active.origin
         new = Waiting(list(stretch.waits)).approvals
-        spoken, run.remarks = [*run.remarks, run.text], []
+        has_failed = run.stop_reason == "failed"
+        text = account_of(run, self.execution.agent.tools, self._texts) if has_failed else run.text
+        spoken, run.remarks = [*run.remarks, text], []
+        state, is_delayed = (
+            self._conversation.state,
+            any(isinstance(w, ForRecovery) for w in stretch.waits),
+        )
+        if is_delayed and not state.is_delayed:
+            spoken.append(self._texts.delayed)
+        state.is_delayed = is_delayed
         if any(approval.places != [origin.chat] for approval in new):
             spoken.append(self._texts.sent_for_approval)
         for notice in self._active.notices:
             aside = Reply(notice, to=replace(origin, receipt=None))
             self._outbox.say(self._session, origin.chat, aside)
-        failure = stretch.failure or ("model" if run.stop_reason == "failed" else None)
+        failure = stretch.failure or ("model" if has_failed else None)
         reply = Reply(
             "\n\n".join(filter(None, spoken)),
             is_markdown=failure is None,
@@ -224,7 +274,7 @@ class TurnInProgress:
         self._outbox.say(self._session, origin.chat, reply)
         return reply.text
 
-    def _conclude(self, stretch: _Stretch) -> None:
+    def _conclude(self, stretch: _Stretch, *, is_reported: bool = True) -> None:
         """Stages the history or the parked run, and the end of the items: they land together."""
         conversation, parked = self._conversation, self._parked
         if self._run.stop_reason:
@@ -235,7 +285,9 @@ class TurnInProgress:
             if stretch.waits:
                 parked.since, parked.was_answered = self._session.now(), False
             self.execution.park(stretch.waits)
-            self._parking.save(parked, ParkedRun(stretch.history, self._run))
+            if not is_reported:
+                parked.unreported = self._active.unreported
+            self._parking.save(parked, ParkedRun(stretch.history, self._run, self._asked()))
         self._session.consume(self._items)
         conversation.state.active = None
         conversation.state.scale = round(self.execution.budget.scale, 2)

@@ -68,7 +68,7 @@ class Turns:
             case agenda.Recover(active):
                 parked = state.parked_run(active.run.id)
                 saved = await Parking(parts.store, conversation).load(parked) if parked else None
-                return TurnInProgress(parts, conversation, active, saved.turns if saved else None)
+                return TurnInProgress(parts, conversation, active, saved)
             case agenda.Resume(item, wake):
                 return await self._woken(conversation, item, wake)
 
@@ -80,11 +80,14 @@ class Turns:
             Parking(parts.store, conversation),
             conversation.state.parked_for(wake),
         )
+        if parked and await parts.executor.sleeps_on(session, parked.waiting, wake):
+            session.consume([item])
+            return None
         if parked and (saved := await parking.load(parked)):
             origin = replace(parked.origin, receipt=wake.receipt)
             active = ActiveTurn(saved.run, origin, [item.id], unreported=parked.unreported)
             parked.unreported = []
-            turn = TurnInProgress(parts, conversation, active, saved.turns)
+            turn = TurnInProgress(parts, conversation, active, saved)
             turn.wake(wake)
             return turn
         session.consume([item])

@@ -6,7 +6,7 @@ between leaves the reservation spent, which errs on the safe side.
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from proteus_bot.agent.history import message_tokens, request_tokens
 from proteus_bot.chat import User
@@ -20,6 +20,9 @@ _EVERYONE = "*"
 _MICRO = 1_000_000  # money is counted in millionths
 _ANSWER_ALLOWANCE = 1000
 _LEAST_COMMANDS = 20
+_CAPPED = ("tokens", "cost")
+_NEAR = 0.8
+_LOOK_AFTER = 0.01
 
 
 class BudgetSpent(Exception):
@@ -72,7 +75,7 @@ class Spending:
     caps: Caps
 
 
-@dataclass(frozen=True)
+@dataclass
 class Budgets:
     """The caps on spending and on the rate of turns, for each user and for the whole bot."""
 
@@ -81,6 +84,8 @@ class Budgets:
     overall: Caps
     turns_per_minute: int | None
     prices: Prices | None
+    _unchecked: float = field(default=0.0, init=False)
+    """The share of the whole bot's cap that this process has spent since it last looked."""
 
     async def allows_turn(self, session: HeldSession, user: User) -> bool:
         return await self._is_under(session, user, "turns", 0)
@@ -107,6 +112,22 @@ class Budgets:
         tokens, output, cached, cost = await self.store.counters(*keys)
         usage = Usage(tokens - output, output, cached)
         return Spending(usage, cost / _MICRO if self.prices else None, caps)
+
+    def note_spent(self, amounts: dict[str, int]) -> None:
+        self._unchecked += self._share(amounts)
+
+    async def percent_if_near(self) -> int | None:
+        """Of the whole bot's cap. It asks the store only when enough has been spent to matter."""
+        if self._unchecked < _LOOK_AFTER:
+            return None
+        self._unchecked, day = 0.0, int(self.store.clock.now() // DAY)
+        tokens, cost = await self.store.counters(*(_key(day, _EVERYONE, m) for m in _CAPPED))
+        share = self._share({"tokens": tokens, "cost": cost})
+        return min(int(100 * share), 100) if share >= _NEAR else None
+
+    def _share(self, amounts: dict[str, int]) -> float:
+        caps = ((amounts[measure], self.overall.of(measure)) for measure in _CAPPED)
+        return max((amount / cap for amount, cap in caps if cap), default=0.0)
 
     def accounts(self, user: User | None) -> list[tuple[str, Caps]]:
         own = [(str(user.id), Caps() if user.is_owner else self.user)] if user else []
@@ -188,14 +209,17 @@ class Metered:
             if charges:
                 await self.session.charge(charges)
         except OverCap as error:
-            raise BudgetSpent(is_overall=_account_of(error.key) == _EVERYONE) from None
+            if is_overall := _account_of(error.key) == _EVERYONE:
+                self.budgets.note_spent({m: self.budgets.overall.of(m) or 0 for m in _CAPPED})
+            raise BudgetSpent(is_overall) from None
         return _Reservation(day, estimate, {charge.key: charge.amount for charge in charges})
 
     def _settle(self, reservation: _Reservation, used: Usage) -> None:
         self.on_usage(reservation.estimate, used)
-        amounts = self.budgets.measure(used).items()
+        amounts = self.budgets.measure(used)
+        self.budgets.note_spent(amounts)
         for who, _ in self.budgets.accounts(self.user):
-            for measure, amount in amounts:
+            for measure, amount in amounts.items():
                 key = _key(reservation.day, who, measure)
                 if owed := amount - reservation.amounts.get(key, 0):
                     self.session.stage(Charge(key, owed, 2 * DAY))

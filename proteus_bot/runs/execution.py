@@ -12,17 +12,21 @@ from proteus_bot.agent.inputs import Driver, RunInputs
 from proteus_bot.agent.policy import Policy, Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, RunState, StopReason
-from proteus_bot.llm import Message, Provider, Request, Usage
+from proteus_bot.errors import Interruption
+from proteus_bot.llm import AuthError, LLMError, Message, Provider, QuotaError, Request, Usage
+from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Origin, Wake
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs import audit
 from proteus_bot.runs.approvals import Approvals
-from proteus_bot.runs.budgets import Metered
+from proteus_bot.runs.budgets import Budgets, BudgetSpent, Metered
 from proteus_bot.runs.models import Models
-from proteus_bot.runs.waiting import ForVerdict, Wait, Waiting
+from proteus_bot.runs.outages import InstructionsFailed, Outages
+from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
 from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import DAY
 from proteus_bot.texts import Texts
 
 log = logging.getLogger(__name__)
@@ -40,11 +44,24 @@ class Executor:
     rules: Sequence[Rule]
     models: Models
     approvals: Approvals
+    outages: Outages
+    budgets: Budgets
+    alerts: Alerts
     outbox: Outbox
     observer: Observer
     texts: Texts
     context_tokens: int
     audit_seconds: float
+
+    async def sleeps_on(self, session: HeldSession, waiting: Waiting, wake: Wake) -> bool:
+        """Answers a wake with another wait, with no need of the run, while the host is down."""
+        wait = waiting.find(wake)
+        if not (isinstance(wait, ForRecovery) and wake.ending == "expired"):
+            return False
+        if later := await self.outages.wait_again(session, waiting, wait):
+            waiting.remove(wait)
+            waiting.waits.append(later)
+        return later is not None
 
     def turn_away(self, session: HeldSession, caller: Origin | None) -> None:
         """Answers a caller who has woken a run that is gone."""
@@ -99,7 +116,12 @@ class Execution(Driver):
     async def system(self) -> str:
         """The instructions. They are asked for once, since they may cost the author a query."""
         if self._system is None:
-            self._system = await self.agent.system(self.context)
+            try:
+                self._system = await self.agent.system(self.context)
+            except Interruption:
+                raise
+            except Exception as error:
+                raise InstructionsFailed(error) from error
         return self._system
 
     async def prefix(self) -> Request:
@@ -118,6 +140,7 @@ class Execution(Driver):
         `open_elsewhere` counts the approvals that the asker's other runs wait for.
         """
         logs.run_id.set(run.id)
+        self.waiting.drop_recoveries()
         inputs = RunInputs(
             context=self.context,
             system=await self.system(),
@@ -131,8 +154,14 @@ class Execution(Driver):
         new: dict[str, Wait] = {}
         room = MAX_OPEN_APPROVALS - open_elsewhere - len(self.waiting.approvals)
         while True:
-            await self.agent.advance(run, inputs)
+            try:
+                await self.agent.advance(run, inputs)
+            except BudgetSpent:
+                await self._warn_of_caps()
+                raise
             if await self._ask_for_all(run, inputs, new, room):
+                self._executor.outages.note_recovery(self._session, self.waiting)
+                await self._warn_of_caps()
                 return [] if run.stop_reason else list(new.values())
 
     async def _ask_for_all(
@@ -155,6 +184,22 @@ class Execution(Driver):
             report(call, inputs)
             all_asked = False
         return all_asked
+
+    async def _warn_of_caps(self) -> None:
+        executor = self._executor
+        if percent := await executor.budgets.percent_if_near():
+            day, text = int(self._session.now() // DAY), executor.texts.cap_near
+            await executor.alerts.tell(self._session, f"cap:{day}", text.format(percent=percent))
+
+    async def wait_after(self, error: LLMError | InstructionsFailed) -> ForRecovery | None:
+        """The wait for a failure to pass, or None if it is final. Owners hear of what is theirs."""
+        executor, session = self._executor, self._session
+        if isinstance(error, AuthError):
+            await executor.alerts.tell(session, "key", executor.texts.key_rejected)
+        elif isinstance(error, QuotaError):
+            await executor.alerts.tell(session, "credit", executor.texts.credit_spent)
+        self.waiting.drop_recoveries()
+        return executor.outages.wait_after(session, self.waiting, error)
 
     def park(self, waits: Sequence[Wait]) -> None:
         """Stages the waits and their cards, to be committed together with the run."""

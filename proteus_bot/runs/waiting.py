@@ -5,13 +5,13 @@ each thing that it waits for, and each has a deadline. However a wait ends, by a
 deadline or a withdrawal, the parked session gets one `Wake`, which carries the value.
 
 A wait that people can answer has a referee: a session of its own, in which answers, the withdrawal
-and the deadline queue up, so that the first wins. A wait for a time needs none.
+and the deadline queue up, so that the first wins. A wait for a recovery needs none.
 """
 
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -44,9 +44,8 @@ class ForVerdict:
     def own_deadline(self) -> None:
         """Its referee keeps the deadline, since a press may have come in time."""
 
-    @property
-    def is_the_askers(self) -> bool:
-        """Nobody else has a say in it, so it is withdrawn when the asker moves on."""
+    def yields_to_asker(self, order: str | None) -> bool:
+        """Whether it is withdrawn when the asker gives that order, or with None writes again."""
         return self.approval.call.approvers.asker_alone
 
     def withdrawal(self, session_id: str) -> Post:
@@ -69,13 +68,17 @@ class ForVerdict:
 
 
 @dataclass(frozen=True, slots=True)
-class ForTime:
-    """A wait for a moment, which ends as `expired`."""
+class ForRecovery:
+    """A wait until a passing failure is worth looking at again. It ends as `expired`."""
 
     own_deadline: float
+    is_hosts: bool
+    """The model's host has failed, and not the author's code."""
     id: str = field(default_factory=lambda: secrets.token_hex(16))
-    kind: Literal["time"] = "time"
-    is_the_askers: ClassVar[bool] = True
+    kind: Literal["recovery"] = "recovery"
+
+    def yields_to_asker(self, order: str | None) -> bool:
+        return order is not None
 
     def withdrawal(self, session_id: str) -> Post:
         return Post(session_id, ENTRY.encode(Wake(self.id, "withdrawn")))
@@ -84,7 +87,16 @@ class ForTime:
         """The run just goes on."""
 
 
-Wait = Annotated[ForVerdict | ForTime, Field(discriminator="kind")]
+Wait = Annotated[ForVerdict | ForRecovery, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    """A row of passing failures that one run has met."""
+
+    since: float
+    billed: int = 0
+    """The tries that cost tokens."""
 
 
 @dataclass(slots=True)
@@ -94,6 +106,11 @@ class Waiting:
     waits: list[Wait] = field(default_factory=list)
     closing: list[str] = field(default_factory=list)
     """The waits that we have asked to end, whose wakes are on their way."""
+    outage: Outage | None = None
+
+    @property
+    def recoveries(self) -> list[ForRecovery]:
+        return [wait for wait in self.waits if isinstance(wait, ForRecovery)]
 
     @property
     def approvals(self) -> list[Approval]:
@@ -118,6 +135,11 @@ class Waiting:
         """Withdraws them all, for a run that will not go on whatever their wakes say."""
         self.withdraw(session, self.waits)
         self.waits, self.closing = [], []
+
+    def drop_recoveries(self) -> None:
+        """For a run that is trying again anyway. A wake that is on its way will find no wait."""
+        for wait in self.recoveries:
+            self.remove(wait)
 
     def keep_deadlines(self, session: HeldSession) -> float | None:
         """Wakes the waits whose own time has come, and says when the next one's will."""

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from proteus_bot.agent import HistoryBudget
 from proteus_bot.agent.history import flatten
 from proteus_bot.llm import (
+    BadRequestError,
     ContextOverflowError,
     Message,
     Request,
@@ -27,7 +28,7 @@ def turn(size):
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(
     st.lists(st.integers(0, 6000), min_size=1, max_size=30),
-    st.sampled_from(["A summary.", "long" * 2000, "", ServerError()]),
+    st.sampled_from(["A summary.", "long" * 2000, "", BadRequestError()]),
 )
 async def test_compaction_makes_room_and_keeps_whole_turns(sizes, summary):
     budget, turns, upcoming = HistoryBudget(1000), list(map(turn, sizes)), [Message.user("x" * 800)]
@@ -39,7 +40,7 @@ async def test_compaction_makes_room_and_keeps_whole_turns(sizes, summary):
 
 
 async def test_a_failed_summary_keeps_the_one_before():
-    budget, model = HistoryBudget(1000), FakeModel("Ada likes tea.", ServerError())
+    budget, model = HistoryBudget(1000), FakeModel("Ada likes tea.", BadRequestError())
     once = await budget.compact(model, PREFIX, [turn(400)] * 8)
     twice = await budget.compact(model, PREFIX, once + [turn(400)] * 8)
     assert "Ada likes tea." in twice[0][0].text
@@ -59,3 +60,8 @@ def test_the_hosts_count_corrects_the_estimate_but_locks_nobody_out():
     budget.admit(PREFIX, message)
     with pytest.raises(ContextOverflowError, match="PROTEUS_CONTEXT_TOKENS"):
         budget.admit(PREFIX, message * 2)
+
+
+async def test_a_host_that_fails_costs_no_turn():
+    turns = [turn(400)] * 8
+    assert await HistoryBudget(1000).compact(FakeModel(ServerError()), PREFIX, turns) == turns

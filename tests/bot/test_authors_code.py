@@ -25,7 +25,7 @@ IN_A_TURN = {
     "rule": "could not be checked",
     "confirm": "could not be checked",
     "summary": "Approve work",
-    "instructions": TEXTS.set_aside,
+    "instructions": TEXTS.delayed,
     "before_turn": TEXTS.set_aside,
     "command": TEXTS.failed,
 }
@@ -99,7 +99,8 @@ async def test_a_fault_in_a_turn_fails_that_call_alone(run_bot, place, fault):
     tester = await run_bot(bot_with(place, fault), calls("work"), echo, streaming="off")
     answer = (await tester.say("/go")).text
     assert any(words in answer for words in IN_A_TURN[place].split("|"))
-    assert (await tester.say("/new")).text == TEXTS.new_conversation
+    tester.chat.send("/new")
+    await tester.chat.wait_for(TEXTS.new_conversation)
 
 
 @pytest.mark.usefixtures("_short_limits")

@@ -4,7 +4,13 @@ import pytest
 
 from proteus_bot import Bot
 from proteus_bot.agent.history import request_tokens
-from proteus_bot.llm import AuthError, ContextOverflowError, Message, Response, Usage
+from proteus_bot.llm import (
+    BadRequestError,
+    ContextOverflowError,
+    Message,
+    Response,
+    Usage,
+)
 from proteus_bot.testing import FakeModel, Hold, calls
 
 FILLER = " ".join(["lorem ipsum"] * 12)
@@ -59,7 +65,7 @@ async def test_the_reply_does_not_wait_for_the_summary_and_a_crash_loses_nothing
     assert "Ada Ada" in tester.model.requests[3].messages[0].text
 
 
-@pytest.mark.parametrize("summary", [AuthError(), ""], ids=["error", "empty"])
+@pytest.mark.parametrize("summary", [BadRequestError(), ""], ids=["refused", "empty"])
 async def test_if_the_summary_fails_the_history_is_trimmed(run_bot, summary):
     tester = await run_bot(Bot(), model=scripted(summary), context_tokens=1000)
     await talk(tester, 15)

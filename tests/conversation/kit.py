@@ -4,11 +4,13 @@ import asyncio
 import math
 import re
 
-from proteus_bot import Bot, Context, Settings
+from proteus_bot import Bot, Context, Settings, Texts
 from proteus_bot.runs.audit import read_audit
 from proteus_bot.store.base import SavedRecord, SavedSession
 from proteus_bot.testing import FakeModel, calls
 from tests.kit import eventually
+
+REFUND_IS_DONE = Texts().calls_done.format(tools="refund")
 
 
 class Shop:

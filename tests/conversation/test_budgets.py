@@ -7,7 +7,7 @@ from proteus_bot.llm import AuthError, Message, Response, Usage
 from proteus_bot.sessions.records import DAY
 from proteus_bot.testing import Hold
 from proteus_bot.web.chat import ChatError
-from tests.conversation.kit import Shop, ask, prompt_of, settled
+from tests.conversation.kit import REFUND_IS_DONE, Shop, ask, prompt_of, settled
 
 TEXTS = Texts()
 PRICES = {"llm_price_input": 10, "llm_price_output": 100, "llm_price_cache_read": 1}
@@ -72,7 +72,7 @@ async def test_a_cap_met_in_mid_turn_keeps_what_the_tools_did(run):
         return Response(Message.assistant("", *call(request)), "tools", Usage(9999, 1))
 
     tester.model.queue(expensive)
-    assert await ask(tester.chat, "refund 7") == TEXTS.user_budget_spent
+    assert await ask(tester.chat, "refund 7") == f"{TEXTS.user_budget_spent}\n{REFUND_IS_DONE}"
     await tester.advance(DAY)
     await ask(tester.chat, "and?")
     assert "refunded 7" in prompt_of(tester.model)

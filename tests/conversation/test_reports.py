@@ -4,7 +4,7 @@ import pytest
 
 from proteus_bot import Texts
 from proteus_bot.testing import Hold, calls
-from tests.conversation.kit import Shop, audited, card_for, card_in, settled
+from tests.conversation.kit import REFUND_IS_DONE, Shop, audited, card_for, card_in, settled
 
 
 def ledger_of(shop):
@@ -87,5 +87,5 @@ async def test_a_call_of_a_turn_that_is_set_aside(run):
     tester = await run(shop, calls("refund", order=7), *[ValueError("a bug")] * 3)
     tester.chat.send("go")
     [report] = await tester.telegram.until(lambda: reports)
-    assert (report.text, report.stop_reason) == (Texts().set_aside, "failed")
+    assert (report.text, report.stop_reason) == (f"{Texts().set_aside}\n{REFUND_IS_DONE}", "failed")
     assert [entry.outcome for entry in report.calls] == ["ok"]

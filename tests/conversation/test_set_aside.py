@@ -9,7 +9,7 @@ from proteus_bot.agent.calling import attempt
 from proteus_bot.sessions.set_aside import list_set_aside, replay
 from proteus_bot.store import Post, Put, StoreError, StoreUnavailable, Writes
 from proteus_bot.testing import calls
-from tests.conversation.kit import Shop, ask, card_for, prompt_of
+from tests.conversation.kit import REFUND_IS_DONE, Shop, ask, card_for, prompt_of
 from tests.kit import eventually
 
 TEXTS = Texts()
@@ -65,7 +65,7 @@ async def test_what_a_set_aside_turn_has_done_is_neither_repeated_nor_forgotten(
     shop = Shop(confirm=False)
     tester = await run(shop, calls("refund", order=7), *[ValueError("a bug")] * 3)
     tester.chat.send("go")
-    assert (await tester.chat.reply()).text == TEXTS.set_aside
+    assert (await tester.chat.reply()).text == f"{TEXTS.set_aside}\n{REFUND_IS_DONE}"
     await ask(tester.chat, "what happened?")
     assert "refunded 7" in prompt_of(tester.model)
     assert shop.refunded == [7]

@@ -168,7 +168,7 @@ async def test_a_goal_waits_out_an_outage_of_the_model(run_bot):
     await ci.bot.publish(failed())
 
     async def is_waiting():
-        return any(goal.outages for goal in await goals_in(tester.store))
+        return await tester.store.scan("health")
 
     await eventually(is_waiting)
     model.default = "Back."

@@ -146,7 +146,7 @@ async def test_a_failed_answer_replaces_its_preview(start):
     tester = await start(cut, streaming="edits")
     tester.model.pace = 0.05
     tester.chat.send("Hello")
-    await tester.chat.wait_for("Sorry")
+    await tester.chat.wait_for("I cannot answer right now")
     assert len(tester.chat.messages) == 1
 
 

@@ -14,7 +14,8 @@ from proteus_bot.llm import LLMError, Provider, Request, Response, StreamEvent, 
 from proteus_bot.messaging.entries import Wake
 from proteus_bot.runs.budgets import Metered
 from proteus_bot.runs.execution import Execution, Executor
-from proteus_bot.runs.waiting import ForVerdict, Waiting
+from proteus_bot.runs.outages import InstructionsFailed
+from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Waiting
 from proteus_bot.sessions.held import HeldSession
 
 _TRACE_CHARS = 1000
@@ -60,6 +61,11 @@ class GoalExecution(Execution):
     def provider(self, own: Provider | None) -> Metered:
         metered = super().provider(own)
         return replace(metered, provider=_Checked(metered.provider, self._count_model_call))
+
+    async def wait_after(self, error: LLMError | InstructionsFailed) -> ForRecovery | None:
+        if (wait := await super().wait_after(error)) and wait.is_hosts:
+            self._goal.steps = max(self._goal.steps - 1, 0)  # an outage must not use up its limit
+        return wait
 
     async def _within_grants(self, action: Action) -> Ask | None:
         """A tool that declares no effects might have any, so no grant covers it."""

@@ -7,7 +7,7 @@ from proteus_bot.agent.format1 import with_tags
 
 def goal(old: dict[str, Any]) -> dict[str, Any]:
     """What it waited for, and its caller, were in its session's state too."""
-    del old["waiting"], old["caller"]
+    del old["waiting"], old["caller"], old["outages"]
     return old | {"run": with_tags(old["run"])}
 
 

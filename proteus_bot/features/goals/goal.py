@@ -65,7 +65,6 @@ class Goal:
     steps: int = 0
     """Model calls, as `GoalLimits` counts them."""
     tokens: int = 0
-    outages: int = 0
     cancelled_by: str | None = None
     ending: Ending | None = None
     ended_at: float = 0.0

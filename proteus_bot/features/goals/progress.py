@@ -5,7 +5,6 @@ import logging
 from dataclasses import dataclass, replace
 
 from proteus_bot.agent.state import RunState
-from proteus_bot.backoff import backoff
 from proteus_bot.chat import User
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.features.facts import Fact
@@ -24,7 +23,8 @@ from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.hooks import Hooks
-from proteus_bot.runs.waiting import ForTime, Wait, Waiting
+from proteus_bot.runs.outages import InstructionsFailed
+from proteus_bot.runs.waiting import Wait, Waiting
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item, Release, SessionStore
@@ -32,7 +32,6 @@ from proteus_bot.texts import Texts
 
 log = logging.getLogger(__name__)
 
-_MAX_OUTAGES = 5
 _RESULT_CHARS = 2000
 
 
@@ -99,12 +98,12 @@ class GoalInProgress:
 
     async def go_on(self) -> Release:
         goal, texts, user = self._goal, self._texts, self._execution.context.user
-        is_woken = self._read_mail()
+        is_woken = await self._read_mail()
         if goal.cancelled_by is not None:
             return await self.end(
                 "cancelled", texts.goal_cancelled_by.format(name=goal.cancelled_by)
             )
-        if not is_woken and any(isinstance(wait, ForTime) for wait in self._state.waiting.waits):
+        if not is_woken and self._state.waiting.recoveries:
             return await self._park([])
         admitted = await self._parts.access.admit(user, goal.creator.chat) if goal.creator else user
         if admitted is None:
@@ -117,10 +116,10 @@ class GoalInProgress:
             return await self.end("failed", str(error))
         except BudgetSpent as error:
             return await self.end("failed", error.notice(texts))
-        except LLMError as error:
-            return await self._model_failed(error)
+        except (LLMError, InstructionsFailed) as error:
+            return await self._wait_or_fail(error)
 
-    def _read_mail(self) -> bool:
+    async def _read_mail(self) -> bool:
         """Whether a wait has ended. Callers are taken one at a time, as each is owed an answer."""
         state, is_woken = self._state, False
         for item, entry in mail_of(self._session):
@@ -128,6 +127,10 @@ class GoalInProgress:
                 continue
             self._session.consume([item])
             match entry:
+                case Wake() if await self._parts.executor.sleeps_on(
+                    self._session, state.waiting, entry
+                ):
+                    pass
                 case Wake() if state.waiting.find(entry):
                     self._execution.wake(self._goal.run, entry)
                     state.caller, is_woken = entry.caller or state.caller, True
@@ -211,15 +214,20 @@ class GoalInProgress:
         await self._execution.save()
         return Release(wake_at, waiting=wake_at is not None)
 
-    async def _model_failed(self, error: LLMError) -> Release:
-        log.error("The model failed a goal: %s: %s", type(error).__name__, error)
-        await self._parts.hooks.report_error(self._execution.context, error)
-        self._goal.outages += 1
-        if not error.retryable or self._goal.outages > _MAX_OUTAGES:
-            self._execution.trace("result", f"the model failed: {type(error).__name__}")
-            return await self.end("failed", self._texts.goal_model_failed)
-        pause = backoff(self._goal.outages, first=30, longest=600)
-        return await self._park([ForTime(self._session.now() + pause)])
+    async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> Release:
+        cause = error.error if isinstance(error, InstructionsFailed) else error
+        is_first = self._state.waiting.outage is None
+        wait = await self._execution.wait_after(error)
+        if is_first or not wait:
+            log.error("A goal failed: %s: %s", type(cause).__name__, cause)
+            await self._parts.hooks.report_error(self._execution.context, cause)
+        if wait:
+            return await self._park([wait])
+        self._execution.trace("result", f"it failed with {type(cause).__name__}")
+        texts = self._texts
+        return await self.end(
+            "failed", texts.goal_model_failed if cause is error else texts.goal_broke
+        )
 
     async def end(self, ending: Ending, text: str) -> Release:
         """The record, the report and the result's event land together."""
@@ -248,7 +256,9 @@ class GoalInProgress:
         goal, state = self._goal, self._state
         lifetime = max(self._parts.retention, goal.cooldown) if goal.ending else None
         self._session.stage(self._record.keep(goal.chat, GOAL.encode(goal), lifetime))
-        is_blank = not (state.waiting.waits or state.caller)
+        is_blank = not (
+            state.waiting.waits or state.caller or (state.waiting.outage and not goal.ending)
+        )
         self._session.stage_state(b"" if is_blank else _STATE.encode(state))
 
 

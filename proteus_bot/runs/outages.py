@@ -1,0 +1,89 @@
+"""Passing failures: which they are, and when parked work may try again.
+
+One record says that the model's host is down, for all replicas. While it stands, parked runs look
+at it on timers of their own, and only one at a time is let through as a probe. The first probe to
+succeed removes it, and the random timers spread the rest out.
+"""
+
+import random
+from dataclasses import dataclass, replace
+
+from proteus_bot.llm import BadRequestError, LLMError, QuotaError, StreamError
+from proteus_bot.runs.waiting import ForRecovery, Outage, Waiting
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import Records
+from proteus_bot.store import SessionStore, Throttle
+
+HOST_SECONDS = 3600.0
+AUTHOR_SECONDS = 300.0
+_DOWN = "host-down"
+_PROBE = Throttle("host-probe", interval=5.0, patience=0)
+_BILLED_TRIES = 3  # a stream that breaks off has been paid for, and may break off every time
+
+
+class InstructionsFailed(Exception):
+    """The author's `instructions` function raised, as when its database is away."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+def is_passing(error: LLMError) -> bool:
+    """Whether the host is down, busy or out of credit, and has not refused this request."""
+    is_refusal = isinstance(error, BadRequestError)
+    return isinstance(error, QuotaError) or (error.retryable and not is_refusal)
+
+
+def next_try(since: float, now: float) -> float:
+    """The longer a failure has lasted, the less often it is looked at."""
+    return now + min(max((now - since) / 3, 3), 30) * random.uniform(0.5, 1)
+
+
+@dataclass(frozen=True)
+class Outages:
+    """Decides whether a run waits for a failure to pass, and for how long."""
+
+    store: SessionStore
+
+    @property
+    def _records(self) -> Records:
+        return Records(self.store, "health")
+
+    def wait_after(
+        self, session: HeldSession, waiting: Waiting, error: LLMError | InstructionsFailed
+    ) -> ForRecovery | None:
+        """None if the failure is final, or has lasted too long."""
+        now, is_hosts = session.now(), isinstance(error, LLMError)
+        if isinstance(error, LLMError) and not is_passing(error):
+            return None
+        outage = waiting.outage or Outage(now)
+        outage = waiting.outage = replace(
+            outage, billed=outage.billed + isinstance(error, StreamError)
+        )
+        last_try = outage.since + (HOST_SECONDS if is_hosts else AUTHOR_SECONDS)
+        if now >= last_try or outage.billed > _BILLED_TRIES:
+            return None
+        not_before = now
+        if isinstance(error, LLMError):
+            not_before = min(now + (error.retry_after or 0), last_try)
+            session.stage(self._records.put(_DOWN, repr(not_before).encode(), HOST_SECONDS))
+        return ForRecovery(max(next_try(outage.since, now), not_before + random.random()), is_hosts)
+
+    async def wait_again(
+        self, session: HeldSession, waiting: Waiting, ended: ForRecovery
+    ) -> ForRecovery | None:
+        """None if the run is to try now: as the host is back, as a probe, or for the last time."""
+        now = session.now()
+        if not (ended.is_hosts and waiting.outage) or now >= waiting.outage.since + HOST_SECONDS:
+            return None
+        if (not_before := await self._records.get(_DOWN)) is None:
+            return None
+        if float(not_before) <= now and (await self.store.reserve(_PROBE)).granted:
+            return None
+        return ForRecovery(next_try(waiting.outage.since, now), is_hosts=True)
+
+    def note_recovery(self, session: HeldSession, waiting: Waiting) -> None:
+        if waiting.outage:
+            waiting.outage = None
+            session.stage(self._records.put(_DOWN, None))
