@@ -10,6 +10,23 @@ session_id: ContextVar[str] = ContextVar("session_id", default="")
 run_id: ContextVar[str] = ContextVar("run_id", default="")
 
 
+def get_logger(name: str) -> logging.Logger:
+    """One whose records are masked before any handler gets them, the author's included."""
+    logger = logging.getLogger(name)
+    logger.addFilter(_mask)
+    return logger
+
+
+def _mask(record: logging.LogRecord) -> bool:
+    if (masked := redact(message := record.getMessage())) != message:
+        record.msg, record.args = masked, None
+    if record.exc_info:
+        trace = logging.Formatter().formatException(record.exc_info)
+        if (masked := redact(trace)) != trace:  # a handler must not format the exception itself
+            record.exc_info, record.exc_text = None, masked
+    return True
+
+
 def _ids() -> dict[str, str]:
     ids = {"session": session_id.get(), "run": run_id.get()}
     return {name: value for name, value in ids.items() if value}
@@ -33,8 +50,8 @@ class JsonFormatter(logging.Formatter):
             "message": redact(record.getMessage()),
             **_ids(),
         }
-        if record.exc_info:
-            line["error"] = redact(self.formatException(record.exc_info))
+        if trace := self.formatException(record.exc_info) if record.exc_info else record.exc_text:
+            line["error"] = redact(trace)
         return json.dumps(line)
 
 

@@ -3,7 +3,6 @@
 import difflib
 import hashlib
 import hmac
-import logging
 import os
 import re
 from collections.abc import Mapping
@@ -28,9 +27,10 @@ from yarl import URL
 
 from proteus_bot.envfile import read_env_file
 from proteus_bot.errors import ConfigError
+from proteus_bot.logs import get_logger
 from proteus_bot.redaction import keep_secret
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _OWN_PREFIXES = ("telegram_", "llm_", "redis_", "webhook_")
 _OPEN_BOT_CAPS = {"user_daily_tokens": 500_000, "user_turns_per_minute": 20}

@@ -26,6 +26,9 @@ class Texts:
     new_conversation: str = "Started a fresh conversation."
     nothing_to_stop: str = "Nothing is under way."
     forgotten: str = "Everything I kept about this chat is erased."
+    forgotten_but_audit: str = (
+        "Everything I kept about this chat is erased, except the record of actions taken for it."
+    )
     private_only: str = "That works only in a private chat with me."
     usage: str = "Today: {input} tokens in ({cached}% from cache) and {output} out."
     usage_cost: str = "Cost: {cost}"
@@ -34,6 +37,7 @@ class Texts:
     no_memories: str = "I remember nothing here."
     memories: str = "What I remember here. Delete with /memory delete ID, or /memory delete all."
     memory_deleted: str = "Deleted."
+    not_your_memory: str = "Only an admin can delete what someone else had me remember."
     no_such_memory: str = "There is no such memory. Send /memory for the list."
 
     # Access
@@ -44,6 +48,7 @@ class Texts:
     which_id: str = "Give a user's id, or send this in a group to mean the group."
     allowed: str = "{id} is let in."
     removed: str = "{id} is removed."
+    last_owner: str = "{id} is the only owner, and cannot be removed."
     allowed_by_settings: str = "{id} is let in by the bot's settings. Change it there."
     invite: str = "This link lets one person in, for a week: {link}"
 
@@ -69,6 +74,9 @@ class Texts:
     # For the owners
     key_rejected: str = "⚠️ The model's host has rejected the bot's key, so nobody gets an answer."
     credit_spent: str = "⚠️ The model's account is out of credit. Messages wait for up to an hour."
+    card_undelivered: str = (
+        "⚠️ A call to {tool} was denied, as its card could not be sent to {chats}."
+    )
     cap_near: str = "⚠️ The bot has used {percent}% of its limit for today."
 
     # Files
@@ -113,6 +121,7 @@ class Texts:
     card_withdrawn: str = "↩️ Withdrawn"
     sent_for_approval: str = "I have asked for approval, and will tell you the outcome."
     not_your_decision: str = "This is not for you to decide."
+    card_not_run: str = "{tool} was not run, because its asker may no longer use this bot."
     approval_closed: str = "This request is no longer open."
 
 

@@ -5,7 +5,6 @@ import contextlib
 import copy
 import inspect
 import itertools
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,10 +20,11 @@ from proteus_bot.agent.state import UNKNOWN_OUTCOME, CallState, Outcome, Pending
 from proteus_bot.agent.tools import Arguments, OutcomeUnknown, Tool, ToolError
 from proteus_bot.errors import problems_of
 from proteus_bot.llm import Message, ToolCall
+from proteus_bot.logs import get_logger
 from proteus_bot.redaction import redact
 from proteus_bot.tasks import together
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 class Dispatch:
@@ -41,7 +41,7 @@ class Dispatch:
         cleared = []
         for call in self._state.calls:
             arguments = None if call.stage in ("done", "asking") else await self._clear(call)
-            if call.stage == "asking" and await self._confirmed(call):
+            while call.stage == "asking" and await self._confirmed(call):
                 arguments = await self._clear(call)
             if arguments is not None:
                 cleared.append((call, arguments))
@@ -70,24 +70,19 @@ class Dispatch:
         return None
 
     async def _permitted(self, call: CallState, tool: Tool, arguments: Arguments) -> bool:
-        context = self._inputs.context
+        context, call.effects = self._inputs.context, sorted(tool.effects)
         action = Action(tool.name, arguments, tool.effects, context.user, context.chat)
         match await self._inputs.policy.decide(action, tool.confirm, tool.approvers):
             case Deny(reason):
                 call.policy = f"deny: {reason}"
                 self._end(call, "forbidden", f"The policy forbids this call. {reason}")
                 return False
-            case Ask(Approvers() as approvers) if call.stage == "new":
+            case Ask(Approvers() as approvers) if not _is_approved(call, tool, approvers):
                 summary = await _summary(tool, arguments)
-                call.policy, call.stage = "ask", "asking"
-                call.request = PendingCall(
-                    call.id,
-                    tool.name,
-                    tool.with_defaults(call.call.arguments),
-                    approvers,
-                    summary,
-                    self._was_cut_off(tool, arguments),
-                )
+                shown = tool.with_defaults(call.arguments)
+                call.policy, call.stage, call.decided_by = "ask", "asking", None
+                is_repeat = self._was_cut_off(tool, arguments)
+                call.request = PendingCall(call.id, tool.name, shown, approvers, summary, is_repeat)
                 self._inputs.driver.record(call)
                 return False
             case _:
@@ -135,7 +130,7 @@ class Dispatch:
                 return "error", str(error)
             case Failed(failure):
                 log.error("Tool %s raised", tool.name, exc_info=failure)
-                return "error", f"The tool failed. {_describe(failure)}"
+                return "error", f"The tool failed with {type(failure).__name__}."
             case value:
                 return "ok", _as_text(value)
         return ("error", cause) if tool.idempotent else ("unknown", UNKNOWN_OUTCOME)
@@ -150,6 +145,14 @@ def report(call: CallState, inputs: RunInputs) -> None:
     assert call.outcome
     inputs.driver.record(call)
     inputs.emit(ToolFinished(call.id, call.call.name, call.outcome, call.result))
+
+
+def _is_approved(call: CallState, tool: Tool, approvers: Approvers) -> bool:
+    """A deploy may have changed who must be asked, or added a default that no card showed."""
+    if call.stage != "approved" or call.request is None:
+        return call.stage == "started"
+    then, now = (replace(a, users=sorted(a.users)) for a in (call.request.approvers, approvers))
+    return then == now and tool.with_defaults(call.arguments) == call.arguments
 
 
 def _cut_off_calls(messages: Sequence[Message]) -> list[ToolCall]:
@@ -170,10 +173,11 @@ async def _summary(tool: Tool, arguments: Arguments) -> str:
     return _storable(summary, 500) if isinstance(summary, str) else ""
 
 
-def _describe(error: BaseException) -> str:
+def _describe(error: Exception) -> str:
+    """A validator words a `ValueError` for the model. Any other's message may hold a secret."""
     if isinstance(error, ValidationError):
         return problems_of(error)
-    return redact(f"{type(error).__name__}: {error}")
+    return redact(str(error)) if isinstance(error, ValueError) else type(error).__name__
 
 
 def _as_text(value: Any) -> str:

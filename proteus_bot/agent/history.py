@@ -5,7 +5,6 @@ never hits. Here the history only grows until it is nearly full, and then all bu
 become one summary. The unit is the whole turn, so a call is never parted from its result.
 """
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -20,8 +19,9 @@ from proteus_bot.llm import (
     Request,
 )
 from proteus_bot.llm.messages import text_tokens
+from proteus_bot.logs import get_logger
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 Turn = list[Message]
 

@@ -11,7 +11,7 @@ from proteus_bot.agent.events import TextRetracted
 from proteus_bot.agent.inputs import RunInputs
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
-from proteus_bot.agent.state import CallState, RunState
+from proteus_bot.agent.state import CallState, Outcome, RunState
 from proteus_bot.agent.tools import Tool, ToolLike, Toolset, as_tool
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import (
@@ -23,9 +23,14 @@ from proteus_bot.llm import (
     StreamError,
     TextDelta,
 )
+from proteus_bot.nesting import is_nested_deeper
 
 MAX_ITERATIONS = 12
+MAX_CALLS = 64
+MAX_NESTING = 64  # what is much deeper could be stored, and not read back
 _NUDGE = Message.user("Your reply was empty. Answer now, from what you have.")
+_TOO_DEEP = f"The arguments are nested more than {MAX_NESTING} deep."
+_TOO_MANY = "Only {most} calls are run at once. This one and {more} after it were not. Ask again."
 _CUT_SHORT = "The call was cut off at the length limit and was not run. Try a shorter one."
 
 
@@ -176,13 +181,24 @@ def _accept(response: Response, state: RunState, inputs: RunInputs) -> bool:
 
 
 def _accept_calls(response: Response, state: RunState) -> None:
-    state.messages.append(response.message)
+    refusals: dict[int, tuple[Outcome, str]] = {}
+    calls = list(response.tool_calls[: MAX_CALLS + 1])
+    for position, one in enumerate(calls):
+        if is_nested_deeper(one.arguments, MAX_NESTING):
+            calls[position], refusals[position] = replace(one, arguments={}), ("invalid", _TOO_DEEP)
+    if len(calls) > MAX_CALLS:
+        more = len(response.tool_calls) - len(calls)
+        refusals[MAX_CALLS] = "not_run", _TOO_MANY.format(most=MAX_CALLS, more=more)
+    message = response.message
+    state.messages.append(replace(message, tool_calls=tuple(calls)) if refusals else message)
     if response.text.strip():
         state.remarks.append(response.text)
     state.calls = [
         CallState(f"{state.id}-{state.iterations}-{position}", call)
-        for position, call in enumerate(response.tool_calls)
+        for position, call in enumerate(calls)
     ]
+    for position, refusal in refusals.items():
+        state.calls[position].end(*refusal)
     truncated = response.finish == "truncated"
     if truncated:
         for call in state.calls:

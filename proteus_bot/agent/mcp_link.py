@@ -7,7 +7,6 @@ a server that dies during the call itself leaves the outcome unknown.
 
 import asyncio
 import json
-import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
@@ -21,10 +20,11 @@ from yarl import URL
 from proteus_bot.agent.tools import Arguments, OutcomeUnknown, ToolError, defaults_of
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
+from proteus_bot.logs import get_logger
 from proteus_bot.redaction import redact
 from proteus_bot.tasks import cancel
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _START_SECONDS = 120  # `npx` and `uvx` may have to download the server first
 _MAX_PAGES = 100

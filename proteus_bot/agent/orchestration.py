@@ -6,7 +6,6 @@ the top: finished steps fall through at no cost, and the first open one goes on.
 
 import asyncio
 import copy
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self, TypeVar
@@ -31,8 +30,9 @@ from proteus_bot.llm import (
     TextDelta,
     structured,
 )
+from proteus_bot.logs import get_logger
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 Model = TypeVar("Model", bound=BaseModel)
 

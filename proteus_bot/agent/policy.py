@@ -1,14 +1,14 @@
 """The one check between a model's call and its execution. It is code, and asks no model."""
 
-import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.chat import Chat, User
+from proteus_bot.logs import get_logger
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,8 @@ class CallState:
     decided_by: str | None = None
     outcome: Outcome | None = None
     result: str = ""
+    effects: list[str] = field(default_factory=list)
+    """Its tool's, once it has reached the policy."""
 
     @property
     def arguments(self) -> dict[str, Any]:

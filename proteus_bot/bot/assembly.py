@@ -1,6 +1,5 @@
 """One life of a bot: builds the parts in order, and has an exit stack take them down."""
 
-import logging
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from proteus_bot.bot import factories
 from proteus_bot.chat import TELEGRAM
+from proteus_bot.conversation import retention
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.handlers import Handlers
@@ -20,6 +20,7 @@ from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.definition import Definition
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.llm.recovery import close
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging import cards, entries, outbox
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Channels
@@ -28,6 +29,7 @@ from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.stops import Stops
 from proteus_bot.runs.approvals import Approvals
+from proteus_bot.runs.audit import AuditKeeper
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.models import Models
@@ -45,7 +47,7 @@ from proteus_bot.web.chat import CallerKind, ChatHandler
 if TYPE_CHECKING:
     from proteus_bot.web.metrics import Metrics
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Assembly:
     ) -> None:
         self.definition, self.store = definition, store
         self._settings, self._texts, self._stack = settings, definition.texts, stack
+        self._idle_seconds = settings.retention_days and settings.retention_days * DAY
         self.metrics = _metrics(settings)
         self.runner: Runner | None = None
         self._observer = self.metrics or Observer()
@@ -83,7 +86,11 @@ class Assembly:
         self._build_conversations()
 
     def _build_messaging(self) -> None:
-        settings, store, callers = self._settings, self.store, CallerChannel(self.store)
+        settings, store, callers = (
+            self._settings,
+            self.store,
+            CallerChannel(self.store, self._idle_seconds),
+        )
         self.channels = Channels(dict.fromkeys(get_args(CallerKind), callers))
         self.telegram: TelegramConnection | None = None
         if token := settings.telegram_bot_token:
@@ -110,7 +117,9 @@ class Assembly:
         self._stack.push_async_callback(models.close)
         alerts = Alerts(self.access, self.channels, self.outbox)
         lifetime = settings.approval_hours * 3600
-        self.approvals = Approvals(store, self.channels, self.outbox, self.access, lifetime)
+        self.approvals = Approvals(
+            store, self.channels, self.outbox, self.access, alerts, self._texts, lifetime
+        )
         self._contexts = Contexts(self.outbox, self._services, deps)
         self._executor = Executor(
             agent=agent,
@@ -127,6 +136,8 @@ class Assembly:
             audit_seconds=settings.audit_days * DAY,
         )
         self._lanes[cards.LANE] = Lane(self.approvals)
+        self._audit = AuditKeeper(store, agent, self._executor.audit_seconds)
+        self._keepers += [self.approvals, self._audit]
 
     def _build_conversations(self) -> None:
         settings, store, texts, hooks = (
@@ -141,6 +152,7 @@ class Assembly:
             contexts=self._contexts,
             channels=self.channels,
             outbox=self.outbox,
+            access=self.access,
             stops=Stops(store),
             files=self._files,
             hooks=hooks,
@@ -151,14 +163,16 @@ class Assembly:
             turns=Turns(parts),
             handlers=Handlers(self.definition.handlers, self._contexts, self.outbox, hooks, texts),
             rates=Rates(self.budgets, self.outbox, texts),
-            eraser=Eraser(store, self._keepers),
+            eraser=Eraser(store, self._keepers, self._audit),
             keepers=self._keepers,
             channels=self.channels,
             outbox=self.outbox,
             texts=texts,
-            idle_seconds=settings.retention_days and settings.retention_days * DAY,
+            idle_seconds=self._idle_seconds,
         )
         self._lanes[entries.LANE] = Lane(conversations, settings.max_concurrency)
+        if self._idle_seconds:
+            self._lanes[retention.LANE] = retention.RetentionSweep(store).lane()
 
     def _start_features(self) -> None:
         core = Core(

@@ -1,7 +1,6 @@
 """The bot's routes, and the server that it starts for them. Imported only when HTTP is used."""
 
 import errno
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any
@@ -11,13 +10,14 @@ from yarl import URL
 
 from proteus_bot.bot.assembly import Assembly
 from proteus_bot.errors import ConfigError
+from proteus_bot.logs import get_logger
 from proteus_bot.settings import Settings
 from proteus_bot.telegram import webhook
 from proteus_bot.web.chat import ChatError
 from proteus_bot.web.chat_routes import chat_routes
 from proteus_bot.web.requests import json_errors, require_token
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _POLL_FAILURES = 3  # in a row, before the replica calls itself unready
 

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import gc
-import logging
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-log = logging.getLogger(__name__)
+from proteus_bot.logs import get_logger
+
+log = get_logger(__name__)
 
 T = TypeVar("T")
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from proteus_bot.cli.display import one_line, when
+from proteus_bot.cli.display import when
 from proteus_bot.errors import ConfigError
+from proteus_bot.visible import visible
 
 if TYPE_CHECKING:
     from proteus_bot.store import SessionStore
@@ -64,7 +65,7 @@ def audit(limit: int, user: str | None, tool: str | None, as_json: bool) -> None
                 arguments = json.dumps(e.arguments, ensure_ascii=False)
                 line = f"{when(e.at)} {e.outcome:<9} {e.tool} {arguments}"
                 line += f" user={e.user} chat={e.chat} policy={e.policy or '-'}{decided}"
-                click.echo(json.dumps(asdict(e)) if as_json else one_line(line))
+                click.echo(json.dumps(asdict(e)) if as_json else visible(line))
                 if not (left := left - 1):
                     return
 
@@ -84,9 +85,9 @@ def list_items(full: bool) -> None:
 
     async def show(store: "SessionStore") -> None:
         async for key, item in list_set_aside(store):
-            click.echo(one_line(f"{key} {when(item.at)} {item.session} {item.reason}"))
+            click.echo(visible(f"{key} {when(item.at)} {item.session} {item.reason}"))
             if full:
-                click.echo(f"  {one_line(item.body)}")
+                click.echo(f"  {visible(item.body)}")
 
     with_store(show)
 

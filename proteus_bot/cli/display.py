@@ -13,11 +13,6 @@ def inert(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def one_line(text: str) -> str:
-    """A row of a listing, in which nothing is invisible."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def note(text: str) -> None:
     click.secho(inert(text), dim=True, err=True)
 

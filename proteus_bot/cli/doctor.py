@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proteus_bot.cli.display import one_line
 from proteus_bot.redaction import redact
+from proteus_bot.visible import visible
 
 if TYPE_CHECKING:
     from proteus_bot.cli.doctor_checks import Finding
@@ -37,5 +37,5 @@ def doctor(app: str | None, strict: bool) -> None:
 
 def show(finding: "Finding") -> "Finding":
     level = click.style(f"{finding.level:<4}", fg=_COLOURS[finding.level], bold=True)
-    click.echo(f"{level}  {finding.subject:<8}  {one_line(redact(finding.text))}")
+    click.echo(f"{level}  {finding.subject:<8}  {visible(redact(finding.text))}")
     return finding

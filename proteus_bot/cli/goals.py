@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from proteus_bot.cli.data import with_store
-from proteus_bot.cli.display import one_line, when
+from proteus_bot.cli.display import when
 from proteus_bot.errors import ConfigError
+from proteus_bot.visible import visible
 
 if TYPE_CHECKING:
     from proteus_bot.store import SessionStore
@@ -27,7 +28,7 @@ async def _list(store: "SessionStore", limit: int) -> None:
     from proteus_bot.features.goals.goal import all_goals
 
     async for goal in all_goals(store):
-        click.echo(one_line(f"{goal.id} {when(goal.path[0].at)} {goal.status:<9} {goal.title}"))
+        click.echo(visible(f"{goal.id} {when(goal.path[0].at)} {goal.status:<9} {goal.title}"))
         if not (limit := limit - 1):
             return
 
@@ -39,13 +40,13 @@ async def _show(store: "SessionStore", name: str) -> None:
 
     if goal := await find_goal(store, name):
         [merged] = await store.counters(merged_key(goal.id))
-        click.echo(one_line(f"{goal.title} ({goal.status})"))
+        click.echo(visible(f"{goal.title} ({goal.status})"))
         click.echo(f"{goal.steps} model calls, {goal.tokens} tokens, {merged} events merged")
         for line in goal.path:
-            click.echo(one_line(f"{when(line.at)} {line.stage:<9} {line.text}"))
+            click.echo(visible(f"{when(line.at)} {line.stage:<9} {line.text}"))
     elif value := (await store.get(events.SCOPE, name))[0]:
         record = EVENT_RECORD.decode(value)
-        click.echo(one_line(record.event.model_dump_json()))
-        click.echo(one_line(record.outcome))
+        click.echo(visible(record.event.model_dump_json()))
+        click.echo(visible(record.outcome))
     else:
         raise ConfigError(f"No goal or event has the id {name!r}. See `proteus-bot goals`.")

@@ -8,7 +8,6 @@ The request has left a mark in the mailbox of each of the chat's conversations.
 4. Each passes its mark, and goes on with what came after.
 """
 
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,15 +15,17 @@ from dataclasses import dataclass, replace
 from proteus_bot.chat import Chat
 from proteus_bot.conversation.agenda import Mail
 from proteus_bot.conversation.state import Conversation, ErasureWait
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
 from proteus_bot.messaging.entries import AddTurns, Control, Flushed, post_to, session_of
 from proteus_bot.messaging.outbox import flush_post
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.messaging.topics import Erasure, Topics, is_private_topic
+from proteus_bot.runs.audit import AuditKeeper
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Conflict, Item, SessionStore, Writes
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 PATIENCE_SECONDS = 900.0
 """How long a conversation waits for the others and the outbox. Then it stops their turns."""
@@ -37,6 +38,10 @@ class Eraser:
 
     store: SessionStore
     keepers: Sequence[ChatKeeper]
+    audit: AuditKeeper
+
+    async def has_kept_audit(self, chat: Chat) -> bool:
+        return bool(await self.audit.lasting(chat))
 
     async def pass_mark(self, conversation: Conversation, mark: Control, mail: Mail) -> bool:
         """Does what can be done now, and says whether the chat has been erased."""

@@ -4,13 +4,13 @@ Like a tool, a handler is marked as started, and is not run twice unless it is i
 idempotent one that fails is tried again over some minutes. A final failure is set aside.
 """
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from proteus_bot.agent import Context
 from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.conversation.state import Conversation, HandlerRetry
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import Invocation
@@ -23,7 +23,7 @@ from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True)

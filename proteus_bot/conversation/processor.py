@@ -1,6 +1,5 @@
 """Carries out the next work on a conversation's agenda, one piece for each claim."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from proteus_bot.conversation.migration import move
 from proteus_bot.conversation.rates import Rates
 from proteus_bot.conversation.state import Conversation, ConversationState
 from proteus_bot.conversation.turns import Turns, TurnWork
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import ChatKeeper, ChatProcessor
 from proteus_bot.messaging.entries import ENTRY, AddTurns, Control, Invocation, Moved, chat_of
@@ -21,7 +21,7 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item, Release
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _ERASURE_RECHECK_SECONDS = 5.0  # in case its nudge misses a topic that began that very moment
 _DEPLOY_SECONDS = 5.0  # for a replica with newer code to take a command that this one lacks
@@ -148,7 +148,9 @@ class Conversations(ChatProcessor):
                 if not await self.eraser.pass_mark(conversation, entry, mail):
                     return False
                 if action == "forget":
-                    self._say(conversation, Reply(texts.forgotten, to=origin))
+                    has_kept = await self.eraser.has_kept_audit(origin.chat)
+                    answer = texts.forgotten_but_audit if has_kept else texts.forgotten
+                    self._say(conversation, Reply(answer, to=origin))
         return True
 
     def _say(self, conversation: Conversation, reply: Reply) -> None:

@@ -11,6 +11,7 @@ from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Attachment, Incoming
 
 _PENDING_CHARS = 300
+_PENDING_NOTES = 20  # in a group, everyone's open cards add up
 _MOST_CHARS = 20_000_000  # bounds the memory that a queue of large documents can take
 
 
@@ -35,7 +36,7 @@ async def compose(
             await draft.attach(files, message.origin.chat.channel, attachment)
         if message.text:
             draft.add(message.text)
-    text = "\n".join([*draft.lines, *map(_pending_note, pending)])
+    text = "\n".join([*draft.lines, *map(_pending_note, pending[-_PENDING_NOTES:])])
     problems = list(dict.fromkeys(draft.problems))
     return Prompt(Message.user(text, *draft.media), problems, not (draft.length or draft.media))
 

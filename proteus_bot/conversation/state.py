@@ -7,7 +7,6 @@ from typing_extensions import TypedDict
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.agent.state import RunState
-from proteus_bot.chat import User
 from proteus_bot.conversation import format1
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Origin, Wake, chat_of
@@ -88,10 +87,8 @@ class ConversationState:
     def parked_for(self, wake: Wake) -> ParkedTurn | None:
         return next((one for one in self.parked if one.waiting.find(wake)), None)
 
-    def open_approvals(self, asker: User | None = None) -> list[Approval]:
-        """One asker's, or everyone's."""
-        turns = (one for one in self.parked if asker is None or one.origin.user.id == asker.id)
-        return [approval for one in turns for approval in one.waiting.approvals]
+    def open_approvals(self) -> list[Approval]:
+        return [approval for one in self.parked for approval in one.waiting.approvals]
 
 
 class _StoredTurn(TypedDict):

@@ -1,6 +1,5 @@
 """A turn from a message or a wake, to its reply or to where it must wait."""
 
-import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,8 @@ from proteus_bot.conversation.prompt import compose
 from proteus_bot.conversation.state import ActiveTurn, Conversation, ParkedTurn
 from proteus_bot.documents.files import Files
 from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
+from proteus_bot.logs import get_logger
+from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels, Failure, Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import LANE, Incoming, Origin, Wake
@@ -26,12 +27,12 @@ from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Execution, Executor
 from proteus_bot.runs.hooks import Hooks, TurnReport
 from proteus_bot.runs.outages import InstructionsFailed
-from proteus_bot.runs.waiting import ForRecovery, Wait, Waiting
+from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item, SessionStore
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class TurnParts:
     contexts: Contexts
     channels: Channels
     outbox: Outbox
+    access: Access
     stops: Stops
     files: Files
     hooks: Hooks
@@ -132,6 +134,16 @@ class TurnInProgress:
                 self._outbox.say(self._session, self.origin.chat, stopped)
             self._conclude(_Stretch())
             await self._report("")
+
+    async def turn_away(self, wait: Wait | None, wake: Wake) -> None:
+        """For an asker who has lost their access. Whoever has just approved is told."""
+        self.execution.end(self._run, "stopped", "[The user may no longer use this bot]")
+        if isinstance(wait, ForVerdict) and wait.verdict(wake) == "approved":
+            notice = Reply(self._texts.card_not_run.format(tool=wait.approval.call.tool))
+            for place in wait.approval.places:
+                self._outbox.say(self._session, place, notice)
+        self._conclude(_Stretch())
+        await self._report("")
 
     async def abandon(self) -> None:
         """For a turn that keeps failing. Later turns and the audit still learn what has run."""
@@ -231,12 +243,8 @@ class TurnInProgress:
     async def _work(self, feed: PreviewFeed) -> _Stretch:
         conversation, execution, run = self._conversation, self.execution, self._run
         turns = self._history()
-        askers = conversation.state.open_approvals(self._active.origin.user)
-        elsewhere = len(askers) - len(execution.waiting.approvals)
         recovery = OverflowRecovery(execution, await execution.prefix(), turns)
-        waits = await recovery.run(
-            run, lambda past: execution.advance(run, past, open_elsewhere=elsewhere, emit=feed.emit)
-        )
+        waits = await recovery.run(run, lambda past: execution.advance(run, past, emit=feed.emit))
         if recovery.turns is not turns and self._saved is None:
             conversation.replace(recovery.turns)
         if recovery.dropped_own_files:

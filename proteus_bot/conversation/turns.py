@@ -84,12 +84,17 @@ class Turns:
             session.consume([item])
             return None
         if parked and (saved := await parking.load(parked)):
-            origin = replace(parked.origin, receipt=wake.receipt)
+            user = await parts.access.admit(parked.origin.user, parked.origin.chat)  # as of now
+            origin = replace(parked.origin, user=user or parked.origin.user, receipt=wake.receipt)
+            wait = parked.waiting.find(wake)
             active = ActiveTurn(saved.run, origin, [item.id], unreported=parked.unreported)
             parked.unreported = []
             turn = TurnInProgress(parts, conversation, active, saved)
             turn.wake(wake)
-            return turn
+            if user:
+                return turn
+            await turn.turn_away(wait, wake)
+            return None
         session.consume([item])
         parts.executor.turn_away(session, wake.caller)
         if parked:  # its run has been erased

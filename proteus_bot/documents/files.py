@@ -1,7 +1,6 @@
 """Files that people send. History keeps their ids; the bytes are fetched for each request."""
 
 import json
-import logging
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import aclosing
@@ -18,11 +17,13 @@ from proteus_bot.llm import (
     StreamEvent,
     Transcriber,
 )
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channel, FileTooLarge, FileUnavailable
 from proteus_bot.messaging.entries import Attachment
+from proteus_bot.messaging.headers import escape_headers
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _MEDIA_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf"}
 _CACHE_BYTES = 64 << 20
@@ -55,10 +56,10 @@ class Files:
             data = await self._channels[channel].fetch(file.ref, file.size)
             if file.is_speech and self._transcriber:
                 if transcript := await self._transcriber.transcribe(data, file.name):
-                    return f"[Transcript of audio] {transcript}"
+                    return f"[Transcript of audio] {escape_headers(transcript)}"
                 raise Unreadable(texts.transcription_failed.format(name=file.name))
             name = json.dumps(file.name, ensure_ascii=False)
-            return f"[File {name}]\n{_text_of(data)}\n[End of file]"
+            return f"[File {name}]\n{escape_headers(_text_of(data))}\n[End of file]"
         except FileTooLarge as error:
             megabytes = error.limit >> 20
             raise Unreadable(

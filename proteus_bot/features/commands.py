@@ -83,8 +83,10 @@ async def remove(ctx: Context, argument: str) -> str:
         return texts.owners_only
     if (subject := _subject(ctx, argument)) is None:
         return texts.which_id
+    if await access.owners() == {subject} and not access.is_in_settings(subject):
+        return texts.last_owner.format(id=subject)
     await access.remove(subject)
-    if access.is_in_settings(subject) or subject in await access.owners():
+    if access.is_in_settings(subject):
         return texts.allowed_by_settings.format(id=subject)
     return texts.removed.format(id=subject)
 

@@ -1,6 +1,5 @@
 """The author's recurring jobs. Each is a standing session whose state is its next time."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.cron import marked_if_late, next_time
 from proteus_bot.features.declarations import Job
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Hooks
@@ -19,7 +19,7 @@ from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Release
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 LANE = "job"
 _OFFER_AGAIN_SECONDS = 20.0

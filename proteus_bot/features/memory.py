@@ -2,14 +2,18 @@
 
 import hashlib
 import re
+from typing import Literal
 
 from proteus_bot.agent import Context, ToolError
 from proteus_bot.chat import Chat, User
 from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
 from proteus_bot.features.facts import FACT, Fact, prefix_of
+from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.store import SessionStore, Writes
 from proteus_bot.texts import Texts
+
+Deletion = Literal["deleted", "missing", "refused"]
 
 MAX_MEMORIES = 500
 MAX_MEMORY_CHARS = 1000
@@ -22,8 +26,8 @@ _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W\u3040-\u9fff\uac00-\ud7af
 class Memory(Service):
     """Each chat's notes. They are erased with the rest of its data, and follow it to a new id."""
 
-    def __init__(self, store: SessionStore, texts: Texts) -> None:
-        self._store, self.texts = store, texts
+    def __init__(self, store: SessionStore, channels: Channels, texts: Texts) -> None:
+        self._store, self._channels, self.texts = store, channels, texts
 
     async def all(self, chat: Chat) -> list[Fact]:
         """The newest first."""
@@ -36,7 +40,10 @@ class Memory(Service):
             raise ToolError(f"A memory must have 1 to {MAX_MEMORY_CHARS} characters.")
         # Named by its text, so that remembering twice keeps one.
         name = hashlib.sha256(text.encode()).hexdigest()[:8]
-        if len({fact.name for fact in await self.all(chat)} | {name}) > MAX_MEMORIES:
+        names = {fact.name for fact in await self.all(chat)}
+        if name in names:  # it stays its first author's
+            return name
+        if len(names) >= MAX_MEMORIES:
             raise ToolError(f"This chat already has {MAX_MEMORIES} memories. Forget one first.")
         fact = Fact(_OBJECT, name, text, f"user:{user.id}", self._store.clock.now())
         put = ChatData(self._store, chat).put(fact.key, FACT.encode(fact))
@@ -49,12 +56,19 @@ class Memory(Service):
         facts = await self.all(chat)
         return sorted(facts, key=lambda fact: -len(wanted & _stems(fact.value)))[:_RECALLED]
 
-    async def forget(self, chat: Chat, name: str | None) -> bool:
-        """Deletes one memory, or with None all of them."""
+    async def forget(self, chat: Chat, user: User, name: str | None) -> Deletion:
+        """Deletes one memory, or with None all that this user may."""
         facts = [fact for fact in await self.all(chat) if name in (None, fact.name)]
+        own = [fact for fact in facts if fact.source == f"user:{user.id}"]
+        allowed = facts if own == facts or await self._may_delete_any(chat, user) else own
         data = ChatData(self._store, chat)
-        await self._store.write(Writes.of(*(data.put(fact.key, None) for fact in facts)))
-        return bool(facts)
+        await self._store.write(Writes.of(*(data.put(fact.key, None) for fact in allowed)))
+        return "refused" if allowed != facts else "deleted" if facts else "missing"
+
+    async def _may_delete_any(self, chat: Chat, user: User) -> bool:
+        if user.is_owner or not chat.is_group:
+            return True
+        return not user.is_anonymous and await self._channels[chat.channel].is_admin(chat, user)
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         return await ChatData(self._store, old).move(prefix_of(_OBJECT), new)
@@ -65,7 +79,7 @@ def _stems(text: str) -> set[str]:
 
 
 def _start(core: Core) -> Memory:
-    return Memory(core.store, core.texts)
+    return Memory(core.store, core.channels, core.texts)
 
 
 feature = BuiltIn("memory", _start)
@@ -93,8 +107,11 @@ async def recall(ctx: Context, query: str = "") -> str:
 @feature.tool(idempotent=True, effects=["writes_memory"])
 async def forget(ctx: Context, id: str) -> str:
     """Delete a memory, by the id that recall shows."""
-    was_there = await feature.service(ctx).forget(ctx.chat, id)
-    return "Forgotten." if was_there else "There is no such memory."
+    return {
+        "deleted": "Forgotten.",
+        "missing": "There is no such memory.",
+        "refused": "It is someone else's, and only an admin may delete it.",
+    }[await feature.service(ctx).forget(ctx.chat, ctx.user, id)]
 
 
 @own_command(feature, "memory", lambda texts: texts.about_memory)
@@ -102,8 +119,11 @@ async def list_or_delete(ctx: Context, argument: str) -> str:
     memory = feature.service(ctx)
     match argument.lower().split():
         case ["delete", name]:
-            was_there = await memory.forget(ctx.chat, None if name == "all" else name)
-            return memory.texts.memory_deleted if was_there else memory.texts.no_such_memory
+            return {
+                "deleted": memory.texts.memory_deleted,
+                "missing": memory.texts.no_such_memory,
+                "refused": memory.texts.not_your_memory,
+            }[await memory.forget(ctx.chat, ctx.user, None if name == "all" else name)]
     lines = _lines(await memory.all(ctx.chat))
     return "\n".join([memory.texts.memories, *lines]) if lines else memory.texts.no_memories
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import logging
 import random
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
@@ -11,8 +10,9 @@ from typing import Self
 
 from proteus_bot.llm.errors import ContextOverflowError, LLMError
 from proteus_bot.llm.provider import Provider, Request, Response, Restarted, StreamEvent, TextDelta
+from proteus_bot.logs import get_logger
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 async def close(client: object) -> None:

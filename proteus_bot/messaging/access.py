@@ -2,18 +2,22 @@
 
 import contextlib
 import secrets
+import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from proteus_bot.chat import Chat, User
+from proteus_bot.chat import Chat, User, as_chat
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatKeeper
 from proteus_bot.sessions.records import DAY, scan_all
-from proteus_bot.store import Conflict, Post, Put, SessionStore, Writes
+from proteus_bot.store import Conflict, Post, Put, SessionStore, Signal, Writes
 
 Role = Literal["owner", "member"]
 
 _SCOPE = "access"
+_REVISION = "revision"
+_FRESH_SECONDS = 10.0
 _INVITE_LIFETIME = 7 * DAY
 
 
@@ -32,18 +36,38 @@ class Access(ChatKeeper):
         self._store, self._is_open, self._allowed, self._owners = store, is_open, allowed, owners
         self._channels = channels
         self._claimed: set[int] = set()
+        self._banned: set[int] = set()
+        self._revision: bytes | None = None
+        self._fresh_until = 0.0
+        store.on_signal(self._hear)
 
     async def load(self) -> None:
-        self._claimed = await self.owners() - self._owners
+        """Claimed owners and bans are held here, so that admitting a user needs no round trip."""
+        [revision] = await self._store.get(_SCOPE, _REVISION)
+        if revision is None or revision != self._revision:
+            self._claimed, self._banned = await self._ids("owner/"), await self._ids("banned/")
+        self._revision, self._fresh_until = revision, time.monotonic() + _FRESH_SECONDS
+
+    def _hear(self, signal: Signal) -> None:
+        if signal.topic == _SCOPE:
+            self._fresh_until = 0.0
+
+    async def _ids(self, prefix: str) -> set[int]:
+        return {int(k.removeprefix(prefix)) async for k, _ in scan_all(self._store, _SCOPE, prefix)}
 
     async def admit(self, user: User, chat: Chat) -> User | None:
         """The user, with `is_owner` as it is now. None for a stranger."""
         if (channel := self._channels.get(chat.channel)) and not channel.needs_access_check:
             return user
+        if time.monotonic() >= self._fresh_until:
+            await self.load()
         if user.id in self._owners or user.id in self._claimed:
             return replace(user, is_owner=True)
+        if self._is_open:
+            is_banned = user.id in self._banned or chat.id in self._banned
+            return None if is_banned else replace(user, is_owner=False)
         # No claim can succeed while the settings let anyone in, so `load` has seen every owner.
-        if self._is_open or user.id in self._allowed or chat.id in self._allowed:
+        if user.id in self._allowed or chat.id in self._allowed:
             return replace(user, is_owner=False)
         keys = f"owner/{user.id}", f"member/{user.id}", f"member/{chat.id}", f"was/{chat.id}"
         is_owner, *grants, former_id = await self._store.get(_SCOPE, *keys)
@@ -53,27 +77,37 @@ class Access(ChatKeeper):
             return replace(user, is_owner=bool(is_owner))
         return None
 
+    async def former(self, chat: Chat) -> Chat | None:
+        """What a supergroup was before its upgrade."""
+        [former_id] = await self._store.get(_SCOPE, f"was/{chat.id}") if chat.is_group else [None]
+        return replace(chat, id=int(former_id)) if former_id else None
+
     async def owners(self) -> set[int]:
-        claimed = [key async for key, _ in scan_all(self._store, _SCOPE, "owner/")]
-        return {*self._owners, *(int(key.removeprefix("owner/")) for key in claimed)}
+        return {*self._owners, *await self._ids("owner/")}
 
     def is_in_settings(self, chat_or_user: int) -> bool:
-        return self._is_open or chat_or_user in self._allowed | self._owners
+        return chat_or_user in self._allowed | self._owners
 
     async def allow(self, chat_or_user: int) -> None:
-        await self._store.write(Writes(puts=[Put(_SCOPE, f"member/{chat_or_user}", b"1")]))
+        await self._change({f"member/{chat_or_user}": b"1", f"banned/{chat_or_user}": None})
 
     async def remove(self, chat_or_user: int) -> None:
-        keys = [f"member/{chat_or_user}", f"was/{chat_or_user}"]
+        """Takes back all that was granted from the chat. On an open bot, that is a ban."""
+        keys = [f"member/{chat_or_user}", f"owner/{chat_or_user}"]
         # A send to an upgraded group's old id links the two again, so that id's grant goes too.
-        [former_id] = await self._store.get(_SCOPE, f"was/{chat_or_user}")
-        if former_id:
-            keys.append(f"member/{former_id.decode()}")
-        await self._store.write(Writes(puts=[Put(_SCOPE, key, None) for key in keys]))
+        if former := await self.former(as_chat(chat_or_user)):
+            keys += [f"member/{former.id}", f"was/{chat_or_user}"]
+        ban = {f"banned/{chat_or_user}": b"1"} if self._is_open else {}
+        await self._change(dict.fromkeys(keys) | ban)
+
+    async def _change(self, records: Mapping[str, bytes | None]) -> None:
+        await self._store.write(_revised(records))
+        self._fresh_until = 0.0
 
     async def move(self, old: Chat, new: Chat) -> Writes:
-        """A group keeps, under its new id, whatever rights its old one has."""
-        return Writes.of(Put(_SCOPE, f"was/{new.id}", str(old.id).encode()))
+        """A group keeps, under its new id, whatever rights or ban its old one has."""
+        link = {f"was/{new.id}": str(old.id).encode()}
+        return _revised(link | ({f"banned/{new.id}": b"1"} if old.id in self._banned else {}))
 
     async def invite(self) -> str:
         code = secrets.token_urlsafe(16)
@@ -115,3 +149,10 @@ class Access(ChatKeeper):
         except Conflict:
             return False
         return True
+
+
+def _revised(records: Mapping[str, bytes | None]) -> Writes:
+    """The signal tells other replicas at once, and the revision those that miss it."""
+    puts = [Put(_SCOPE, key, value) for key, value in records.items()]
+    revision = Put(_SCOPE, _REVISION, secrets.token_hex(8).encode())
+    return Writes.of(*puts, revision, Signal(_SCOPE, b""))

@@ -1,11 +1,11 @@
 """Approval cards as channels see them: what one shows, and how a press reaches its approval."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from proteus_bot.agent import PendingCall
-from proteus_bot.chat import Chat, User
+from proteus_bot.chat import NOBODY, Chat, User
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.records import DAY
@@ -34,6 +34,10 @@ class Approval:
     places: list[Chat]
     """The chats that get its card. A press counts only there."""
     expires_at: float
+    slot: str | None = None
+    """Among its asker's open cards."""
+    unreached: list[Chat] = field(default_factory=list)
+    """The places where its card could not be delivered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +54,8 @@ class Press:
     """Someone's decision on a card, not yet checked."""
 
     origin: Origin
-    ruling: Verdict
+    ruling: Verdict | Literal["undelivered", "moved"]
+    """The last two are the bot's own news of the chat in `origin`."""
     id: str = ""
     has_access: bool = True
 
@@ -69,11 +74,18 @@ def withdrawal_post(approval: Approval) -> Post:
     return Post(f"{LANE}:{approval.id}", PRESS.encode(press))
 
 
-def put_for(card: Card) -> Put:
-    """The approval while it is open, and for a day after that a mark that it is spent."""
-    if card.verdict:
-        return Put(_SCOPE, card.approval.id, _SPENT, DAY)
-    return Put(_SCOPE, card.approval.id, _APPROVAL.encode(card.approval))
+def news_post(approval_id: str, chat: Chat, news: Literal["undelivered", "moved"]) -> Post:
+    return Post(f"{LANE}:{approval_id}", PRESS.encode(Press(Origin(NOBODY, chat), news)))
+
+
+def kept(approval: Approval) -> Put:
+    """Its record, while it is open."""
+    return Put(_SCOPE, approval.id, _APPROVAL.encode(approval))
+
+
+def spent(approval: Approval) -> Put:
+    """What takes the record's place for a day, once it has ended."""
+    return Put(_SCOPE, approval.id, _SPENT, DAY)
 
 
 async def find_approval(

@@ -1,7 +1,6 @@
 """What the bot asks of a channel, and what it gives one to show."""
 
 import io
-import logging
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +12,11 @@ from proteus_bot.agent.events import Progress
 from proteus_bot.agent.state import StopReason
 from proteus_bot.chat import Button, Chat, File, User
 from proteus_bot.errors import Interruption
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.entries import Origin, Receipt
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 Failure = Literal["model", "limit", "input", "internal", "closed"]
 
@@ -50,6 +50,8 @@ class Part:
     """Parts with the same key are one message: each replaces the one before."""
     is_preview: bool = False
     """Dropped rather than made to wait."""
+    approval: str | None = None
+    """For an open card: the approval to tell if it cannot be delivered."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The one door to what is stored about a chat, so that erasure cannot miss any of it."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from proteus_bot.chat import NOWHERE, Chat
 from proteus_bot.messaging import format1
@@ -12,6 +12,7 @@ from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item, Put, SessionStore, Writes
 
 _ELSEWHERE = "elsewhere/"
+_PAGE = 500
 
 
 class ChatData(Records):
@@ -20,6 +21,16 @@ class ChatData(Records):
     def __init__(self, store: SessionStore, chat: Chat) -> None:
         super().__init__(store, _scope(chat))
         self.chat = chat
+
+    async def elsewhere(self, scope: str) -> AsyncIterator[tuple[str, bytes]]:
+        """Its records in that other scope."""
+        prefix = f"{_ELSEWHERE}{scope}/"
+        keys = [index.removeprefix(prefix) async for index, _ in self.scan(prefix)]
+        for start in range(0, len(keys), _PAGE):
+            page = keys[start : start + _PAGE]
+            for key, value in zip(page, await self.store.get(scope, *page), strict=True):
+                if value:
+                    yield key, value
 
     async def erase(self, then: Writes) -> Writes:
         """All of it, but for what `then`, which lands afterwards, puts back or lists again."""

@@ -1,13 +1,13 @@
 """A chat's outgoing messages: stored first, then sent in order, with a commit after each."""
 
 import asyncio
-import logging
 import math
 from dataclasses import dataclass, replace
 
 from proteus_bot.backoff import backoff
 from proteus_bot.chat import NOWHERE, Chat
-from proteus_bot.messaging.cards import Card
+from proteus_bot.logs import get_logger
+from proteus_bot.messaging.cards import Card, news_post
 from proteus_bot.messaging.channel import (
     Channel,
     Channels,
@@ -26,7 +26,7 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Item, Post, Release, SessionStore, Throttle, Writes
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 LANE = "outbox"
 _SENT = "sent/"
@@ -73,6 +73,8 @@ class Outbox(ChatProcessor, ChatKeeper):
 
     def posts(self, chat: Chat, outgoing: Reply | Card, dedupe: str | None = None) -> list[Post]:
         parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
+        if parts and isinstance(outgoing, Card) and not outgoing.verdict:
+            parts[-1] = replace(parts[-1], approval=outgoing.approval.id)
         return [post_of(part, dedupe and f"{dedupe}:{n}") for n, part in enumerate(parts)]
 
     def say(self, session: HeldSession, chat: Chat, outgoing: Reply | Card) -> None:
@@ -172,7 +174,11 @@ class Outbox(ChatProcessor, ChatKeeper):
     def _give_up_on(
         self, session: HeldSession, item: Item, part: Part, error: Undeliverable
     ) -> None:
-        if not part.is_preview:
+        if part.approval:
+            log.warning("A card was refused for good: %s", error)
+            self._observer.delivery_failed(is_final=True)
+            _pass_on(session, [item])
+        elif not part.is_preview:
             log.error("A message was refused for good, and is set aside: %s", error)
             self._observer.delivery_failed(is_final=True)
             self.set_aside(session, [item], str(error))
@@ -184,10 +190,12 @@ class _NotYet(Exception):
 
 
 def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:
-    """Ends items unsent. A flush is still answered, and parts go to the chat's `new` id, if any."""
+    """Ends items unsent. Parts go to the chat's `new` id, if any. Whoever waits for one is told."""
     session.consume(items)
     for queued in (_QUEUED.decode(item.body) for item in items):
         if isinstance(queued, _Flush):
             session.stage(post_to(queued.chat, queued.flushed))
         elif new:
             session.stage(post_of(replace(queued, chat=new)))
+        elif queued.approval:
+            session.stage(news_post(queued.approval, queued.chat, "undelivered"))

@@ -3,7 +3,6 @@
 A wire supplies `_body`, which writes the request, and an `Answer`, which reads the events.
 """
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +25,7 @@ from proteus_bot.llm import (
     ToolSpec,
     TransportError,
 )
+from proteus_bot.logs import get_logger
 from proteus_bot.providers import history, reasoning
 from proteus_bot.providers.answer import Answer
 from proteus_bot.providers.body import Body
@@ -36,7 +36,7 @@ from proteus_bot.providers.frames import Frames
 from proteus_bot.providers.quirks import COMPLAINTS, Quirks
 from proteus_bot.providers.schemas import inlined
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _MAX_PAUSES = 8
 _MAX_TOOL_SETS = 128

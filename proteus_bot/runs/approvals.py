@@ -5,26 +5,36 @@ replicas, and none waits behind a busy chat.
 """
 
 import asyncio
-import logging
 import secrets
+from dataclasses import replace
 
 from proteus_bot.agent import Approvers, PendingCall
-from proteus_bot.chat import NOWHERE, Chat, User, as_chat
+from proteus_bot.chat import NOWHERE, Chat, User, as_chat, is_person
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging import cards
 from proteus_bot.messaging.access import Access
+from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import PRESS, Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.channel import Channel, Channels
-from proteus_bot.messaging.chat_data import ChatProcessor
+from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
 from proteus_bot.messaging.entries import ENTRY, Origin, Wake
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.runs.card_slots import CardSlots
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
-from proteus_bot.store import Item, Post, Release, SessionStore
+from proteus_bot.store import Item, Post, Put, Release, SessionStore, Writes
+from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
+
+_OPEN_CARDS = "card/"
+"""Among a staff group's data, so that its cards follow it to a new id."""
+TOO_MANY = "It needs approval, and too many requests are already waiting."
+_NOBODY_TO_ASK = "It needs approval, and nobody who may give that can be asked from here."
+_UNDELIVERED = "It needs approval, and its card could not be delivered to anyone."
 
 
-class Approvals(ChatProcessor):
+class Approvals(ChatProcessor, ChatKeeper):
     """Puts calls to their approvers as cards, and wakes the parked run with the verdict."""
 
     def __init__(
@@ -33,26 +43,37 @@ class Approvals(ChatProcessor):
         channels: Channels,
         outbox: Outbox,
         access: Access,
+        alerts: Alerts,
+        texts: Texts,
         lifetime: float,
     ) -> None:
         self._store, self._channels, self._outbox, self._access = store, channels, outbox, access
-        self._lifetime = lifetime
+        self._alerts, self._texts, self._lifetime = alerts, texts, lifetime
 
     async def draft(
         self, session: HeldSession, call: PendingCall, asker: User, chat: Chat
-    ) -> Approval | None:
-        """The approval that a call needs, or None if nobody could give it."""
+    ) -> Approval | str:
+        """The approval that a call needs, or for the model, why it cannot have one."""
         places = await self._places(call.approvers, asker, chat)
         places = [one for one in places if one.channel in self._channels and one != NOWHERE]
+        if not places:
+            return _NOBODY_TO_ASK
+        slot = None
+        if is_person(asker) and not (
+            slot := await CardSlots(self._store, asker).take(session, call.id)
+        ):
+            return TOO_MANY
         expires_at = session.now() + self._lifetime
-        approval = Approval(
-            secrets.token_hex(16), call, asker, chat, session.id, places, expires_at
+        return Approval(
+            secrets.token_hex(16), call, asker, chat, session.id, places, expires_at, slot
         )
-        return approval if places else None
 
     def open(self, session: HeldSession, approval: Approval) -> None:
         """Stages it, to be committed together with the parked run."""
         session.stage(nudge(f"{cards.LANE}:{approval.id}"))  # makes it set its timer
+        if approval.slot:
+            slots = CardSlots(self._store, approval.asker)
+            session.stage(slots.hold(approval.slot, approval.call.id, self._lifetime))
         self._show(session, Card(approval))
 
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
@@ -64,7 +85,9 @@ class Approvals(ChatProcessor):
         outcomes: list[tuple[Press, PressOutcome]] = []
         for item in (item for item in session.items if item.body):
             press = PRESS.decode(item.body)
-            if approval is None or item.at >= approval.expires_at:
+            if press.ruling in ("undelivered", "moved"):
+                approval = approval and await self._hear(session, approval, press)
+            elif approval is None or item.at >= approval.expires_at:
                 outcomes.append((press, "closed"))
             elif press.ruling == "withdrawn" or await self._may_decide(press, approval):
                 caller = press.origin if press.origin.receipt else None
@@ -83,6 +106,37 @@ class Approvals(ChatProcessor):
             await asyncio.gather(*(self._channel_of(p).acknowledge(p, o) for p, o in outcomes))
         return Release(approval.expires_at if approval else None)
 
+    async def move(self, old: Chat, new: Chat) -> Writes:
+        cards_there = ChatData(self._store, old).scan(_OPEN_CARDS)
+        ids = [key.removeprefix(_OPEN_CARDS) async for key, _ in cards_there]
+        return Writes.of(*(cards.news_post(one, new, "moved") for one in ids))
+
+    async def _hear(self, session: HeldSession, approval: Approval, news: Press) -> Approval | None:
+        """The approval as it is after that news of one of its places. None if that ends it."""
+        chat = news.origin.chat
+        if news.ruling == "moved":  # a card in the old chat can no longer be pressed
+            session.stage(*self._listings(approval, None))
+            approval = replace(approval, places=[chat])
+            self._show(session, Card(approval))
+            return approval
+        approval = replace(approval, unreached=[*{*approval.unreached, chat}])
+        if len(approval.unreached) < len(approval.places):
+            session.stage(cards.kept(approval))
+            return approval
+        tool, chats = approval.call.tool, ", ".join(str(place.id) for place in approval.places)
+        log.warning("The call to %s is denied, as its card could not be sent to %s", tool, chats)
+        wake = Wake(approval.id, "answered", {"approved": False, "reason": _UNDELIVERED})
+        self._end(session, approval, wake)
+        if approval.places != [approval.chat]:  # an asker who blocks the bot is nobody's trouble
+            alert = self._texts.card_undelivered.format(tool=tool, chats=chats)
+            await self._alerts.tell(session, f"card:{chats}", alert)
+        return None
+
+    def _listings(self, approval: Approval, value: bytes | None) -> list[Put]:
+        """The asker's own group needs none, since its move withdraws the card."""
+        groups = [one for one in approval.places if one.is_group and one.key != approval.chat.key]
+        return [ChatData(self._store, one).put(_OPEN_CARDS + approval.id, value) for one in groups]
+
     def _close(self, session: HeldSession, card: Card, caller: Origin | None = None) -> None:
         approval, verdict = card.approval, card.verdict
         by = f" by {card.by.id}" if card.by else ""
@@ -92,11 +146,18 @@ class Approvals(ChatProcessor):
         else:
             value = {"approved": verdict == "approved"}
             wake = Wake(approval.id, "answered", value, card.by, caller)
-        session.stage(Post(approval.session, ENTRY.encode(wake)))
+        self._end(session, approval, wake)
         self._show(session, card)
 
+    def _end(self, session: HeldSession, approval: Approval, wake: Wake) -> None:
+        session.stage(Post(approval.session, ENTRY.encode(wake)), cards.spent(approval))
+        session.stage(*self._listings(approval, None))
+        if approval.slot and session.now() < approval.expires_at:  # later it may be another's
+            session.stage(CardSlots(self._store, approval.asker).free(approval.slot))
+
     def _show(self, session: HeldSession, card: Card) -> None:
-        session.stage(cards.put_for(card))
+        if not card.verdict:
+            session.stage(cards.kept(card.approval), *self._listings(card.approval, b"1"))
         for place in card.approval.places:
             self._outbox.say(session, place, card)
 
@@ -120,7 +181,7 @@ class Approvals(ChatProcessor):
     async def _may_decide(self, press: Press, approval: Approval) -> bool:
         approvers, user, chat = approval.call.approvers, press.origin.user, press.origin.chat
         is_asker = user.id == approval.asker.id
-        if user.is_anonymous or all(place.key != chat.key for place in approval.places):
+        if user.is_anonymous or not await self._is_a_place(chat, approval):
             return False
         if is_asker and approvers.exclude_asker:
             return False
@@ -131,6 +192,13 @@ class Approvals(ChatProcessor):
         if approvers.chat is not None:
             return True
         return press.has_access and (is_asker or approvers.exclude_asker)
+
+    async def _is_a_place(self, chat: Chat, approval: Approval) -> bool:
+        """A card for a group's old id goes to its new one."""
+        if any(place.key == chat.key for place in approval.places):
+            return True
+        former = await self._access.former(chat)
+        return former is not None and any(place.key == former.key for place in approval.places)
 
 
 def _is_listed(user: User, approvers: Approvers) -> bool:

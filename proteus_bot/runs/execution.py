@@ -1,6 +1,5 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,14 +13,17 @@ from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, RunState, StopReason
 from proteus_bot.errors import Interruption
 from proteus_bot.llm import AuthError, LLMError, Message, Provider, QuotaError, Request, Usage
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.alerts import Alerts
+from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Origin, Wake
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs import audit
-from proteus_bot.runs.approvals import Approvals
+from proteus_bot.runs.approvals import TOO_MANY, Approvals
 from proteus_bot.runs.budgets import Budgets, BudgetSpent, Metered
+from proteus_bot.runs.card_slots import MAX_OPEN_CARDS
 from proteus_bot.runs.models import Models
 from proteus_bot.runs.outages import InstructionsFailed, Outages
 from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
@@ -29,11 +31,7 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
-
-MAX_OPEN_APPROVALS = 20
-_NOBODY_TO_ASK = "It needs approval, and nobody who may give that can be asked from here."
-_TOO_MANY = "It needs approval, and too many requests are already waiting."
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -132,13 +130,9 @@ class Execution(Driver):
         run: RunState,
         history: Sequence[Message] = (),
         *,
-        open_elsewhere: int = 0,
         emit: Callable[[Progress], None] = lambda event: None,
     ) -> list[Wait]:
-        """Goes on until the run ends or can only wait, and returns the new waits, for `park`.
-
-        `open_elsewhere` counts the approvals that the asker's other runs wait for.
-        """
+        """Goes on until the run ends or can only wait, and returns the new waits, for `park`."""
         logs.run_id.set(run.id)
         self.waiting.drop_recoveries()
         inputs = RunInputs(
@@ -152,21 +146,18 @@ class Execution(Driver):
             texts=self._executor.texts,
         )
         new: dict[str, Wait] = {}
-        room = MAX_OPEN_APPROVALS - open_elsewhere - len(self.waiting.approvals)
         while True:
             try:
                 await self.agent.advance(run, inputs)
             except BudgetSpent:
                 await self._warn_of_caps()
                 raise
-            if await self._ask_for_all(run, inputs, new, room):
+            if await self._ask_for_all(run, inputs, new):
                 self._executor.outages.note_recovery(self._session, self.waiting)
                 await self._warn_of_caps()
                 return [] if run.stop_reason else list(new.values())
 
-    async def _ask_for_all(
-        self, run: RunState, inputs: RunInputs, new: dict[str, Wait], room: int
-    ) -> bool:
+    async def _ask_for_all(self, run: RunState, inputs: RunInputs, new: dict[str, Wait]) -> bool:
         """False if a call had to be denied instead, so that the run can go further."""
         user, chat, draft = self.context.user, self.context.chat, self._executor.approvals.draft
         asked = {approval.call.id for approval in self.waiting.approvals} | new.keys()
@@ -174,13 +165,15 @@ class Execution(Driver):
         for call in list(run.open_calls()):
             if call.request is None or call.id in asked:
                 continue
-            is_full = len(new) >= room
-            if not is_full and (approval := await draft(self._session, call.request, user, chat)):
-                new[call.id] = ForVerdict(approval)
+            has_room = (
+                len(new) + len(self.waiting.approvals) < MAX_OPEN_CARDS
+            )  # a rule has no slots
+            drafted = await draft(self._session, call.request, user, chat) if has_room else TOO_MANY
+            if isinstance(drafted, Approval):
+                new[call.id] = ForVerdict(drafted)
                 continue
-            reason = _TOO_MANY if is_full else _NOBODY_TO_ASK
-            log.warning("Denied a call to %s. %s", call.call.name, reason)
-            call.decide(False, reason=reason)
+            log.warning("Denied a call to %s. %s", call.call.name, drafted)
+            call.decide(False, reason=drafted)
             report(call, inputs)
             all_asked = False
         return all_asked

@@ -1,6 +1,5 @@
 """The author's handlers and hooks, as the running bot holds them."""
 
-import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,10 +8,11 @@ from proteus_bot.agent import Context
 from proteus_bot.agent.calling import Failed, attempt, call, name_of
 from proteus_bot.agent.state import StopReason
 from proteus_bot.llm import Usage
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.entries import ControlAction
 from proteus_bot.runs.audit import AuditEntry
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ _DECIDERS = {"expired": "expiry", "withdrawn": "withdrawal"}
 
 @dataclass(frozen=True, slots=True)
 class ForVerdict:
-    """A wait for a decision on one call. Its value is `{"approved": bool}`."""
+    """A wait for a decision on one call. Its value has `approved`, and may have a `reason`."""
 
     approval: Approval
     kind: Literal["verdict"] = "verdict"
@@ -63,7 +63,8 @@ class ForVerdict:
         call = next((call for call in asking if call.id == self.approval.call.id), None)
         if call:
             by = _DECIDERS.get(wake.ending) or (str(wake.by.id) if wake.by else None)
-            call.decide(self.verdict(wake) == "approved", by, _DENIALS[wake.ending])
+            reason = (wake.value or {}).get("reason") or _DENIALS[wake.ending]
+            call.decide(self.verdict(wake) == "approved", by, reason)
         return call
 
 

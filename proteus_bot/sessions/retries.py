@@ -6,19 +6,19 @@ at fault is set aside. Progress clears them, and an `Interruption`, such as an o
 
 import asyncio
 import contextlib
-import logging
 from dataclasses import dataclass
 
 from proteus_bot import logs
 from proteus_bot.backoff import backoff
 from proteus_bot.errors import Interruption
+from proteus_bot.logs import get_logger
 from proteus_bot.redaction import redact
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, LaneObserver
 from proteus_bot.store import LeaseLost, Release
 from proteus_bot.store.base import lane_of
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _MAX_STRIKES = 6
 _STRIKES_FOR_RAISING = 2  # a death counts 1, since it also hits sessions that are not at fault

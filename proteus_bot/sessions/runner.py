@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import logging
 import time
 from collections.abc import Callable, Mapping
 
 from proteus_bot.backoff import backoff
+from proteus_bot.logs import get_logger
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, LaneObserver
 from proteus_bot.sessions.retries import Processing
@@ -14,7 +14,7 @@ from proteus_bot.store import Post, SessionStore, StoreUnavailable, Writes
 from proteus_bot.store.base import lane_of
 from proteus_bot.tasks import cancel
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _CLAIM_BATCH = 64  # so that replicas share a burst
 _SWEEP_SECONDS = 30.0

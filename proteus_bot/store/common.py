@@ -1,16 +1,16 @@
 """What the back ends have in common."""
 
-import logging
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 from typing import TypeVar
 
+from proteus_bot.logs import get_logger
 from proteus_bot.store.base import READABLE_VERSIONS, Signal, StoreError
 
 T = TypeVar("T")
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 SWEEP_STEP = 500
 """A sweep frees about this much of each kind, then lets other operations through."""

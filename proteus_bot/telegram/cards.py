@@ -9,15 +9,10 @@ from proteus_bot.messaging.channel import Part
 from proteus_bot.telegram.buttons import decision_data
 from proteus_bot.telegram.rendering import utf16_length
 from proteus_bot.texts import Texts
+from proteus_bot.visible import visible
 
 _LONGEST_ARGUMENTS = 2000  # UTF-16 units; leaves room for the summary and the outcome
 _ARGUMENTS_FILE = "arguments-{}.json"
-_BLANKS = {"\u115f", "\u1160", "\u2800", "\u3164", "\uffa0", *map(chr, range(0xE0100, 0xE01F0))}
-
-
-def visible(text: str) -> str:
-    """Escapes, as JSON does, what would be invisible or would reorder the text around it."""
-    return "".join(c if c.isprintable() and c not in _BLANKS else json.dumps(c)[1:-1] for c in text)
 
 
 def card_parts(chat: Chat, card: Card, texts: Texts) -> list[Part]:

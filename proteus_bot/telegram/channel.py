@@ -1,10 +1,10 @@
 """Telegram as a `Channel`."""
 
 import asyncio
-import logging
 from typing import Any
 
 from proteus_bot.chat import Chat, File, User
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Card, Press, PressOutcome
 from proteus_bot.messaging.channel import (
     Channel,
@@ -26,7 +26,7 @@ from proteus_bot.telegram.previews import Previews, Streaming, TurnPreview, repl
 from proteus_bot.telegram.rendering import Formatted, render, split
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 MAX_DOWNLOAD = 20 << 20
 MAX_UPLOAD = 50 << 20

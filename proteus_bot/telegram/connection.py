@@ -1,9 +1,9 @@
 """The bot's whole connection to Telegram, from start-up to shutdown."""
 
 import asyncio
-import logging
 from collections.abc import Mapping
 
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.sessions.lanes import Lane
 from proteus_bot.settings import Settings
@@ -18,7 +18,7 @@ from proteus_bot.telegram.inbound.presses import Presses
 from proteus_bot.telegram.types import Me
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 
 class TelegramConnection:

@@ -1,11 +1,11 @@
 """Long polling, as a session that never ends: its lease is what lets only one replica poll."""
 
 import asyncio
-import logging
 import time
 from typing import Any
 
 from proteus_bot.backoff import backoff
+from proteus_bot.logs import get_logger
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
 from proteus_bot.store import Clock, Release, StoreUnavailable
@@ -13,7 +13,7 @@ from proteus_bot.tasks import cancel
 from proteus_bot.telegram.api import BotApi, TelegramError
 from proteus_bot.telegram.inbound import Inbound
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 LANE = "poller"
 SESSION = f"{LANE}:telegram"

@@ -1,7 +1,6 @@
 """Shows a turn while it is under way: typing, then drafts or edits. All of it is best effort."""
 
 import asyncio
-import logging
 import math
 import time
 from collections import OrderedDict
@@ -10,6 +9,7 @@ from typing import Literal
 from proteus_bot.agent import ToolFinished, ToolStarted
 from proteus_bot.agent.events import Progress
 from proteus_bot.chat import Chat
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import LiveTurn, Part
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.tasks import cancel
@@ -17,7 +17,7 @@ from proteus_bot.telegram.api import BotApi, TelegramError
 from proteus_bot.telegram.rendering import Formatted, render, split
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 Streaming = Literal["drafts", "edits", "off"]
 

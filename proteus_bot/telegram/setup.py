@@ -1,15 +1,15 @@
 """What the bot settles with Telegram at start-up. A failure is one line with its remedy."""
 
 import asyncio
-import logging
 from typing import Any
 
 from proteus_bot.errors import ConfigError
+from proteus_bot.logs import get_logger
 from proteus_bot.telegram.api import BotApi, TelegramError, patiently
 from proteus_bot.telegram.polling import TOKEN_IS_REJECTED, WEBHOOK_IS_SET
 from proteus_bot.telegram.types import Me
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _PATIENCE_SECONDS = 20
 _MAX_COMMANDS = 100

@@ -2,15 +2,15 @@
 
 import hmac
 import json
-import logging
 
 from aiohttp import web
 
+from proteus_bot.logs import get_logger
 from proteus_bot.network import read_request
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.telegram.inbound import Inbound
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 MAX_BODY = 4 << 20
 _SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"

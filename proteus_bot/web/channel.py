@@ -53,8 +53,8 @@ class CallerChannel(Channel, ChatKeeper):
 
     needs_access_check = False  # whoever reaches it has the API token, or runs the process
 
-    def __init__(self, store: SessionStore) -> None:
-        self._store = store
+    def __init__(self, store: SessionStore, retention: float | None) -> None:
+        self._store, self._kept_seconds = store, min(retention or KEPT_SECONDS, KEPT_SECONDS)
 
     def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
         if isinstance(outgoing, Card):  # the turn's own reply lists what is pending
@@ -68,7 +68,7 @@ class CallerChannel(Channel, ChatKeeper):
     async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
         message, receipt = part.payload["message"], part.payload["receipt"]
         kept = ChatData(self._store, part.chat).put(
-            MESSAGES + message["id"], to_json(message), KEPT_SECONDS
+            MESSAGES + message["id"], to_json(message), self._kept_seconds
         )
         if receipt:
             await self._settle(part.chat, receipt, message, kept)
@@ -93,7 +93,7 @@ class CallerChannel(Channel, ChatKeeper):
 
     async def _settle(self, chat: Chat, receipt_id: str, outcome: Json, *puts: Put) -> None:
         key, events = receipt_key(receipt_id), to_json([{"type": "done", **outcome}])
-        record = ChatData(self._store, chat).put(key, events, KEPT_SECONDS)
+        record = ChatData(self._store, chat).put(key, events, self._kept_seconds)
         await self._store.write(Writes(puts=[record, *puts], signals=[Signal(key, events)]))
 
 

@@ -15,6 +15,7 @@ from proteus_bot.chat import Chat, User
 from proteus_bot.messaging.cards import Press
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.messaging.entries import ControlAction, Incoming, Origin, Receipt
+from proteus_bot.messaging.headers import escape_headers
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.store import Conflict, Put, SessionStore, Signal, StoreUnavailable, Writes
 from proteus_bot.web.channel import (
@@ -104,7 +105,11 @@ class ChatHandler:
         name = hashlib.sha256(repr((session_id, request_id)).encode()).hexdigest()
         receipt = Receipt(name if request_id else secrets.token_hex(16), streams)
         origin = self._origin(session_id, receipt)
-        entry = Incoming(origin, message.encode(errors="replace").decode(), self._store.clock.now())
+        entry = Incoming(
+            origin,
+            escape_headers(message.encode(errors="replace").decode()),
+            self._store.clock.now(),
+        )
         batch, taken = self._inbox.batch(), None
         batch.post(entry)
         if request_id:

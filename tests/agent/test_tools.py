@@ -156,9 +156,9 @@ async def test_any_result_reaches_the_model_as_bounded_text(value, told):
     ("error", "told"),
     [
         (ToolError("It has shipped."), "It has shipped."),
-        (KeyError("a"), "The tool failed. KeyError: 'a'"),
-        (OSError("https://me:hunter22@db"), "The tool failed. OSError: https://***@db"),
-        (asyncio.CancelledError(), "The tool failed."),
+        (KeyError("a"), "The tool failed with KeyError."),
+        (OSError("https://me:hunter22@db"), "The tool failed with OSError."),
+        (asyncio.CancelledError(), "The tool failed"),
         (OutcomeUnknown(), "The outcome is unknown"),
     ],
 )
@@ -170,7 +170,7 @@ async def test_what_a_tool_raises_goes_back_to_the_model(error, told):
 
 
 async def test_a_tool_cannot_end_the_process():
-    assert "SystemExit" in await result_of(Tool.of(lambda: sys.exit(1), name="f"), "f")
+    assert "The tool failed" in await result_of(Tool.of(lambda: sys.exit(1), name="f"), "f")
 
 
 @pytest.mark.parametrize(("idempotent", "told"), [(False, "is unknown"), (True, "timed out")])
@@ -201,8 +201,9 @@ async def test_a_sync_tool_sends_a_message_through_wait(run_bot):
     assert tester.chat.texts == ["Exporting…", "Exported."]
 
 
-async def test_wait_in_an_async_tool_is_an_error_and_not_a_deadlock():
+async def test_wait_in_an_async_tool_is_an_error_and_not_a_deadlock(caplog):
     async def wrong(ctx: Context) -> None:
         ctx.wait(asyncio.sleep(0))
 
-    assert "only in sync code" in await result_of(wrong)
+    assert "The tool failed" in await result_of(wrong)
+    assert "only in sync code" in caplog.text

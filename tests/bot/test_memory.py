@@ -60,7 +60,7 @@ async def test_a_full_memory_refuses_more_and_still_finds_its_oldest():
     store, chat, user = SQLiteStore(None), Chat(1), User(1)
     await store.open()
     memory, oldest = (
-        Memory(store, Texts()),
+        Memory(store, {}, Texts()),
         {"аллергия": "Аллергию вызывают орехи", "猫": "她有一只猫"},
     )
     for text in (*oldest.values(), *(f"Note {n}" for n in range(MAX_MEMORIES - 2))):

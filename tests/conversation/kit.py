@@ -10,6 +10,7 @@ from proteus_bot.store.base import SavedRecord, SavedSession
 from proteus_bot.testing import FakeModel, calls
 from tests.kit import eventually
 
+STANDING = "poller:telegram", "retention:all"
 REFUND_IS_DONE = Texts().calls_done.format(tools="refund")
 
 
@@ -77,9 +78,9 @@ async def audited(store):
 
 
 async def kept(store):
-    """The sessions and records in the store, but for the poller's."""
+    """The sessions and records in the store, but for the standing ones."""
     entries = [entry async for entry in store.export_all()]
-    sessions = [e for e in entries if isinstance(e, SavedSession) and e.id != "poller:telegram"]
+    sessions = [e for e in entries if isinstance(e, SavedSession) and e.id not in STANDING]
     return sessions + [entry for entry in entries if isinstance(entry, SavedRecord)]
 
 

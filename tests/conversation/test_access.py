@@ -109,11 +109,12 @@ async def test_forget_leaves_nothing_of_the_chat_in_the_store(run, any_store, re
     await ask(tester.telegram.private(2), "find 2")
     assert "ecret" in repr(await kept(any_store))
 
-    assert await ask(chat.topic(5), "/forget") == TEXTS.forgotten
+    assert await ask(chat.topic(5), "/forget") == TEXTS.forgotten_but_audit
     await staff.wait_for(TEXTS.card_withdrawn)
     await settled(any_store)
     left = await kept(any_store)
-    assert [entry for entry in left if re.search("ecret|424242", repr(entry))] == []
+    traces = [repr(entry) for entry in left if re.search("ecret|424242", repr(entry))]
+    assert [trace for trace in traces if "ecret" in trace or "audit" not in trace] == []
     assert "found 2" in repr(left)
 
 

@@ -60,7 +60,10 @@ async def test_zero_means_zero(run, shop, cap, answer):
 async def test_the_overall_cap_binds_owners_too(run, shop):
     tester = await run(shop, costing(9000, 1000), daily_tokens=10_000, owners={1})
     await ask(tester.telegram.private(2), "hello")
-    assert await ask(tester.telegram.private(1), "hello") == TEXTS.bot_budget_spent
+    owner = tester.telegram.private(1)
+    owner.send("hello")
+    await owner.wait_for(TEXTS.bot_budget_spent)
+    assert len(tester.model.requests) == 1
 
 
 async def test_a_cap_met_in_mid_turn_keeps_what_the_tools_did(run):

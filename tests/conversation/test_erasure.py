@@ -91,15 +91,7 @@ async def test_what_came_before_goes_and_what_came_after_stays(
     assert await ask(begun_later, "new again") == "You said: new again"
     tester.chat.send("/forget")
     await tester.telegram.until(lambda: len(erasures) == 2)
-    await eventually(lambda: is_empty(any_store))
-
-
-async def is_empty(store):
-    """But for checksums against redelivery, and marks of spent approvals."""
-    return all(
-        getattr(e, "scope", "") in ("erasures-asked", "approvals") or "sent/" in repr(e)
-        for e in await kept(store)
-    )
+    assert not re.search("new note|again|topic/", await stored(any_store))
 
 
 async def test_a_topic_whose_first_message_is_in_the_same_poll_is_erased(run, shop):
@@ -194,9 +186,9 @@ async def test_a_goal_that_is_raised_meanwhile_is_kept(run, shop, any_store):
     await shop.bot.publish(failed())
     await tester.chat.wait_for("Approve rerun?")
     shop.working.set()
-    await tester.chat.wait_for(TEXTS.forgotten)
+    await tester.chat.wait_for(TEXTS.forgotten_but_audit)
     assert "Started." in (await tester.press("Approve")).text
-    assert (await tester.say("/forget")).text == TEXTS.forgotten
+    assert (await tester.say("/forget")).text == TEXTS.forgotten_but_audit
     assert (ci.ran, await goals_in(any_store)) == (["rerun"], [])
 
 

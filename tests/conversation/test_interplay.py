@@ -30,7 +30,7 @@ async def test_forget_closes_a_card_in_another_topic_quietly(run, shop, any_stor
     there = tester.chat.topic(6)
     card = await card_for(there, 7)
     await settled(any_store)
-    assert await ask(tester.chat.topic(5), "/forget") == TEXTS.forgotten
+    assert await ask(tester.chat.topic(5), "/forget") == TEXTS.forgotten_but_audit
     await settled(any_store)
     assert (there.messages, card.buttons) == ([card], [])
     assert "ERROR" not in caplog.text

@@ -108,7 +108,7 @@ async def test_a_rich_message_is_flattened(start):
         *("```python", "if x:", "    y()", "```"),
         *("a | bc", " | d"),
         *("More", "Hidden", "Old shape", "New shape", "Ann", "x^2"),
-        *("[Location: 52.5, 13.4]", "Here", "[Video, which you cannot see]", "Still read"),
+        *("(Location: 52.5, 13.4)", "Here", "(Video, which you cannot see)", "Still read"),
     ]
 
 

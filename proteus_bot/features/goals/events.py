@@ -15,6 +15,7 @@ from proteus_bot.chat import NOWHERE, Chat, is_person
 from proteus_bot.features.declarations import Reaction
 from proteus_bot.features.facts import Fact
 from proteus_bot.messaging.entries import Origin
+from proteus_bot.nesting import is_nested_deeper
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Charge, OverCap, Post, Posted, SessionStore, Writes
@@ -37,12 +38,9 @@ def _as_stored(data: dict[str, Any]) -> dict[str, Any]:
     if len(encoded) > MAX_DATA_BYTES:
         raise ValueError(f"it is larger than {MAX_DATA_BYTES} bytes as JSON")
     stored: dict[str, Any] = from_json(encoded)
-    level: list[Any] = [stored]
-    for _ in range(MAX_NESTING):
-        values = (v for one in level for v in (one.values() if isinstance(one, dict) else one))
-        if not (level := [value for value in values if isinstance(value, dict | list)]):
-            return stored
-    raise ValueError(f"it is nested more than {MAX_NESTING} deep")
+    if is_nested_deeper(stored, MAX_NESTING):
+        raise ValueError(f"it is nested more than {MAX_NESTING} deep")
+    return stored
 
 
 _Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]

@@ -6,7 +6,6 @@ slow happens there: models are asked in the goal's session, and each subscriber 
 
 import hashlib
 import inspect
-import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -29,6 +28,7 @@ from proteus_bot.features.goals.goal import (
     record_of,
 )
 from proteus_bot.features.goals.world import Update, World, clipped, puts_for, quoted
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData, ChatProcessor, listed_in
 from proteus_bot.redaction import redact
@@ -40,7 +40,7 @@ from proteus_bot.store import Charge, Conflict, Item, Post, Put, Release, Sessio
 
 T = TypeVar("T")
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 SUBSCRIBER_LANE = "subscriber"
 _RAISED = "raised"

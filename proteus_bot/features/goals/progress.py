@@ -1,7 +1,6 @@
 """Carries a goal from attention to its report, with a commit after each stage."""
 
 import contextlib
-import logging
 from dataclasses import dataclass, replace
 
 from proteus_bot.agent.state import RunState
@@ -14,6 +13,7 @@ from proteus_bot.features.goals.execution import GoalExecution, LimitReached
 from proteus_bot.features.goals.goal import GOAL, Ending, Goal, merged_key
 from proteus_bot.features.goals.world import World, clipped
 from proteus_bot.llm import LLMError, Message, StructuredOutputError
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.attached import SessionRecord
 from proteus_bot.messaging.channel import Reply
@@ -30,7 +30,7 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item, Release, SessionStore
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _RESULT_CHARS = 2000
 

@@ -5,7 +5,6 @@ The message and the record's change are one commit, so a reminder fires once.
 
 import contextlib
 import hashlib
-import logging
 import secrets
 from collections import Counter
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from proteus_bot.chat import Chat, User, is_person
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.features.builtin import Service
 from proteus_bot.features.cron import marked_if_late, next_time
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.attached import AttachedSessions, SessionRecord
 from proteus_bot.messaging.channel import Channels, Reply
@@ -31,7 +31,7 @@ from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Conflict, Item, Put, Release, SessionStore, Writes
 from proteus_bot.texts import Texts
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 LANE = "reminder"
 MAX_CHARS = 2000

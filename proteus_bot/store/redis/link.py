@@ -7,7 +7,6 @@ again.
 """
 
 import asyncio
-import logging
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +20,7 @@ import hiredis
 from redis import exceptions
 from redis.asyncio import Connection
 
+from proteus_bot.logs import get_logger
 from proteus_bot.store.base import FORMAT_VERSION, Clock, StoreError, StoreUnavailable
 from proteus_bot.store.common import wrong_format
 from proteus_bot.store.redis import scripts
@@ -28,7 +28,7 @@ from proteus_bot.store.redis.address import Address
 from proteus_bot.store.redis.arguments import Argument
 from proteus_bot.store.redis.scripts import Script
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 RECONNECT_SECONDS = 0.25
 TICKS = 5

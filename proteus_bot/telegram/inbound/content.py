@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from proteus_bot.messaging.entries import Attachment
+from proteus_bot.messaging.headers import escape_headers
 from proteus_bot.telegram.inbound import rich
 from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 
@@ -100,7 +101,7 @@ def _photo(sizes: tuple[FileInfo, ...]) -> Attachment:
 
 
 def _body(message: Message) -> str:
-    lines = [words(message)]
+    lines = [escape_headers(words(message))]
     lines += [
         f"[The words {_quoted(text)} link to {e.url}]" for e, text in message.spans("text_link")
     ]

@@ -1,9 +1,9 @@
 """Messages and their edits: what is said to the bot, commands, strangers and a group's upgrade."""
 
-import logging
 import zlib
 
 from proteus_bot.chat import Chat, User
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.entries import Incoming, Origin
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.sessions.records import DAY
@@ -11,7 +11,7 @@ from proteus_bot.telegram.inbound import content
 from proteus_bot.telegram.inbound.addressing import Command, command_in, is_addressed
 from proteus_bot.telegram.types import Me, Message, Peer
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _ALBUM_SETTLE = 1.0
 _PASTE_SETTLE = 2.0

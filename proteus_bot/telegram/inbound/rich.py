@@ -19,9 +19,9 @@ def flatten(node: Any) -> str:
             box = "[x] " if node.get("is_checked") else "[ ] " if node.get("has_checkbox") else ""
             return f"{flatten(label)} {box}" + lines(blocks).replace("\n", "\n  ")
         case {"latitude": latitude, "longitude": longitude}:
-            return f"[Location: {latitude}, {longitude}]"
+            return f"(Location: {latitude}, {longitude})"
         case {"type": "video" | "animation"}:
-            return lines(["[Video, which you cannot see]", node.get("caption")])
+            return lines(["(Video, which you cannot see)", node.get("caption")])
         case dict():
             text = lines([_field(name, value) for name, value in node.items()])
             target = next((str(node[name]) for name in _TARGET_FIELDS if name in node), "")

@@ -1,8 +1,8 @@
 """Hands each update to the reader of its kind. One that cannot be read holds up no other."""
 
-import logging
 from typing import Any
 
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.store import Conflict, StoreUnavailable
 from proteus_bot.telegram.channel import TelegramChannel
@@ -11,7 +11,7 @@ from proteus_bot.telegram.inbound.others import pass_to_handler
 from proteus_bot.telegram.inbound.presses import PressAnswers, Presses
 from proteus_bot.telegram.types import CallbackQuery, Me, Message, StoppedGeneration
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _ALWAYS_READ = ("message", "edited_message", "callback_query", "stopped_message_generation")
 

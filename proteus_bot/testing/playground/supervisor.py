@@ -1,17 +1,17 @@
 """Keeps the bot's process running, and replaces it when the app's files change."""
 
 import asyncio
-import logging
 import os
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from proteus_bot.logs import get_logger
 from proteus_bot.testing.playground.scene import Scene
 from proteus_bot.testing.telegram.records import Json
 
-log = logging.getLogger(__name__)
+log = get_logger(__name__)
 
 _WATCH_SECONDS = 0.25
 _STOP_SECONDS = 5
