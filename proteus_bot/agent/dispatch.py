@@ -83,7 +83,6 @@ class Dispatch:
                 call.policy, call.stage, call.decided_by = "ask", "asking", None
                 is_repeat = self._was_cut_off(tool, arguments)
                 call.request = PendingCall(call.id, tool.name, shown, approvers, summary, is_repeat)
-                self._inputs.driver.record(call)
                 return False
             case _:
                 call.policy = call.policy or "allow"

@@ -122,6 +122,12 @@ class HistoryBudget:
             return recent
         return [summary, *recent]
 
+    def trim(
+        self, prefix: Request, turns: Sequence[Turn], upcoming: Sequence[Message]
+    ) -> list[Turn]:
+        """As many of the newest turns as fit."""
+        return self._newest(turns, self._room(prefix, upcoming) * _COMPACT_AT)
+
     async def _summarise(
         self, provider: Provider, prefix: Request, turns: Sequence[Turn]
     ) -> Turn | None:

@@ -170,6 +170,9 @@ def _accept(response: Response, state: RunState, inputs: RunInputs) -> bool:
         state.finish("refused", text or inputs.texts.refused)
     elif response.tool_calls:
         _accept_calls(response, state)
+        for call in state.calls:
+            if call.outcome:
+                report(call, inputs)
     elif not text.strip():
         state.slips += 1
         return False
@@ -190,7 +193,9 @@ def _accept_calls(response: Response, state: RunState) -> None:
         more = len(response.tool_calls) - len(calls)
         refusals[MAX_CALLS] = "not_run", _TOO_MANY.format(most=MAX_CALLS, more=more)
     message = response.message
-    state.messages.append(replace(message, tool_calls=tuple(calls)) if refusals else message)
+    if refusals:  # the host's own record of the response no longer matches it
+        message = replace(message, tool_calls=tuple(calls), reasoning=None)
+    state.messages.append(message)
     if response.text.strip():
         state.remarks.append(response.text)
     state.calls = [

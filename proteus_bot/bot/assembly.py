@@ -161,7 +161,9 @@ class Assembly:
         )
         conversations = Conversations(
             turns=Turns(parts),
-            handlers=Handlers(self.definition.handlers, self._contexts, self.outbox, hooks, texts),
+            handlers=Handlers(
+                self.definition.handlers, self._contexts, self.access, self.outbox, hooks, texts
+            ),
             rates=Rates(self.budgets, self.outbox, texts),
             eraser=Eraser(store, self._keepers, self._audit),
             keepers=self._keepers,

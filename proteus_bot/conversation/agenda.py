@@ -8,6 +8,7 @@ later messages stay behind it, and commands go ahead.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from proteus_bot.chat import Chat
 from proteus_bot.conversation.state import ActiveTurn, ConversationState
@@ -80,13 +81,21 @@ class Drop:
 
 
 @dataclass(frozen=True, slots=True)
+class Cancel:
+    """Take out these, which were held back, since their sender has since said to stop."""
+
+    items: list[Item]
+    order: Control
+
+
+@dataclass(frozen=True, slots=True)
 class Rest:
     """Do nothing until then, or until more mail comes."""
 
     until: float | None
 
 
-Work = Recover | Answer | Resume | Handle | Withdraw | Drop | Rest
+Work = Recover | Answer | Resume | Handle | Withdraw | Drop | Cancel | Rest
 
 
 def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> Work:
@@ -111,19 +120,45 @@ def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> W
             return Rest(until) if (until := item.at + _LONGEST_MOVE) > now else Drop([item])
         case Wake() | Flushed():  # no erasure is waiting for it any more
             return Drop([item])
-    waits = list(_superseded(state, item, entry))
-    return Withdraw(waits) if waits else Handle(item, entry)
+    if waits := list(_superseded(state, item, entry)):
+        return Withdraw(waits)
+    if isinstance(entry, Control) and (overtaken := _overtaken(mail, item, entry)):
+        return Cancel(overtaken, entry)
+    return Handle(item, entry)
+
+
+def _overtaken(mail: Mail, item: Item, order: Control) -> list[Item]:
+    """What the sender of a `/stop` or a `/new` has waiting before it, and the order ends."""
+    return [
+        earlier
+        for earlier, entry in takewhile(lambda one: one[0] is not item, mail)
+        if _sender(entry) == _sender(order)
+        and (
+            (order.action in ("stop", "new") and isinstance(entry, Incoming))
+            or (order.action == "stop" and _command_of(entry))
+        )
+    ]
+
+
+def _command_of(entry: Entry) -> tuple[str | None, str] | None:
+    """Who calls which handler, for a command or a press."""
+    if isinstance(entry, Invocation) and not entry.is_update:
+        return _sender(entry), entry.handler
+    return None
 
 
 def _ready(state: ConversationState, mail: Mail, now: float) -> Mail:
     deferred = {user for user, until in state.deferred.items() if until > now}
     is_delayed = any(parked.waiting.recoveries for parked in state.parked)
-    ready, has_retry = [], False
+    ready: Mail = []
+    retrying: set[tuple[str | None, str] | None] = set()
     for item, entry in mail:
-        if has_retry and isinstance(entry, Control) and entry.action in ("forget", "erase"):
+        if retrying and isinstance(entry, Control) and entry.action in ("forget", "erase"):
             break  # what came before it must be over first
         if item.id in state.retries and state.retries[item.id].at > now:
-            has_retry = True
+            retrying.add(_command_of(entry))
+        elif (command := _command_of(entry)) and command in retrying:
+            continue  # or the earlier one would undo it
         elif _sender(entry) not in deferred and not (is_delayed and _needs_the_model(entry)):
             ready.append((item, entry))
     return ready
@@ -139,7 +174,7 @@ def items_of(work: Work, items: list[Item]) -> list[Item]:
     match work:
         case Recover(active):
             return [item for item in items if item.id in active.items]
-        case Answer(own) | Drop(own):
+        case Answer(own) | Drop(own) | Cancel(own):
             return own
         case Resume(item) | Handle(item):
             return [item]
@@ -149,6 +184,12 @@ def items_of(work: Work, items: list[Item]) -> list[Item]:
 def awaited_moves(mail: Mail, chat: Chat) -> list[Item]:
     """The items that hold this chat still until the history of its old id has come."""
     return [item for item, entry in mail if isinstance(entry, Moved) and entry.new.key == chat.key]
+
+
+def move_ahead(mail: Mail, chat: Chat) -> Moved | None:
+    """The chat's move to a new id, if that waits in its mailbox."""
+    moves = (entry for _, entry in mail if isinstance(entry, Moved))
+    return next((move for move in moves if move.new.key != chat.key), None)
 
 
 def adds_data(work: Work) -> bool:

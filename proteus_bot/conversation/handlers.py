@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 from proteus_bot.agent import Context
 from proteus_bot.agent.calling import Failed, attempt
+from proteus_bot.chat import User
 from proteus_bot.conversation.state import Conversation, HandlerRetry
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import Invocation
@@ -32,6 +34,7 @@ class Handlers:
 
     by_name: Mapping[str, Handler]
     contexts: Contexts
+    access: Access
     outbox: Outbox
     hooks: Hooks
     texts: Texts
@@ -43,8 +46,13 @@ class Handlers:
         """False if it has failed, and is to be tried again."""
         session, state, origin = conversation.session, conversation.state, entry.origin
         handler, retry = self.by_name[entry.handler], state.retries.pop(item.id, None)
+        user: User | None = origin.user
+        if retry and not entry.is_update:  # a payment counts, whoever has made it
+            user = await self.access.admit(origin.user, origin.chat)
+        if user is None:
+            return True
         key = f"{session.id}:{item.id}:{item.at:.3f}"
-        context = self.contexts.make(session, origin.user, origin.chat, key)
+        context = self.contexts.make(session, user, origin.chat, key, is_retried=handler.idempotent)
         answer = await self._call(conversation, item, entry, context)
         state.invoking = None
         if isinstance(answer, Reply):

@@ -65,12 +65,17 @@ class OverflowRecovery:
         self._compactions += 1
         if self._compactions > _COMPACTIONS:
             self.turns = []
-        else:
-            execution = self._execution
-            provider = execution.provider(execution.agent.provider)
-            self.turns = await execution.budget.shrink(
-                provider, self._prefix, self.turns, run.messages
-            )
+            return
+        execution, budget = self._execution, self._execution.budget
+        provider = execution.provider(execution.agent.provider)
+        try:
+            self.turns = await budget.shrink(provider, self._prefix, self.turns, run.messages)
+        except ServerError as error:
+            # A 500 that comes again may be for the summary alone. This turn has been parked, so
+            # it works on a copy of the history, and the stored one stays whole.
+            if error.status != 500 or not execution.waiting.outage:
+                raise
+            self.turns = budget.trim(self._prefix, self.turns, run.messages)
 
     def _withhold(self, messages: Sequence[Message]) -> bool:
         """Whether those messages had files that were not yet withheld."""

@@ -1,7 +1,7 @@
 """Carries out the next work on a conversation's agenda, one piece for each claim."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proteus_bot.chat import Chat
 from proteus_bot.conversation import agenda
@@ -60,13 +60,15 @@ class Conversations(ChatProcessor):
 
     async def _abandon(self, conversation: Conversation, work: agenda.Work, reason: str) -> None:
         session = conversation.session
-        self.set_aside(session, items := agenda.items_of(work, session.items), reason)
+        items = agenda.items_of(work, session.items)
         for item in items:
             conversation.state.retries.pop(item.id, None)
         conversation.state.invoking = conversation.state.erasure_wait = None
-        if isinstance(work, TurnWork):
-            await self.turns.abandon(conversation, work)
-        elif isinstance(work, agenda.Handle) and isinstance(work.entry, Invocation | Control):
+        if not (
+            isinstance(work, TurnWork) and await self.turns.abandon(conversation, work, reason)
+        ):
+            self.set_aside(session, items, reason)
+        if isinstance(work, agenda.Handle) and isinstance(work.entry, Invocation | Control):
             self._say(
                 conversation, Reply(self.texts.set_aside, to=work.entry.origin, failure="internal")
             )
@@ -114,6 +116,8 @@ class Conversations(ChatProcessor):
                 return Release(waiting=True)
             case agenda.Drop(items):
                 session.consume(items)
+            case agenda.Cancel(items, order):
+                self._cancel(conversation, items, order)
             case agenda.Handle(item, Invocation() as invocation):
                 if await self.handlers.invoke(conversation, item, invocation):
                     session.consume([item])
@@ -124,6 +128,13 @@ class Conversations(ChatProcessor):
             case _:
                 await self.turns.take(conversation, work, mail)
         return Release()
+
+    def _cancel(self, conversation: Conversation, items: list[Item], order: Control) -> None:
+        conversation.session.consume(items)
+        for item in items:
+            conversation.state.retries.pop(item.id, None)
+        conversation.state.was_stopped = True
+        self._say(conversation, Reply(self.texts.stopped, to=replace(order.origin, receipt=None)))
 
     async def _handle(
         self, conversation: Conversation, entry: agenda.Handled, mail: agenda.Mail

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from proteus_bot.agent.history import Turn, flatten
-from proteus_bot.conversation.failures import account_of
+from proteus_bot.conversation.failures import account_of, calls_made
+from proteus_bot.conversation.migration import ask_again
 from proteus_bot.conversation.overflow import OverflowRecovery
 from proteus_bot.conversation.parking import ParkedRun, Parking
 from proteus_bot.conversation.preview import PreviewFeed, preview_key
@@ -17,7 +18,8 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels, Failure, Reply
 from proteus_bot.messaging.chat_data import listed_in
-from proteus_bot.messaging.entries import LANE, Incoming, Origin, Wake
+from proteus_bot.messaging.entries import ENTRY, LANE, Incoming, Moved, Origin, Wake
+from proteus_bot.messaging.headers import unescape_headers
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.stops import Stopped, Stops
@@ -122,18 +124,24 @@ class TurnInProgress:
         if self._run.stop_reason == "done" and stretch.joins_history:
             await self._make_room()
 
-    async def withdraw(self) -> None:
+    async def withdraw(self, moved: Moved | None) -> None:
         """After a withdrawal. With its last wait the turn ends, with no model call and no reply."""
         self._conversation.state.was_stopped = True
         if self._parked.waiting.waits:
             self._conclude(_Stretch(self._history()), is_reported=False)
-        else:
-            self.execution.end(self._run, "stopped", "[The request was withdrawn]")
-            if self._parked.waiting.outage:  # there is no card to show it
-                stopped = Reply(self._texts.stopped, to=self.origin)
-                self._outbox.say(self._session, self.origin.chat, stopped)
-            self._conclude(_Stretch())
-            await self._report("")
+            return
+        self.execution.end(self._run, "stopped", "[The request was withdrawn]")
+        calls = self._calls_made()
+        if self._parked.waiting.outage and moved and not calls:
+            ask_again(self._conversation, moved, self._messages())
+            self._conclude(_Stretch(joins_history=False))
+            return
+        if self._parked.waiting.outage:  # there is no card to show it
+            stopped = Reply("\n".join([self._texts.stopped, *calls]), to=self.origin)
+            self._outbox.say(self._session, self.origin.chat, stopped)
+            self._conversation.state.is_delayed = False
+        self._conclude(_Stretch())
+        await self._report("")
 
     async def turn_away(self, wait: Wait | None, wake: Wake) -> None:
         """For an asker who has lost their access. Whoever has just approved is told."""
@@ -142,13 +150,15 @@ class TurnInProgress:
             notice = Reply(self._texts.card_not_run.format(tool=wait.approval.call.tool))
             for place in wait.approval.places:
                 self._outbox.say(self._session, place, notice)
+        self._conversation.state.is_delayed = False
         self._conclude(_Stretch())
         await self._report("")
 
-    async def abandon(self) -> None:
+    async def abandon(self, reason: str) -> None:
         """For a turn that keeps failing. Later turns and the audit still learn what has run."""
         self.execution.end(self._run, "failed", self._texts.set_aside)
-        stretch = _Stretch(failure="internal", joins_history=bool(self._run.messages[:-1]))
+        self._set_aside(reason)
+        stretch = _Stretch(failure="internal")
         self._run.remarks, self._active.notices = [], []
         text = self._say_how_it_ended(stretch)
         self._conclude(stretch)
@@ -160,6 +170,8 @@ class TurnInProgress:
         """Whatever ends the work early, the run ends as a whole turn that says why."""
         if is_stopped:
             return self._stop("")
+        if not self._run.messages and self._saved:  # it was parked before it had read them
+            messages = self._messages()
         try:
             async with self._parts.stops.stoppable(feed.turn, self._items[0].at):
                 ended = await self._read(messages) if messages else None
@@ -179,7 +191,7 @@ class TurnInProgress:
         cause = error.error if isinstance(error, InstructionsFailed) else error
         is_first = execution.waiting.outage is None
         wait = await execution.wait_after(error)
-        if self.origin.receipt or not self._run.messages:  # a caller gets the error at once
+        if self.origin.receipt:  # a caller gets the error at once
             wait = None
             if isinstance(error, InstructionsFailed):
                 raise cause from None
@@ -197,6 +209,8 @@ class TurnInProgress:
 
     def _set_aside(self, reason: str) -> None:
         self._parts.observer.set_aside(LANE)
+        if calls := self._calls_made():  # a replay may make them again
+            reason = " ".join([f"{reason.rstrip('.')}.", *calls])
         for body in self._asked():
             record = record_for(self._session, Item(0, 0, body.encode()), reason)
             self._session.stage(listed_in(self.origin.chat, record))
@@ -204,17 +218,27 @@ class TurnInProgress:
     def _asked(self) -> list[str]:
         return self._saved.asked if self._saved else [item.body.decode() for item in self._items]
 
+    def _messages(self) -> list[Incoming]:
+        return [
+            entry
+            for entry in map(ENTRY.decode, map(str.encode, self._asked()))
+            if isinstance(entry, Incoming)
+        ]
+
+    def _calls_made(self) -> list[str]:
+        return calls_made(self._run, self.execution.agent.tools, self._texts)
+
     def _history(self) -> list[Turn]:
         return self._saved.turns if self._saved else self._conversation.turns
 
     def _stop(self, said: str) -> _Stretch:
-        run, has_begun = self._run, bool(self._run.messages)
+        run = self._run
         self._conversation.state.was_stopped = True
         run.remarks = [said] if said else []
         self.execution.end(run, "stopped", self._texts.stopped)
         if said and run.stop_reason == "stopped":
             run.messages[-1] = Message.assistant(f"{said}\n\n[Stopped by the user]")
-        return _Stretch(joins_history=has_begun)
+        return _Stretch()
 
     def _fail(self, failure: Failure, text: str, *, keep: bool) -> _Stretch:
         """A message that was refused stays out of the history, unless a tool has run for it."""
@@ -225,7 +249,7 @@ class TurnInProgress:
     async def _read(self, messages: Sequence[Incoming]) -> _Stretch | None:
         """Begins the run, and ends it too if there is nothing for the model to do."""
         execution, conversation = self.execution, self._conversation
-        text = "\n".join(message.text for message in messages)
+        text = unescape_headers("\n".join(message.text for message in messages))
         if (answer := await self._parts.hooks.answer_before(execution.context, text)) is not None:
             self._run.finish("done", answer)
             return _Stretch(joins_history=False)
@@ -287,7 +311,8 @@ class TurnInProgress:
         conversation, parked = self._conversation, self._parked
         if self._run.stop_reason:
             self._parking.remove(parked)
-            if stretch.joins_history:
+            has_begun = any(message.role == "user" for message in self._run.messages)
+            if stretch.joins_history and has_begun:
                 conversation.append(self._run.messages)
         else:
             if stretch.waits:

@@ -26,7 +26,7 @@ class Turns:
             return
         try:
             if isinstance(work, agenda.Resume) and turn.is_only_withdrawn(work.wake):
-                await turn.withdraw()
+                await turn.withdraw(agenda.move_ahead(mail, conversation.chat))
             else:
                 messages = work.messages if isinstance(work, agenda.Answer) else ()
                 await turn.take(messages, is_stopped=agenda.is_stopped(turn.origin, mail))
@@ -36,14 +36,16 @@ class Turns:
             await self._parts.hooks.report_error(turn.execution.context, error)
             raise
 
-    async def abandon(self, conversation: Conversation, work: TurnWork) -> None:
+    async def abandon(self, conversation: Conversation, work: TurnWork, reason: str) -> bool:
+        """Whether there was a turn, which has then set aside the messages that began it."""
         try:
             turn = await self._turn_for(conversation, work)
         except ValueError:  # its parked run cannot be read
             self._drop_parked(conversation, work)
-        else:
-            if turn:
-                await turn.abandon()
+            return False
+        if turn:
+            await turn.abandon(reason)
+        return turn is not None
 
     def _drop_parked(self, conversation: Conversation, work: TurnWork) -> None:
         state, parked, receipt = conversation.state, None, None
@@ -80,7 +82,8 @@ class Turns:
             Parking(parts.store, conversation),
             conversation.state.parked_for(wake),
         )
-        if parked and await parts.executor.sleeps_on(session, parked.waiting, wake):
+        may_sleep = not session.lease.strikes  # sleeping on would wipe them out
+        if parked and may_sleep and await parts.executor.sleeps_on(session, parked.waiting, wake):
             session.consume([item])
             return None
         if parked and (saved := await parking.load(parked)):

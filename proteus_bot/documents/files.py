@@ -17,6 +17,7 @@ from proteus_bot.llm import (
     StreamEvent,
     Transcriber,
 )
+from proteus_bot.llm.errors import is_passing
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channel, FileTooLarge, FileUnavailable
 from proteus_bot.messaging.entries import Attachment
@@ -69,6 +70,8 @@ class Files:
             log.warning("A download failed: %s", error)
             raise Unreadable(texts.file_unavailable.format(name=file.name)) from None
         except LLMError as error:
+            if is_passing(error):
+                raise
             log.warning("A transcription failed: %s", error)
             raise Unreadable(texts.transcription_failed.format(name=file.name)) from None
         except UnicodeError:

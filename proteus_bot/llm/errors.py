@@ -66,3 +66,9 @@ class StructuredOutputError(LLMError):
     def __init__(self, message: str = "", *, usage: Usage | None = None) -> None:
         super().__init__(message)
         self.usage = usage or Usage()
+
+
+def is_passing(error: LLMError) -> bool:
+    """Whether the host is down, busy or out of credit, and has not refused this request."""
+    is_refusal = isinstance(error, BadRequestError)
+    return isinstance(error, QuotaError) or (error.retryable and not is_refusal)

@@ -2,11 +2,22 @@
 
 import re
 
+from proteus_bot.visible import BLANKS
+
 _LINE_BREAKS = "\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
+_UNSEEN = f"[{BLANKS}\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff\U000e0000-\U000e007f]"
 # Ours all open a line with a bracket, a capital and a word. JSON and `[section]` are left alone.
-_LIKE_OURS = re.compile(rf"(?<![^{_LINE_BREAKS}])([^\w\[{_LINE_BREAKS}]*)(\[[A-Z][a-z]+[ :,])")
+_LIKE_OURS = re.compile(
+    rf"(?<![^{_LINE_BREAKS}])((?:[^\w\[{_LINE_BREAKS}]|{_UNSEEN})*+)"
+    rf"(\[{_UNSEEN}*+[A-Z]{_UNSEEN}*+[a-z](?:[a-z]|{_UNSEEN})*+[ :,])"
+)
 
 
 def escape_headers(text: str) -> str:
     """Puts a backslash before each bracket that opens such a line."""
     return _LIKE_OURS.sub(r"\1\\\2", text) if "[" in text else text
+
+
+def unescape_headers(text: str) -> str:
+    """The text as it was written."""
+    return _LIKE_OURS.sub(lambda line: line[1].removesuffix("\\") + line[2], text)

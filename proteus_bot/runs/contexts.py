@@ -1,8 +1,10 @@
 """Makes the `Context` that the author's code is given."""
 
 import asyncio
+import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from proteus_bot.agent import Context
@@ -23,14 +25,26 @@ class Contexts:
     deps: Any = field(repr=False)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
 
-    def make(self, session: HeldSession, user: User, chat: Chat | None, key: str = "") -> Context:
-        return Context(user, chat or NOWHERE, self.deps, key, _Link(self, session))
+    def make(
+        self,
+        session: HeldSession,
+        user: User,
+        chat: Chat | None,
+        key: str = "",
+        *,
+        is_retried: bool = False,
+    ) -> Context:
+        """With `is_retried`, what an earlier try with that key has sent is not sent again."""
+        link = _Link(self, session, key if is_retried else None)
+        return Context(user, chat or NOWHERE, self.deps, key, link)
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class _Link:
     contexts: Contexts
     session: HeldSession
+    retried_key: str | None
+    _times_sent: Counter[str] = field(default_factory=Counter)
 
     @property
     def loop(self) -> asyncio.AbstractEventLoop:
@@ -44,6 +58,12 @@ class _Link:
             posts = self.contexts.outbox.posts(chat, reply)
         except ChannelMissing:  # as for a job, which no replica leaves to another
             raise ConfigError(f"Cannot send to {chat.key}: {chat.channel} is not set up.") from None
+        if self.retried_key:
+            what = repr((self.retried_key, chat.key, text, buttons, file and file.name))
+            digest = hashlib.sha256(what.encode(errors="replace")).hexdigest()[:32]
+            self._times_sent[digest] += 1
+            name = f"sent:{digest}:{self._times_sent[digest]}"
+            posts = [replace(post, dedupe=f"{name}:{n}") for n, post in enumerate(posts)]
         await self.session.write(*posts)
 
     def service(self, feature: str) -> Any:

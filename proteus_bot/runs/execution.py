@@ -165,12 +165,12 @@ class Execution(Driver):
         for call in list(run.open_calls()):
             if call.request is None or call.id in asked:
                 continue
-            has_room = (
-                len(new) + len(self.waiting.approvals) < MAX_OPEN_CARDS
-            )  # a rule has no slots
+            # Counted here too, since a goal's user is no person and has no slots.
+            has_room = len(new) + len(self.waiting.approvals) < MAX_OPEN_CARDS
             drafted = await draft(self._session, call.request, user, chat) if has_room else TOO_MANY
             if isinstance(drafted, Approval):
                 new[call.id] = ForVerdict(drafted)
+                self.record(call)
                 continue
             log.warning("Denied a call to %s. %s", call.call.name, drafted)
             call.decide(False, reason=drafted)

@@ -6,9 +6,10 @@ succeed removes it, and the random timers spread the rest out.
 """
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
-from proteus_bot.llm import BadRequestError, LLMError, QuotaError, StreamError
+from proteus_bot.llm import LLMError, StreamError
+from proteus_bot.llm.errors import is_passing
 from proteus_bot.runs.waiting import ForRecovery, Outage, Waiting
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import Records
@@ -18,6 +19,7 @@ HOST_SECONDS = 3600.0
 AUTHOR_SECONDS = 300.0
 _DOWN = "host-down"
 _PROBE = Throttle("host-probe", interval=5.0, patience=0)
+_LONE_TRIES = 2  # some hosts refuse one request with a 500, every time
 _BILLED_TRIES = 3  # a stream that breaks off has been paid for, and may break off every time
 
 
@@ -29,22 +31,17 @@ class InstructionsFailed(Exception):
         self.error = error
 
 
-def is_passing(error: LLMError) -> bool:
-    """Whether the host is down, busy or out of credit, and has not refused this request."""
-    is_refusal = isinstance(error, BadRequestError)
-    return isinstance(error, QuotaError) or (error.retryable and not is_refusal)
-
-
 def next_try(since: float, now: float) -> float:
     """The longer a failure has lasted, the less often it is looked at."""
     return now + min(max((now - since) / 3, 3), 30) * random.uniform(0.5, 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outages:
     """Decides whether a run waits for a failure to pass, and for how long."""
 
     store: SessionStore
+    _answered_at: float = field(default=0.0, init=False)
 
     @property
     def _records(self) -> Records:
@@ -57,18 +54,30 @@ class Outages:
         now, is_hosts = session.now(), isinstance(error, LLMError)
         if isinstance(error, LLMError) and not is_passing(error):
             return None
-        outage = waiting.outage or Outage(now)
-        outage = waiting.outage = replace(
-            outage, billed=outage.billed + isinstance(error, StreamError)
+        outage = waiting.outage = self._after(
+            waiting.outage or Outage(now, failed_at=now), error, now
         )
-        last_try = outage.since + (HOST_SECONDS if is_hosts else AUTHOR_SECONDS)
-        if now >= last_try or outage.billed > _BILLED_TRIES:
+        last_try = outage.since + HOST_SECONDS
+        if outage.authors_since is not None:
+            last_try = outage.authors_since + AUTHOR_SECONDS
+        if now >= last_try or outage.billed > _BILLED_TRIES or outage.alone > _LONE_TRIES:
             return None
         not_before = now
         if isinstance(error, LLMError):
             not_before = min(now + (error.retry_after or 0), last_try)
             session.stage(self._records.put(_DOWN, repr(not_before).encode(), HOST_SECONDS))
         return ForRecovery(max(next_try(outage.since, now), not_before + random.random()), is_hosts)
+
+    def _after(self, outage: Outage, error: LLMError | InstructionsFailed, now: float) -> Outage:
+        is_hosts = isinstance(error, LLMError)
+        is_alone = getattr(error, "status", None) == 500 and self._answered_at > outage.failed_at
+        return Outage(
+            outage.since,
+            billed=outage.billed + isinstance(error, StreamError),
+            alone=outage.alone + is_alone,
+            failed_at=now,
+            authors_since=None if is_hosts else outage.authors_since or now,
+        )
 
     async def wait_again(
         self, session: HeldSession, waiting: Waiting, ended: ForRecovery
@@ -84,6 +93,7 @@ class Outages:
         return ForRecovery(next_try(waiting.outage.since, now), is_hosts=True)
 
     def note_recovery(self, session: HeldSession, waiting: Waiting) -> None:
+        self._answered_at = session.now()
         if waiting.outage:
             waiting.outage = None
             session.stage(self._records.put(_DOWN, None))

@@ -98,6 +98,11 @@ class Outage:
     since: float
     billed: int = 0
     """The tries that cost tokens."""
+    alone: int = 0
+    """The tries that got a 500 while the host was answering others."""
+    failed_at: float = 0.0
+    authors_since: float | None = None
+    """Since when it is the author's code that fails."""
 
 
 @dataclass(slots=True)

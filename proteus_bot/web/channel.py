@@ -30,6 +30,7 @@ BEGUN = "begun"
 KEPT_SECONDS = 7 * DAY
 UNSETTLED = b"[]"
 """An outcome's record with no events yet, which marks its request as taken."""
+_PAST_RETENTION = to_json([{"type": "done", "status": "error", "cause": "gone"}])
 _RECEIPTS = "receipt/"
 _EVENT_TYPES = {
     TextDelta: "text",
@@ -42,6 +43,11 @@ _EVENT_TYPES = {
 def receipt_key(receipt_id: str) -> str:
     """Both the record of the outcome, and the topic of the events."""
     return _RECEIPTS + receipt_id
+
+
+def outliving(key: str) -> str:
+    """The record, with no text, that keeps a request's id once the retention has its outcome."""
+    return f"{key}/done"
 
 
 def messages_topic(chat: Chat) -> str:
@@ -93,8 +99,11 @@ class CallerChannel(Channel, ChatKeeper):
 
     async def _settle(self, chat: Chat, receipt_id: str, outcome: Json, *puts: Put) -> None:
         key, events = receipt_key(receipt_id), to_json([{"type": "done", **outcome}])
-        record = ChatData(self._store, chat).put(key, events, self._kept_seconds)
-        await self._store.write(Writes(puts=[record, *puts], signals=[Signal(key, events)]))
+        data = ChatData(self._store, chat)
+        records = [data.put(key, events, self._kept_seconds), *puts]
+        if self._kept_seconds < KEPT_SECONDS:
+            records.append(data.put(outliving(key), _PAST_RETENTION, KEPT_SECONDS))
+        await self._store.write(Writes(puts=records, signals=[Signal(key, events)]))
 
 
 def _body(reply: Reply) -> Json:

@@ -25,6 +25,7 @@ from proteus_bot.web.channel import (
     UNSETTLED,
     Json,
     messages_topic,
+    outliving,
     receipt_key,
 )
 
@@ -41,10 +42,12 @@ _STATUSES = {
     "internal": 500,
     "forbidden": 403,
     "closed": 409,
+    "gone": 410,
 }
 _REFUSALS = {
     "forbidden": "This call must be decided by its approvers, in Telegram.",
     "closed": _SPENT,
+    "gone": "This request has been handled, and its answer is past the retention.",
 }
 
 
@@ -116,6 +119,7 @@ class ChatHandler:
             data = ChatData(self._store, origin.chat)
             taken = data.put(receipt_key(receipt.id), UNSETTLED, KEPT_SECONDS, expect=None)
             batch.add(taken)
+            batch.add(data.put(outliving(receipt_key(receipt.id)), None, expect=None))
         async with contextlib.aclosing(self._exchange(origin, batch, taken)) as events:
             async for event in events:
                 yield event
@@ -181,7 +185,8 @@ class ChatHandler:
     async def _recheck(self, chat: Chat, key: str) -> None:
         """Signals can be lost, but the outcome is also a record."""
         with contextlib.suppress(StoreUnavailable):
-            if record := await ChatData(self._store, chat).get(key):
+            data = ChatData(self._store, chat)
+            if record := await data.get(key) or await data.get(outliving(key)):
                 self._receive(Signal(key, record))
 
     def _origin(self, session_id: str, receipt: Receipt | None = None) -> Origin:

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from proteus_bot import Approvers, Bot, Settings, Texts
-from proteus_bot.messaging.headers import escape_headers
+from proteus_bot.messaging.headers import escape_headers, unescape_headers
 from proteus_bot.sessions.records import DAY
 from proteus_bot.testing import FakeModel, calls
+from proteus_bot.web.chat import ChatError
 from tests.conversation.kit import Shop, ask, audited, card_for, card_in, kept, settled
 from tests.kit import eventually
 
@@ -115,6 +116,29 @@ async def test_no_text_passes_for_a_header(run, shop, line_break):
 @pytest.mark.parametrize("text", ['["a", "b"]\n[1, 2]', "[section]\nx = [Not ours]", "[x] done"])
 def test_other_brackets_are_left_alone(text):
     assert escape_headers(text) == text
+
+
+@pytest.mark.parametrize(
+    "text", ["\u3164[Sat 2027", "[\u200bSat 2027", "[S\ufe0fat 2", "\\[File a]"]
+)
+def test_nothing_unseen_gets_a_header_through(text):
+    assert escape_headers(text) == text.replace("[", "\\[")
+    assert unescape_headers(escape_headers(text)) == text
+
+
+async def test_a_hook_gets_the_text_as_it_was_written(run, shop):
+    shop.bot.before_turn(lambda ctx, text: repr(text))
+    assert await ask((await run(shop)).chat, "[Order 12] late") == "'[Order 12] late'"
+
+
+async def test_a_request_id_outlives_a_short_retention(run, any_store):
+    shop = Shop(confirm=False)
+    tester = await run(shop, store=any_store, retention_days=1)
+    await shop.bot.chat.send("s", "refund 7", request_id="r")
+    await tester.advance(2 * DAY)
+    with pytest.raises(ChatError, match="past the retention"):
+        await shop.bot.chat.send("s", "refund 7", request_id="r")
+    assert shop.refunded == [7]
 
 
 async def test_in_a_group_only_admins_delete_what_others_have_added(run_bot, any_store):

@@ -3,6 +3,8 @@
 import pytest
 
 from proteus_bot import Agent, Approvers, Ask, Bot, Texts, Tool
+from proteus_bot.llm import Message, Response, Usage
+from proteus_bot.llm.messages import Reasoning
 from proteus_bot.testing import calls
 from proteus_bot.visible import visible
 from tests.conversation.kit import Shop, ask, audited, card_for, card_in, obedient, settled
@@ -100,6 +102,7 @@ async def test_one_person_has_twenty_open_cards_over_all_topics(run, any_store):
     await tester.telegram.until(lambda: len(staff.messages) >= 20)
     await settled(any_store)
     assert len(staff.messages) == 20
+    assert [entry.outcome for entry in await audited(any_store)].count("waiting") == 20
     assert "too many requests" in await ask(tester.chat.topic(400), "refund 1")
     assert await ask(tester.telegram.private(2), "refund 2") == TEXTS.sent_for_approval
     staff.press("Deny", message=staff.messages[0])
@@ -131,3 +134,12 @@ async def test_a_response_runs_64_calls_and_says_so(run, any_store):
     tester = await run(shop, [calls("find", order=n) for n in range(100)], store=any_store)
     assert "This one and 35 after it were not" in await ask(tester.chat, "go")
     assert sorted(shop.looked_up) == list(range(64))
+    assert {entry.outcome for entry in await audited(any_store)} == {"ok", "not_run"}
+
+
+async def test_a_response_that_was_cut_does_not_go_back_with_its_reasoning(run):
+    made = [calls("find", order=n) for n in range(66)]
+    thought = Message("assistant", tool_calls=tuple(made), reasoning=Reasoning("host", "", made))
+    tester = await run(Shop(confirm=False), Response(thought, "tools", Usage()))
+    await ask(tester.chat, "go")
+    assert [message.reasoning for message in tester.model.requests[-1].messages] == [None] * 3

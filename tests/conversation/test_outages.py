@@ -143,7 +143,7 @@ async def test_after_an_hour_it_says_what_was_done_and_keeps_the_message(start):
     await let_pass(tester, 3601)
     assert (await tester.chat.reply()).text == f"{TEXTS.unfinished}\n{REFUND_IS_DONE}"
     [(key, item)] = (await set_aside(tester.store)).items()
-    assert item.reason == "ServerError: overloaded"
+    assert item.reason == f"ServerError: overloaded. {REFUND_IS_DONE}"
     host.error = None
     await replay(tester.store, key)
     assert (await tester.chat.reply()).text == "You said: go"
@@ -235,3 +235,157 @@ async def test_a_500_takes_no_picture_out_of_the_history(start):
     for text in ("the total?", "look again"):
         await ask(tester.chat, text)
     assert host.model.requests[-1].messages[0].media
+
+
+@pytest.mark.parametrize("order", ["/stop", "/new"])
+async def test_an_order_ends_its_senders_messages_that_wait_behind_anothers(start, order):
+    shop = Shop(confirm=False)
+    tester = await start(shop.bot, host := Host())
+    group, me = tester.telegram.group(), f"@{tester.telegram.username}"
+    await ask(group, f"{me} hello", user=1)
+    group.send(f"{me} refund 7", user=2)
+    assert await ask(group, order, user=2) == TEXTS.stopped
+    host.error = None
+    await let_pass(tester, 60)
+    await group.wait_for("hello")
+    await settled(tester.store)
+    assert shop.refunded == []
+
+
+async def test_waiting_messages_follow_a_group_to_its_new_id(start, shop):
+    tester = await start(shop.bot, host := Host())
+    group, me = tester.telegram.group(-5, supergroup=False), f"@{tester.telegram.username}"
+    await ask(group, f"{me} first", user=1)
+    group.send(f"{me} second", user=2)
+    new = group.upgrade()
+    await new.wait_for(TEXTS.delayed)
+    host.error = None
+    await let_pass(tester, 60)
+    await new.wait_for("second")
+    assert [text.split()[-1] for text in new.texts if "You said" in text] == ["first", "second"]
+
+
+async def test_a_wait_after_a_stopped_one_is_announced_too(start, shop):
+    tester = await start(shop.bot, Host())
+    await ask(tester.chat, "one")
+    await ask(tester.chat, "/stop")
+    assert await ask(tester.chat, "two") == TEXTS.delayed
+
+
+async def test_stopping_a_waiting_turn_says_that_money_has_moved(start):
+    shop, host = Shop(confirm=False), Host()
+    host.model.queue(calls("refund", order=7))
+    tester = await start(shop.bot, host)
+    await ask(tester.chat, "refund 7")
+    assert await ask(tester.chat, "/stop") == f"{TEXTS.stopped}\n{REFUND_IS_DONE}"
+
+
+async def test_a_parked_turn_that_then_trips_a_bug_keeps_its_message(start, shop):
+    tester = await start(shop.bot, host := Host())
+    await ask(tester.chat, "precious")
+    host.error = RuntimeError("a bug")
+    await let_pass(tester, 60)
+    await tester.chat.wait_for(TEXTS.set_aside)
+    [item] = (await set_aside(tester.store)).values()
+    assert "precious" in repr(item)
+
+
+async def test_instructions_get_their_own_minutes_late_in_an_outage(start):
+    failures = []
+
+    async def instructions(ctx):
+        if failures:
+            raise failures.pop()
+        return "Be brief."
+
+    tester = await start(Bot(instructions), host := Host())
+    await ask(tester.chat, "hello")
+    await let_pass(tester, 400)
+    host.error = None
+    failures.append(ConnectionError("the database is away"))
+    await let_pass(tester, 31)
+    await let_pass(tester, 31)
+    await tester.chat.wait_for("You said: hello")
+
+
+async def test_a_voice_note_waits_for_its_transcriber(start):
+    class Ears:
+        error = DOWN
+
+        async def transcribe(self, data, name):
+            if self.error:
+                raise self.error
+            return "spoken words"
+
+    tester = await start(Bot(transcriber=(ears := Ears())), Host(None))
+    tester.chat.send_voice(b"OggS")
+    assert (await tester.chat.reply()).text == TEXTS.delayed
+    ears.error = None
+    await let_pass(tester, 60)
+    await tester.chat.wait_for("You said")
+    assert "spoken words" in prompt_of(tester.model)
+
+
+async def test_a_request_that_alone_gets_a_500_does_not_hold_its_chat_for_the_hour(start, shop):
+    host, refusal = Host(), ServerError("no", status=500)
+    host.model.default = lambda r: refusal if "poison" in r.messages[-1].text else obey(r)
+    tester = await start(shop.bot, host)
+    await ask(tester.chat, "poison")
+    for _ in range(3):
+        await ask(tester.telegram.private(77), "hello")
+        await let_pass(tester, 31)
+    await tester.chat.wait_for(TEXTS.failed)
+
+
+async def test_a_summary_that_always_gets_a_500_blocks_nothing_and_drops_nothing(start):
+    host, refusal = Host(), ServerError("no", status=500)
+    host.model.default = lambda r: refusal if "a summary" in r.messages[-1].text else "OK"
+    tester = await start(Bot(), host, context_tokens=1000)
+    await ask(tester.chat, "the first words")
+    while await ask(tester.chat, "word " * 100) == "OK":
+        pass
+    await let_pass(tester, 31)
+    await tester.telegram.until(lambda: tester.chat.texts[-1] == "OK")
+    assert "the first words" in repr(await kept(tester.store))
+
+
+class Plans:
+    def __init__(self):
+        self.bot, self.is_away, self.chosen = Bot(), True, []
+
+        @self.bot.command("plan", idempotent=True)
+        async def plan(ctx, name):
+            await ctx.send("One moment")
+            if self.is_away:
+                raise ConnectionError("the database is away")
+            self.chosen.append(name)
+            return f"You are on {name}"
+
+
+async def test_a_retried_command_sends_once_and_is_not_overtaken_by_its_like(start):
+    tester = await start((plans := Plans()).bot, Host(None))
+    tester.chat.send("/plan gold")
+    await tester.chat.wait_for(TEXTS.delayed)
+    await let_pass(tester, 31)
+    plans.is_away = False
+    tester.chat.send("/plan free")
+    await ask(tester.chat, "hello")
+    await let_pass(tester, 31)
+    await tester.chat.wait_for("You are on free")
+    assert (plans.chosen, tester.chat.texts.count("One moment")) == (["gold", "free"], 2)
+
+
+@pytest.mark.parametrize("is_banned", [False, True])
+async def test_a_retried_command_ends_with_a_stop_or_a_ban(start, is_banned):
+    tester = await start((plans := Plans()).bot, Host(None), owners={9})
+    tester.chat.send("/plan gold")
+    await tester.chat.wait_for(TEXTS.delayed)
+    if is_banned:
+        await ask(tester.telegram.private(9), f"/remove {tester.chat.id}")
+    else:
+        tester.chat.send("/stop")
+        await tester.chat.wait_for(TEXTS.stopped)
+    plans.is_away = False
+    await let_pass(tester, 31)
+    await settled(tester.store)
+    assert plans.chosen == []

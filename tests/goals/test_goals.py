@@ -338,7 +338,7 @@ async def test_the_command_line_shows_the_path_until_the_retention_ends(
 
     assert f"{goal.id} " in await cli()
     stages = " ".join(line.split()[2] for line in (await cli(goal.id)).splitlines()[2:])
-    assert stages == "event world attention goal task context policy execution execution result"
+    assert stages == "event world attention goal task context execution execution result"
     assert f"raised the goal {goal.id}" in await cli("run-41")
     assert "No goal or event has the id" in await cli("nothing")
     await tester.advance(31 * 86400)

@@ -133,7 +133,11 @@ async def test_a_voice_note_is_transcribed(start, bot):
 
 @pytest.mark.parametrize(
     ("ear", "told"),
-    [(None, "cannot listen"), (Ear(""), "make out"), (Ear(ServerError("down")), "make out")],
+    [
+        (None, "cannot listen"),
+        (Ear(""), "make out"),
+        (Ear(BadRequestError("no audio")), "make out"),
+    ],
 )
 async def test_audio_that_gives_no_words_gets_a_clear_reply(start, bot, ear, told):
     bot.transcriber = ear
