@@ -33,7 +33,11 @@ from proteus_bot.redaction import keep_secret
 log = get_logger(__name__)
 
 _OWN_PREFIXES = ("telegram_", "llm_", "redis_", "webhook_")
-_OPEN_BOT_CAPS = {"user_daily_tokens": 500_000, "user_turns_per_minute": 20}
+_OPEN_BOT_CAPS = {
+    "user_daily_tokens": 500_000,
+    "daily_tokens": 50_000_000,
+    "user_turns_per_minute": 20,
+}
 
 
 def variable_of(field: str) -> str:

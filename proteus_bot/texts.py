@@ -81,6 +81,9 @@ class Texts:
 
     # Files
     file_too_large: str = "{name} is larger than the {megabytes} MB that I can take."
+    files_too_large: str = (
+        "I can read {megabytes} MB of files at once, so I have left some out. Send those again."
+    )
     file_unavailable: str = "I could not download {name}. Please send it again."
     file_unreadable: str = "I cannot read {name}. Send a picture, a PDF, or text saved as UTF-8."
     no_transcription: str = "I cannot listen to audio here. Please write instead."

@@ -30,6 +30,8 @@ _KEEP = 0.25
 _SUMMARY_SHARE = 0.1
 _TOKENS = attrgetter("tokens")
 _TELLING_SAMPLE = 500  # below this many tokens, a host's fixed overhead drowns the ratio
+_LEAST_RESULT = 50  # tokens, so that the model still learns how each call ended
+_CUT = "\n[Cut here: there is no room for the rest]"
 _SUMMARY_HEADING = "[Summary of the earlier conversation]\n"
 _SUMMARISE = (
     "[Write a summary of this conversation, in at most {words} words, to stand in for it from now "
@@ -51,6 +53,25 @@ def flatten(turns: Iterable[Turn]) -> list[Message]:
     return list(chain.from_iterable(turns))
 
 
+def _level(sizes: Sequence[int], room: float) -> float:
+    """The limit on each size that brings their sum down to `room`."""
+    for left, size in zip(range(len(sizes), 0, -1), sorted(sizes), strict=True):
+        if size * left > room:
+            return room / left
+        room -= size
+    return room
+
+
+def _cut(message: Message, tokens: float) -> Message:
+    results = []
+    for result in message.results:
+        if (size := text_tokens(result.text)) > tokens:
+            kept = int(len(result.text) * (tokens - text_tokens(_CUT) - 1) / size)
+            result = replace(result, text=result.text[:kept] + _CUT)
+        results.append(result)
+    return replace(message, results=tuple(results)) if results else message
+
+
 @dataclass(slots=True)
 class HistoryBudget:
     """The room that a prompt may take, and the compaction that keeps a history within it.
@@ -65,6 +86,11 @@ class HistoryBudget:
     def observe(self, estimated: int, reported: int) -> None:
         if estimated >= _TELLING_SAMPLE and reported:
             self.scale = min(max(reported / estimated, 0.7), 3.0)
+
+    @property
+    def most(self) -> float:
+        """The largest estimate that `admit` can take."""
+        return self.tokens / min(self.scale, 1)
 
     def size(self, prefix: Request, messages: Iterable[Message]) -> int:
         return round((request_tokens(prefix) + message_tokens(messages)) * self.scale)
@@ -81,6 +107,14 @@ class HistoryBudget:
                 f"The message (about {message_tokens(messages)} tokens) with the instructions and "
                 f"tools ({request_tokens(prefix)}) exceeds PROTEUS_CONTEXT_TOKENS ({self.tokens})."
             )
+
+    def cut_results(self, request: Request) -> Request:
+        """The request within the budget, by cutting its longest tool results to one length."""
+        if (excess := request_tokens(request) - self.tokens / self.scale) <= 0:
+            return request
+        sizes = [text_tokens(r.text) for message in request.messages for r in message.results]
+        longest = max(_level(sizes, sum(sizes) - excess), _LEAST_RESULT)
+        return replace(request, messages=[_cut(message, longest) for message in request.messages])
 
     def is_nearly_full(self, prefix: Request, turns: Sequence[Turn]) -> bool:
         return self._tokens_in(turns) > self._room(prefix, ()) * _COMPACT_AT

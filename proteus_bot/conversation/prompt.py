@@ -5,14 +5,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from proteus_bot.documents.files import Files, Unreadable
+from proteus_bot.documents.files import AudioMeter, Files, Unreadable
 from proteus_bot.llm import ContextOverflowError, Media, Message
+from proteus_bot.llm.messages import text_tokens
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Attachment, Incoming
 
 _PENDING_CHARS = 300
 _PENDING_NOTES = 20  # in a group, everyone's open cards add up
-_MOST_CHARS = 20_000_000  # bounds the memory that a queue of large documents can take
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,51 +24,59 @@ class Prompt:
 
 
 async def compose(
-    messages: Sequence[Incoming], pending: Sequence[Approval], files: Files
+    messages: Sequence[Incoming],
+    pending: Sequence[Approval],
+    files: Files,
+    meter: AudioMeter,
+    room: float,
 ) -> Prompt:
-    draft = _Draft()
+    """Raises `ContextOverflowError` as soon as it has read more than `room` tokens."""
+    draft = _Draft(files, meter, room)
     heading, continues = "", False
     for message in messages:
         if not continues and heading != (heading := _heading(message)):
             draft.lines.append(heading)
         continues = bool(message.settle)
         for attachment in message.attachments:
-            await draft.attach(files, message.origin.chat.channel, attachment)
+            await draft.attach(message.origin.chat.channel, attachment)
         if message.text:
             draft.add(message.text)
     text = "\n".join([*draft.lines, *map(_pending_note, pending[-_PENDING_NOTES:])])
     problems = list(dict.fromkeys(draft.problems))
-    return Prompt(Message.user(text, *draft.media), problems, not (draft.length or draft.media))
+    return Prompt(Message.user(text, *draft.media), problems, draft.is_empty)
 
 
 @dataclass(slots=True)
 class _Draft:
+    files: Files
+    meter: AudioMeter
+    room: float
     lines: list[str] = field(default_factory=list)
     media: list[Media] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     refs: set[str] = field(default_factory=set)
-    length: int = 0
+    is_empty: bool = True
 
-    def add(self, text: str) -> None:
-        self.lines.append(text)
-        self.length += len(text)
-        if self.length > _MOST_CHARS:
-            raise ContextOverflowError("The files hold more text than any model reads.")
+    def add(self, content: Media | str) -> None:
+        self.is_empty = False
+        if isinstance(content, Media):
+            self.media.append(content)
+            self.room -= content.tokens
+        else:
+            self.lines.append(content)
+            self.room -= text_tokens(content)
+        if self.room < 0:
+            raise ContextOverflowError("The message and its files exceed PROTEUS_CONTEXT_TOKENS.")
 
-    async def attach(self, files: Files, channel: str, attachment: Attachment) -> None:
+    async def attach(self, channel: str, attachment: Attachment) -> None:
         if attachment.ref in self.refs:  # each part of an album carries what the album replies to
             return
         self.refs.add(attachment.ref)
         try:
-            content = await files.read(channel, attachment)
+            self.add(await self.files.read(channel, attachment, self.media, self.meter))
         except Unreadable as problem:
             self.problems.append(str(problem))
             self.lines.append("[An attached file could not be read. The user has been told.]")
-            return
-        if isinstance(content, Media):
-            self.media.append(content)
-        else:
-            self.add(content)
 
 
 def _heading(message: Incoming) -> str:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from proteus_bot.agent.history import Turn, flatten
+from proteus_bot.agent.history import Turn
 from proteus_bot.conversation.failures import account_of, calls_made
 from proteus_bot.conversation.migration import ask_again
 from proteus_bot.conversation.overflow import OverflowRecovery
@@ -253,11 +253,9 @@ class TurnInProgress:
         if (answer := await self._parts.hooks.answer_before(execution.context, text)) is not None:
             self._run.finish("done", answer)
             return _Stretch(joins_history=False)
-        if any(file.is_speech for message in messages for file in message.attachments):
-            # Transcription is not metered, so it is done only for a turn that can be paid for.
-            request = replace(await execution.prefix(), messages=flatten(conversation.turns))
-            await execution.provider(execution.agent.provider).require_room(request)
-        prompt = await compose(messages, conversation.state.open_approvals(), self._parts.files)
+        meter, room = execution.provider(execution.agent.provider).listen, execution.budget.most
+        pending = conversation.state.open_approvals()
+        prompt = await compose(messages, pending, self._parts.files, meter, room)
         self._run.messages.append(prompt.message)
         if prompt.is_empty:
             return self._fail("input", "\n".join(prompt.problems), keep=False)

@@ -57,10 +57,11 @@ async def refuse_control(ctx: Context, argument: str) -> str:
 @own_command(feature, "usage", lambda texts: texts.about_usage)
 async def usage(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
-    lines = _spending(await commands.budgets.today(ctx.user), commands.texts)
-    if ctx.user.is_owner and not ctx.chat.is_group:
+    is_for_owner = ctx.user.is_owner and not ctx.chat.is_group
+    lines = _spending(await commands.budgets.today(ctx.user), commands.texts, is_for_owner)
+    if is_for_owner:
         lines += ["", commands.texts.usage_overall]
-        lines += _spending(await commands.budgets.today(None), commands.texts)
+        lines += _spending(await commands.budgets.today(None), commands.texts, is_for_owner)
     return "\n".join(lines)
 
 
@@ -102,13 +103,13 @@ async def invite(ctx: Context, argument: str) -> str:
     return commands.texts.invite.format(link=link)
 
 
-def _spending(spending: Spending, texts: Texts) -> list[str]:
+def _spending(spending: Spending, texts: Texts, shows_money: bool) -> list[str]:
     usage = spending.usage
     cached = round(100 * usage.cache_read_tokens / max(usage.input_tokens, 1))
     lines = [
         texts.usage.format(input=usage.input_tokens, cached=cached, output=usage.output_tokens)
     ]
-    if spending.cost is not None:
+    if shows_money and spending.cost is not None:
         lines.append(texts.usage_cost.format(cost=f"{spending.cost:.4f}"))
     if spending.caps.tokens is not None:
         lines.append(texts.usage_limit.format(limit=spending.caps.tokens))

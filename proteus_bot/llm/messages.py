@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
-_MEDIA_TOKENS = 1200
+_PICTURE_TOKENS = 1200
+_PAGE_TOKENS = 2500  # hosts read a page both as text and as a picture
 
 
 def text_tokens(text: str) -> int:
@@ -21,6 +22,13 @@ class Media:
     data: bytes | None = field(default=None, repr=False)
     ref: str | None = None
     name: str | None = None
+    size: int = 0
+    pages: int = 0
+    """Of a PDF. Like `size`, it is 0 where it is not known."""
+
+    @property
+    def tokens(self) -> int:
+        return self.pages * _PAGE_TOKENS or _PICTURE_TOKENS
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +75,7 @@ class Message:
     @cached_property
     def tokens(self) -> int:
         """An estimate of its size in a prompt."""
-        total = 5 + text_tokens(self.text) + _MEDIA_TOKENS * len(self.media)
+        total = 5 + text_tokens(self.text) + sum(media.tokens for media in self.media)
         for call in self.tool_calls:
             total += 15 + text_tokens(str(call.arguments))
         for result in self.results:

@@ -45,6 +45,7 @@ class Attachment:
     mime_type: str
     size: int = 0
     is_speech: bool = False
+    seconds: int = 0
 
 
 @dataclass(frozen=True, slots=True)

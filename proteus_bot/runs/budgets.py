@@ -4,13 +4,23 @@ Each model call reserves its estimated cost first, and settles the difference af
 between leaves the reservation spent, which errs on the safe side.
 """
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from proteus_bot.agent.history import message_tokens, request_tokens
+from proteus_bot.agent.history import HistoryBudget, message_tokens, request_tokens
 from proteus_bot.chat import User
-from proteus_bot.llm import Completed, LLMError, Provider, Request, Response, StreamEvent, Usage
+from proteus_bot.llm import (
+    Completed,
+    LLMError,
+    Provider,
+    Request,
+    Response,
+    Restarted,
+    StreamEvent,
+    Usage,
+)
+from proteus_bot.llm.messages import text_tokens
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Charge, OverCap, SessionStore
@@ -19,6 +29,8 @@ from proteus_bot.texts import Texts
 _EVERYONE = "*"
 _MICRO = 1_000_000  # money is counted in millionths
 _ANSWER_ALLOWANCE = 1000
+_AUDIO_TOKENS_A_SECOND = 32
+_SPOKEN_TOKENS_A_SECOND = 4
 _LEAST_COMMANDS = 20
 _CAPPED = ("tokens", "cost")
 _NEAR = 0.8
@@ -146,23 +158,26 @@ class Budgets:
 class _Reservation:
     day: int
     estimate: int
+    """Of the input, before the host's scale. For audio it is 0, since that tells nothing of it."""
+    input: int
     amounts: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Metered:
-    """A provider whose every call is charged to one user."""
+    """A provider whose every call is held to the prompt's budget, and charged to one user."""
 
     provider: Provider
     budgets: Budgets
     session: HeldSession
     user: User
+    prompts: HistoryBudget
     on_usage: Callable[[int, Usage], None]
     """Gets the estimate of the input, and what the call really used."""
 
     async def complete(self, request: Request) -> Response:
-        reservation = await self._reserve(request)
-        used = Usage(reservation.estimate)  # what a cancelled call is taken to have cost
+        reservation = await self._reserve_for(request := self.prompts.cut_results(request))
+        used = Usage(reservation.input)  # what a cancelled call is taken to have cost
         try:
             response = await self.provider.complete(request)
             used = _usage_of(response, reservation)
@@ -174,7 +189,7 @@ class Metered:
         return response
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        reservation = await self._reserve(request)
+        reservation = await self._reserve_for(request := self.prompts.cut_results(request))
         used: Usage | None = None
         characters = 0
         try:
@@ -182,26 +197,43 @@ class Metered:
                 async for event in events:
                     if isinstance(event, Completed):
                         used = _usage_of(event.response, reservation)
+                    elif isinstance(event, Restarted):  # the attempt that broke off is billed too
+                        self._settle(reservation, Usage(reservation.input, characters // 4))
+                        reservation, used = replace(reservation, amounts={}), Usage()
+                        reservation, used, characters = await self._reserve_for(request), None, 0
                     else:
-                        characters += len(getattr(event, "text", ""))
+                        characters += len(event.text)
                     yield event
         except LLMError:
             used = None if characters else Usage()
             raise
         finally:
-            self._settle(reservation, used or Usage(reservation.estimate, characters // 4))
+            self._settle(reservation, used or Usage(reservation.input, characters // 4))
 
-    async def require_room(self, request: Request) -> None:
-        """Raises `BudgetSpent` if the request could not be made now. Costs nothing."""
-        self._settle(await self._reserve(request), Usage())
+    async def listen(self, seconds: int, transcribe: Callable[[], Awaitable[str]]) -> str:
+        """Charges audio as input. The sender states its length, so the words count too."""
+        reservation = await self._reserve(0, seconds * _AUDIO_TOKENS_A_SECOND, 0)
+        try:
+            transcript = await transcribe()
+            seconds = max(seconds, text_tokens(transcript) // _SPOKEN_TOKENS_A_SECOND)
+        except LLMError:
+            seconds = 0
+            raise
+        finally:
+            self._settle(reservation, Usage(seconds * _AUDIO_TOKENS_A_SECOND))
+        return transcript
 
-    async def _reserve(self, request: Request) -> _Reservation:
-        day, estimate = int(self.session.now() // DAY), request_tokens(request)
-        charges = []
+    async def _reserve_for(self, request: Request) -> _Reservation:
+        estimate = request_tokens(request)
+        scaled = round(estimate * self.prompts.scale)
+        return await self._reserve(estimate, scaled, request.max_tokens or None)
+
+    async def _reserve(self, estimate: int, tokens: int, answer: int | None) -> _Reservation:
+        day, charges = int(self.session.now() // DAY), []
         for who, caps in self.budgets.accounts(self.user):
             # A small cap must not be used up by the allowance alone.
             allowance = min(_ANSWER_ALLOWANCE, (caps.tokens or 10 * _ANSWER_ALLOWANCE) // 10)
-            expected = Usage(estimate, request.max_tokens or allowance)
+            expected = Usage(tokens, allowance if answer is None else answer)
             for measure, amount in self.budgets.measure(expected).items():
                 if (cap := caps.of(measure)) is not None:
                     charges.append(Charge(_key(day, who, measure), max(amount, 1), 2 * DAY, cap))
@@ -212,7 +244,9 @@ class Metered:
             if is_overall := _account_of(error.key) == _EVERYONE:
                 self.budgets.note_spent({m: self.budgets.overall.of(m) or 0 for m in _CAPPED})
             raise BudgetSpent(is_overall) from None
-        return _Reservation(day, estimate, {charge.key: charge.amount for charge in charges})
+        return _Reservation(
+            day, estimate, tokens, {charge.key: charge.amount for charge in charges}
+        )
 
     def _settle(self, reservation: _Reservation, used: Usage) -> None:
         self.on_usage(reservation.estimate, used)
@@ -237,4 +271,4 @@ def _usage_of(response: Response, reservation: _Reservation) -> Usage:
     """A host that reports no usage is not free."""
     if response.usage.total_tokens:
         return response.usage
-    return Usage(reservation.estimate, message_tokens([response.message]))
+    return Usage(reservation.input, message_tokens([response.message]))

@@ -103,7 +103,7 @@ class Execution(Driver):
 
     def provider(self, own: Provider | None) -> Metered:
         return self._executor.models.metered(
-            own, self._session, self.context.user, self.withheld_files, self._count
+            own, self._session, self.context.user, self.withheld_files, self.budget, self._count
         )
 
     def _count(self, estimate: int, usage: Usage) -> None:

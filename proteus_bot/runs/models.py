@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from proteus_bot.agent import HistoryBudget
 from proteus_bot.chat import User
 from proteus_bot.documents.files import Files, WithFiles
 from proteus_bot.llm import Fallback, Provider, Retry, Usage
@@ -26,10 +27,11 @@ class Models:
         session: HeldSession,
         user: User,
         withheld_files: Collection[str | None],
+        prompts: HistoryBudget,
         on_usage: Callable[[int, Usage], None],
     ) -> Metered:
         loaded = WithFiles(self._with_retries(own), self._files, withheld_files)
-        return Metered(loaded, self._budgets, session, user, on_usage)
+        return Metered(loaded, self._budgets, session, user, prompts, on_usage)
 
     def _with_retries(self, own: Provider | None) -> Provider:
         """Unless the author has arranged recovery."""

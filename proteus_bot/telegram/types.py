@@ -80,6 +80,7 @@ class FileInfo(_Object):
     mime_type: str | None = None
     width: int = 0
     height: int = 0
+    duration: int = 0
 
 
 class Message(_Object):

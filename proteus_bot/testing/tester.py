@@ -107,6 +107,7 @@ class BotTester:
             "telegram_api_url": self.telegram.url,
             "allowed_users": "*",
             "user_daily_tokens": None,
+            "daily_tokens": None,
             "user_turns_per_minute": None,
             "send_rate": 0,
             "shutdown_seconds": 0.2,

@@ -108,10 +108,12 @@ async def test_a_failed_call_is_free_and_a_silent_host_is_not(run, shop):
 async def test_usage_shows_tokens_the_cached_share_and_the_cost(run, shop, any_store):
     script = costing(1000, 100, 750)
     tester = await run(shop, script, store=any_store, owners={1}, user_daily_tokens=9000, **PRICES)
-    figures = "Today: 1000 tokens in (75% from cache) and 100 out.\nCost: 0.0132"
+    figures = "Today: 1000 tokens in (75% from cache) and 100 out."
     await ask(tester.chat, "hello")
     assert await ask(tester.chat, "/usage") == f"{figures}\nDaily limit: 9000 tokens."
-    assert (await ask(tester.telegram.private(1), "/usage")).endswith(f"whole bot:\n{figures}")
+    assert (await ask(tester.telegram.private(1), "/usage")).endswith(
+        f"whole bot:\n{figures}\nCost: 0.0132"
+    )
 
 
 async def test_a_fast_writer_waits_and_holds_up_nobody_in_the_group(run, shop, any_store):

@@ -91,7 +91,7 @@ def _attachments(message: Message) -> list[Attachment]:
 def _attachment(kind: str, file: FileInfo) -> Attachment:
     name, mime_type = file.file_name or _SOUND_NAMES.get(kind, "file"), file.mime_type or ""
     is_speech = kind in _SOUND_NAMES or mime_type.startswith("audio/")
-    return Attachment(file.file_id, name, mime_type, file.file_size, is_speech)
+    return Attachment(file.file_id, name, mime_type, file.file_size, is_speech, file.duration)
 
 
 def _photo(sizes: tuple[FileInfo, ...]) -> Attachment:

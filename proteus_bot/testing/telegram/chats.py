@@ -102,8 +102,11 @@ class Chat:
     def send_photo(self, data: bytes, caption: str = "", **options: Any) -> ChatMessage:
         return self.send(caption, file=File("photo", data), **options)
 
-    def send_voice(self, data: bytes, caption: str = "", **options: Any) -> ChatMessage:
-        return self.send(caption, file=File("voice", data, mime_type="audio/ogg"), **options)
+    def send_voice(
+        self, data: bytes, caption: str = "", *, duration: int = 1, **options: Any
+    ) -> ChatMessage:
+        file = File("voice", data, mime_type="audio/ogg", duration=duration)
+        return self.send(caption, file=file, **options)
 
     def send_document(
         self,

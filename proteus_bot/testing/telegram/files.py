@@ -70,7 +70,9 @@ class Files:
             sizes = ((thumbnail, 90), (file, 1280))
             return {"photo": [{**f.to_json(), "width": side, "height": side} for f, side in sizes]}
         details = present(
-            file_name=file.name, mime_type=file.mime_type, duration=int(file.kind != "document")
+            file_name=file.name,
+            mime_type=file.mime_type,
+            duration=0 if file.kind == "document" else file.duration,
         )
         return {file.kind: file.to_json() | details}
 

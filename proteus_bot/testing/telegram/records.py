@@ -63,6 +63,7 @@ class File:
     mime_type: str | None = None
     size: int = 0
     id: str = ""
+    duration: int = 1
 
     def to_json(self) -> Json:
         return {"file_id": self.id, "file_unique_id": f"unique-{self.id}", "file_size": self.size}
