@@ -215,7 +215,7 @@ class Bot(Feature):
         if chat.channel not in running.channels:
             raise ConfigError(NO_TOKEN)
         reply = Reply(text, is_markdown=True, buttons=buttons)
-        await running.store.write(Writes(running.outbox.posts(chat, reply)))
+        await running.store.write(Writes(running.outbox.posts(chat, reply, rank="bulk")))
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Calls any Bot API method at once, with no outbox. A `File` is uploaded."""

@@ -1,17 +1,20 @@
 """One life of a bot: builds the parts in order, and has an exit stack take them down."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, get_args
 
 from proteus_bot.bot import factories
+from proteus_bot.bot.store_watch import watch_store
 from proteus_bot.chat import TELEGRAM
 from proteus_bot.conversation import retention
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.processor import Conversations
+from proteus_bot.conversation.queries import Queries
 from proteus_bot.conversation.rates import Rates
 from proteus_bot.conversation.turn import TurnParts
 from proteus_bot.conversation.turns import Turns
@@ -39,6 +42,7 @@ from proteus_bot.sessions.records import DAY
 from proteus_bot.sessions.runner import Runner
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
+from proteus_bot.tasks import cancel
 from proteus_bot.telegram.connection import TelegramConnection
 from proteus_bot.telegram.setup import start_link
 from proteus_bot.web.channel import CallerChannel
@@ -173,6 +177,8 @@ class Assembly:
             idle_seconds=self._idle_seconds,
         )
         self._lanes[entries.LANE] = Lane(conversations, settings.max_concurrency)
+        if any(name.endswith("_query") for name in self._inbox.update_types()):
+            self._lanes[entries.QUERY_LANE] = Lane(Queries(conversations.handlers))
         if self._idle_seconds:
             self._lanes[retention.LANE] = retention.RetentionSweep(store).lane()
 
@@ -213,12 +219,17 @@ class Assembly:
         settings, telegram = self._settings, self.telegram
         if telegram and telegram.inbound:
             await telegram.go_live(telegram.inbound, self.definition.menu())
-            if code := await self.access.claim_code():
-                link = start_link(telegram.username, code)
-                log.warning("This bot is closed. To become its owner, open %s", link)
+            await self._offer_claim()
+            watch = asyncio.create_task(watch_store(self.store, self._offer_claim))
+            self._stack.push_async_callback(cancel, watch)
         self.runner = Runner(self.store, self._lanes, settings.lease_seconds, self._observer)
         self.runner.start()
         self._stack.push_async_callback(self.runner.stop, settings.shutdown_seconds, outbox.LANE)
+
+    async def _offer_claim(self) -> None:
+        if self.telegram and (code := await self.access.claim_code()):
+            link = start_link(self.telegram.username, code)
+            log.warning("This bot is closed. To become its owner, open %s", link)
 
 
 def _metrics(settings: Settings) -> "Metrics | None":

@@ -12,6 +12,7 @@ from proteus_bot.bot.assembly import Assembly
 from proteus_bot.errors import ConfigError
 from proteus_bot.logs import get_logger
 from proteus_bot.settings import Settings
+from proteus_bot.store import Put, Writes
 from proteus_bot.telegram import webhook
 from proteus_bot.web.chat import ChatError
 from proteus_bot.web.chat_routes import chat_routes
@@ -36,7 +37,7 @@ def routes_for(
 
     async def readyz(request: web.Request) -> web.Response:
         assembly = running()
-        await assembly.store.counters("ready")
+        await assembly.store.write(Writes.of(Put("health", "ready", b"1", 60)))  # a full one reads
         if not (assembly.runner and assembly.runner.is_taking_work):
             raise ChatError(503, "The bot is starting or stopping.")
         poller = assembly.telegram.poller if assembly.telegram else None

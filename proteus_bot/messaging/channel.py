@@ -21,6 +21,10 @@ log = get_logger(__name__)
 Failure = Literal["model", "limit", "input", "internal", "closed"]
 
 
+Rank = Literal["live", "bulk", "spare"]
+"""Someone waits for it, nobody does, or it is dropped rather than delay anyone."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """Something that the bot says, before a channel has rendered it."""
@@ -52,6 +56,7 @@ class Part:
     """Dropped rather than made to wait."""
     approval: str | None = None
     """For an open card: the approval to tell if it cannot be delivered."""
+    rank: Rank = "live"
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import Post
 
 LANE = "chat"
+QUERY_LANE = "query"
 
 ControlAction = Literal["new", "stop", "forget"]
 WaitEnding = Literal["answered", "expired", "withdrawn"]

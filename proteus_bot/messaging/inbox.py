@@ -10,6 +10,8 @@ from proteus_bot.messaging.access import Access, Role
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.messaging.entries import (
+    ENTRY,
+    QUERY_LANE,
     Control,
     ControlAction,
     Incoming,
@@ -22,7 +24,7 @@ from proteus_bot.messaging.entries import (
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.messaging.topics import Topics
-from proteus_bot.store import Posted, Put, SessionStore, Writes
+from proteus_bot.store import Post, Posted, Put, SessionStore, Writes
 from proteus_bot.texts import Texts
 
 _MOST_ERASURES = 20  # under way in one chat. Their marks are not capped like other entries
@@ -81,7 +83,8 @@ class Inbox:
     def refusal(self, user: User, chat: Chat) -> Writes:
         """For a stranger, who gets one a day."""
         text = self._texts.stranger.format(id=chat.id if user.is_anonymous else user.id)
-        return Writes(self._outbox.posts(chat, Reply(text), f"stranger:{chat.id}:{user.id}"))
+        dedupe = f"stranger:{chat.id}:{user.id}"
+        return Writes(self._outbox.posts(chat, Reply(text), dedupe, "spare"))
 
     async def tell_of_full(self, origins: list[Origin]) -> None:
         """Tells each sender, once a minute, that their mailbox had no room."""
@@ -116,13 +119,25 @@ class Batch:
         dedupe: str | None = None,
         *,
         is_addressed: bool = True,
+        is_capped: bool = True,
     ) -> None:
         """Queues it in its conversation."""
         chat = entry.origin.chat
         cap = self._cap * (2 if isinstance(entry, Control) else 1)  # a full one can be stopped
         if is_addressed:
             self._senders[len(self._writes.posts)] = entry.origin
-        self._writes.add(post_to(chat, entry, dedupe, cap), Topics(self._store, chat).listing())
+        self._writes.add(
+            post_to(chat, entry, dedupe, cap if is_capped else None),
+            Topics(self._store, chat).listing(),
+        )
+
+    async def query(self, entry: Invocation, dedupe: str) -> None:
+        """Queues it behind nothing but its sender's earlier queries of that kind."""
+        if await self._store.older_replicas():  # they have no such lane
+            self.post(entry, dedupe, is_addressed=False)
+        else:
+            session = f"{QUERY_LANE}:{entry.handler}:{entry.origin.user.id}"
+            self._writes.add(Post(session, ENTRY.encode(entry), dedupe, "-", self._cap))
 
     async def command(self, origin: Origin, name: str, argument: str, dedupe: str) -> None:
         handler = f"command:{name}"

@@ -1,7 +1,5 @@
 """A chat's outgoing messages: stored first, then sent in order, with a commit after each."""
 
-import asyncio
-import math
 from dataclasses import dataclass, replace
 
 from proteus_bot.backoff import backoff
@@ -9,11 +7,11 @@ from proteus_bot.chat import NOWHERE, Chat
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Card, news_post
 from proteus_bot.messaging.channel import (
-    Channel,
     Channels,
     ChatGone,
     ChatMoved,
     Part,
+    Rank,
     Reply,
     TryLater,
     Undeliverable,
@@ -21,28 +19,20 @@ from proteus_bot.messaging.channel import (
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
 from proteus_bot.messaging.entries import Flushed, Moved, chat_of, post_to
 from proteus_bot.messaging.observer import Observer
+from proteus_bot.messaging.pacing import Bookings, NotYet, Pacer
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
-from proteus_bot.store import Item, Post, Release, SessionStore, Throttle, Writes
+from proteus_bot.store import Item, Post, Release, SessionStore, Writes
 
 log = get_logger(__name__)
 
 LANE = "outbox"
 _SENT = "sent/"
 """Among a chat's data: the ids of the messages that a later part may replace."""
-_LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
-_HEAD_START = 1.0  # it is claimed again this long before its slot
-_SLOT_TOLERANCE = 0.25
+_LOOKED_AT = 5
 _KEY_LIFETIME = 8 * DAY  # outlasts any approval
 _CLOSING_SECONDS = 300
-
-
-@dataclass(slots=True)
-class _State:
-    not_before: float = 0.0
-    slot_at: float = 0.0
-    failures: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +44,7 @@ class _Flush:
 
 
 _QUEUED: Codec[Part | _Flush] = Codec(Part | _Flush, sparse=True)
-_STATE: Codec[_State] = Codec(_State)
+_STATE: Codec[Bookings] = Codec(Bookings)
 
 
 def post_of(queued: Part | _Flush, dedupe: str | None = None) -> Post:
@@ -71,15 +61,21 @@ class Outbox(ChatProcessor, ChatKeeper):
     def __init__(self, store: SessionStore, channels: Channels, observer: Observer) -> None:
         self._store, self._channels, self._observer = store, channels, observer
 
-    def posts(self, chat: Chat, outgoing: Reply | Card, dedupe: str | None = None) -> list[Post]:
+    def posts(
+        self, chat: Chat, outgoing: Reply | Card, dedupe: str | None = None, rank: Rank = "live"
+    ) -> list[Post]:
         parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
+        if rank != "live":
+            parts = [replace(part, rank=rank) for part in parts]
         if parts and isinstance(outgoing, Card) and not outgoing.verdict:
             parts[-1] = replace(parts[-1], approval=outgoing.approval.id)
         return [post_of(part, dedupe and f"{dedupe}:{n}") for n, part in enumerate(parts)]
 
-    def say(self, session: HeldSession, chat: Chat, outgoing: Reply | Card) -> None:
+    def say(
+        self, session: HeldSession, chat: Chat, outgoing: Reply | Card, rank: Rank = "live"
+    ) -> None:
         """Stages a message, to be sent once that session commits."""
-        session.stage(*self.posts(chat, outgoing))
+        session.stage(*self.posts(chat, outgoing, rank=rank))
 
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
         return chat_of(session.id)
@@ -91,7 +87,7 @@ class Outbox(ChatProcessor, ChatKeeper):
         return Writes.of(*kept)
 
     async def process(self, session: HeldSession) -> Release:
-        state = _STATE.decode(session.state) if session.state else _State()
+        state = _STATE.decode(session.state) if session.state else Bookings()
         for item in session.items:
             if session.is_consuming:
                 await session.commit()
@@ -102,8 +98,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             try:
                 if not (part.is_preview and item is not session.items[-1]):
                     await self._send(session, part, state)
-            except _NotYet as wait:
-                if not part.is_preview:
+            except NotYet as wait:
+                if not (part.is_preview or part.rank == "spare"):
                     session.stage_state(_STATE.encode(state))
                     return Release(wait.until, waiting=True)
             except Undeliverable as error:
@@ -124,14 +120,18 @@ class Outbox(ChatProcessor, ChatKeeper):
         session.stage_state(_STATE.encode(state) if is_barred else b"")
         return Release(state.not_before if is_barred else None)
 
-    async def _send(self, session: HeldSession, part: Part, state: _State) -> None:
+    async def _send(self, session: HeldSession, part: Part, state: Bookings) -> None:
         if state.not_before > session.now():
-            raise _NotYet(state.not_before)
+            raise NotYet(state.not_before)
         channel, data = self._channels[part.chat.channel], ChatData(self._store, part.chat)
         replaces = await data.get(_SENT + part.key) if part.key else None
         if not part.payload and not replaces:
             return
-        await self._wait_for_slot(session, channel, part, state)
+        if pace := channel.pace(part.chat):
+            # A chat's messages keep their order, so bulk hurries when an answer is behind it.
+            rank = "live" if part.rank == "bulk" and _has_live(session.items) else part.rank
+            pacer = Pacer(self._store, session, part.chat, pace, state)
+            await pacer.wait(rank, is_preview=part.is_preview)
         await session.confirm()
         try:
             sent = await channel.deliver(
@@ -143,33 +143,9 @@ class Outbox(ChatProcessor, ChatKeeper):
             log.warning("A send failed, and the chat waits %.1f s: %s", wait, error)
             self._observer.delivery_failed(is_final=False)
             state.not_before = session.now() + wait
-            raise _NotYet(state.not_before) from None
+            raise NotYet(state.not_before) from None
         if part.key:
             session.stage(data.put(_SENT + part.key, sent.encode() or None, _KEY_LIFETIME))
-
-    async def _wait_for_slot(
-        self, session: HeldSession, channel: Channel, part: Part, state: _State
-    ) -> None:
-        pace = channel.pace(part.chat)
-        if pace is None:
-            return
-        # The chat's own has no patience: booking the shared one far ahead would stall everyone.
-        own = Throttle(part.chat.key, pace.chat, patience=0)
-        shared = Throttle(part.chat.channel, pace.overall, 0 if part.is_preview else math.inf)
-        while state.slot_at < session.now() - _SLOT_TOLERANCE:
-            slot = await self._store.reserve(own, shared)
-            if slot.granted:
-                state.slot_at = session.now() + slot.wait
-            elif part.is_preview or slot.wait > _LONGEST_SLEEP:
-                raise _NotYet(session.now() + slot.wait)
-            else:
-                await asyncio.sleep(slot.wait)
-        wait = state.slot_at - session.now()
-        if wait > _LONGEST_SLEEP:
-            raise _NotYet(state.slot_at - _HEAD_START)
-        state.slot_at = 0.0
-        if wait > 0:
-            await asyncio.sleep(wait)
 
     def _give_up_on(
         self, session: HeldSession, item: Item, part: Part, error: Undeliverable
@@ -184,9 +160,10 @@ class Outbox(ChatProcessor, ChatKeeper):
             self.set_aside(session, [item], str(error))
 
 
-class _NotYet(Exception):
-    def __init__(self, until: float) -> None:
-        self.until = until
+def _has_live(items: list[Item]) -> bool:
+    """Among the newest, so that a long queue is not read for each send."""
+    queued = (_QUEUED.decode(item.body) for item in items[1:][-_LOOKED_AT:])
+    return any(isinstance(one, _Flush) or one.rank == "live" for one in queued)
 
 
 def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:

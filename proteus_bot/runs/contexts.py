@@ -11,6 +11,7 @@ from proteus_bot.agent import Context
 from proteus_bot.chat import NOWHERE, Button, Chat, File, User
 from proteus_bot.errors import ConfigError
 from proteus_bot.messaging.channel import ChannelMissing, Reply
+from proteus_bot.messaging.entries import session_of
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.sessions.held import HeldSession
 
@@ -54,8 +55,9 @@ class _Link:
         self, chat: Chat, text: str, buttons: Sequence[Button], file: File | None
     ) -> None:
         reply = Reply(text, is_markdown=True, buttons=buttons, file=file)
+        is_awaited = self.session.id == session_of(chat)
         try:
-            posts = self.contexts.outbox.posts(chat, reply)
+            posts = self.contexts.outbox.posts(chat, reply, rank="live" if is_awaited else "bulk")
         except ChannelMissing:  # as for a job, which no replica leaves to another
             raise ConfigError(f"Cannot send to {chat.key}: {chat.channel} is not set up.") from None
         if self.retried_key:

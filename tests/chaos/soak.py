@@ -58,7 +58,7 @@ async def _census(store):
                 litter.append(entry.id)
         elif isinstance(entry, SavedRecord):
             kept[f"{entry.scope.partition(':')[0]} records"] += 1
-            if entry.lifetime is None:
+            if entry.lifetime is None and entry.key != "identity":
                 litter.append(f"{entry.scope}/{entry.key}")
         else:
             kept[f"{entry.kind} entries"] += 1

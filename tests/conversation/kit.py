@@ -81,7 +81,8 @@ async def kept(store):
     """The sessions and records in the store, but for the standing ones."""
     entries = [entry async for entry in store.export_all()]
     sessions = [e for e in entries if isinstance(e, SavedSession) and e.id not in STANDING]
-    return sessions + [entry for entry in entries if isinstance(entry, SavedRecord)]
+    records = [e for e in entries if isinstance(e, SavedRecord)]
+    return sessions + [e for e in records if (e.scope, e.key) != ("health", "identity")]
 
 
 async def settled(store):

@@ -50,7 +50,7 @@ async def test_a_stopped_call_costs_no_less_than_the_last_one(run, shop, any_sto
     assert await tokens_used(tester) >= 39_900
 
 
-async def test_an_attempt_that_broke_off_is_charged_too(run_bot):
+async def test_an_attempt_that_broke_off_is_charged_too(any_store):
     class BreaksOnce(FakeModel):
         async def stream(self, request):
             yield TextDelta("Half an ans")
@@ -59,7 +59,7 @@ async def test_an_attempt_that_broke_off_is_charged_too(run_bot):
                 yield event
 
     whole = Response(Message.assistant("Whole."), "done", Usage(1000, 0))
-    bot = Bot(provider=BreaksOnce(whole), settings=Settings(), store=(await run_bot(Bot())).store)
+    bot = Bot(provider=BreaksOnce(whole), settings=Settings(), store=any_store)
     async with bot:
         await bot.chat.send("s", "word " * 800)
         assert (await bot.running.budgets.today(None)).usage.total_tokens >= 2000

@@ -46,7 +46,7 @@ async def test_readiness_follows_the_store_and_polling_and_health_does_not(run, 
         raise StoreUnavailable("It is down.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(tester.store, "counters", down)
+        patch.setattr(tester.store, "write", down)  # as a full one, which still reads
         assert "store is down" in await readiness_becomes(shop.bot, 503)
         assert (await get(shop.bot, "/healthz"))[0] == 200
 

@@ -206,7 +206,9 @@ class GoalInProgress:
             pending = Waiting([*self._state.waiting.waits, *new]).approvals
             remarks, run.remarks = "\n\n".join(run.remarks), []
             reply = Reply(remarks, is_markdown=True, to=self._take_caller(), pending=pending)
-            self._parts.outbox.say(self._session, self._goal.chat, reply)
+            self._parts.outbox.say(
+                self._session, self._goal.chat, reply, "live" if reply.to else "bulk"
+            )
 
     async def _park(self, waits: list[Wait]) -> Release:
         self._execution.park(waits)

@@ -8,6 +8,7 @@ from proteus_bot.store.common import SWEEP_STEP
 
 LIVE = "(expires IS NULL OR expires > ?)"
 # Throttles are in the table `gates`, whose name is part of the format.
+_CLOCK, _CLOCK_SECONDS = "", 60  # a gate that tells when the last booking was made
 _ROW_KEYS = {"records": "rowid", "counters": "key", "dedupe": "key", "gates": "key"}
 
 
@@ -67,6 +68,8 @@ def charge(db: Connection, now: float, charge: Charge) -> None:
 
 def reserve(db: Connection, now: float, throttles: Sequence[Throttle]) -> Slot:
     query = "SELECT coalesce(max(expires) - ?, 0.0) FROM gates WHERE key = ? AND expires > ?"
+    if db.execute(query, (now, _CLOCK, now)).fetchone()[0] > _CLOCK_SECONDS + 1:
+        db.execute("DELETE FROM gates")  # the clock has been set back, so they are all stale
     waits = [db.execute(query, (now, throttle.key, now)).fetchone()[0] for throttle in throttles]
     too_long = [
         wait for throttle, wait in zip(throttles, waits, strict=True) if wait > throttle.patience
@@ -75,7 +78,7 @@ def reserve(db: Connection, now: float, throttles: Sequence[Throttle]) -> Slot:
         return Slot(False, max(too_long))
     wait = max(waits, default=0.0)
     rows = [(throttle.key, now + wait + throttle.interval) for throttle in throttles]
-    db.executemany("REPLACE INTO gates VALUES (?, ?)", rows)
+    db.executemany("REPLACE INTO gates VALUES (?, ?)", [*rows, (_CLOCK, now + _CLOCK_SECONDS)])
     return Slot(True, wait)
 
 

@@ -8,6 +8,12 @@ from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.telegram.types import Peer
 
 _SENDER_FIELDS = ("sender_chat", "from", "user", "actor_chat", "voter_chat", "chat")
+_QUERIES = ("pre_checkout_query", "shipping_query", "inline_query")
+_PAYMENTS = ("successful_payment", "refunded_payment", "paid_media_payload")
+
+
+def is_payment(payload: dict[str, Any]) -> bool:
+    return any(field in payload for field in _PAYMENTS)
 
 
 async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch: Batch) -> None:
@@ -17,9 +23,16 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
     # A business or guest chat's id can collide with an ordinary one's.
     chat = NOWHERE if "business" in kind or "guest" in kind else _chat_of(payload, sender)
     user = await inbox.admit(sender.as_user(), chat) if sender.id else NOBODY
-    if user and not sender.is_bot:
-        invocation = Invocation(Origin(user, chat), f"update:{kind}", payload)
-        batch.post(invocation, f"{update['update_id']}:{kind}:{sender.id}", is_addressed=False)
+    if is_payment(payload):  # the money has moved, whatever has become of the payer's access
+        user = user or sender.as_user()
+    if not user or sender.is_bot:
+        return
+    invocation = Invocation(Origin(user, chat), f"update:{kind}", payload)
+    dedupe = f"{update['update_id']}:{kind}:{sender.id}"
+    if kind in _QUERIES:
+        await batch.query(invocation, dedupe)
+    else:
+        batch.post(invocation, dedupe, is_addressed=False, is_capped=not is_payment(payload))
 
 
 def _chat_of(payload: dict[str, Any], sender: Peer) -> Chat:

@@ -1,0 +1,42 @@
+"""Calls the handlers of queries that must be answered within seconds, apart from any turn."""
+
+from dataclasses import dataclass
+
+from proteus_bot.agent.calling import Failed, attempt
+from proteus_bot.conversation.handlers import Handlers
+from proteus_bot.logs import get_logger
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import ENTRY, Invocation
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.lanes import Processor
+from proteus_bot.store import Release
+
+log = get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class Queries(Processor):
+    """A query that fails or is cut off is not kept, since it would be past its deadline."""
+
+    handlers: Handlers
+
+    async def process(self, session: HeldSession) -> Release:
+        if not session.items:
+            return Release()
+        item, handlers = session.items[0], self.handlers
+        query = ENTRY.decode(item.body)
+        session.consume([item])
+        if not isinstance(query, Invocation) or handlers.is_missing(query):
+            return Release()
+        handler, origin = handlers.by_name[query.handler], query.origin
+        if not handler.idempotent:
+            await session.commit()
+        key = f"{session.id}:{item.id}:{item.at:.3f}"
+        context = handlers.contexts.make(session, origin.user, origin.chat, key)
+        answer = await attempt(handler.function, context, query.argument)
+        if isinstance(answer, Failed):
+            log.error("The handler %s raised", query.handler, exc_info=answer.error)
+            await handlers.hooks.report_error(context, answer.error)
+        elif isinstance(answer, str):
+            handlers.outbox.say(session, origin.chat, Reply(answer, is_markdown=True, to=origin))
+        return Release()

@@ -1,0 +1,91 @@
+"""What has a deadline goes first, then what someone waits for, and then bulk."""
+
+import asyncio
+
+import pytest
+
+from proteus_bot import Bot
+from proteus_bot.store import Writes
+from proteus_bot.testing import FakeModel, Hold
+from tests.conversation.kit import ask, settled
+from tests.kit import eventually
+
+PAID = {"currency": "XTR", "total_amount": 250, "invoice_payload": "plus"}
+
+
+@pytest.mark.parametrize("asker", [1, 10_299])
+async def test_an_answer_goes_ahead_of_a_broadcast(run, shop, any_store, asker):
+    tester = await run(shop, store=any_store, send_rate=30)
+    crowd = [tester.telegram.private(10_000 + n) for n in range(300)]
+    await asyncio.gather(*(shop.bot.send(chat.id, "News") for chat in crowd))
+    (chat := tester.telegram.private(asker)).send("hello")
+    await chat.wait_for("You said: hello")
+    assert sum(bool(chat.texts) for chat in crowd) < 200
+
+
+async def test_a_broadcast_reaches_everyone_among_answers(run, shop, any_store):
+    tester = await run(shop, store=any_store, send_rate=30)
+    crowd, askers = ([tester.telegram.private(at + n) for n in range(25)] for at in (100, 200))
+    for chat in askers:
+        chat.send("hello")
+    await asyncio.gather(*(shop.bot.send(chat.id, "News") for chat in crowd))
+    await tester.telegram.until(lambda: all(chat.texts for chat in (*crowd, *askers)))
+    assert [chat.texts for chat in crowd] == [["News"]] * 25
+
+
+async def test_refusals_to_a_crowd_of_strangers_are_dropped(run, shop, any_store):
+    tester = await run(shop, store=any_store, send_rate=30, allowed_users={1})
+    crowd = [tester.telegram.private(10_000 + n) for n in range(300)]
+    for chat in crowd:
+        chat.send("hello")
+    assert await ask(tester.telegram.private(1), "hello") == "You said: hello"
+    await settled(any_store)
+    assert 0 < sum(bool(chat.texts) for chat in crowd) < 200
+
+
+async def test_a_clock_that_is_set_back_stops_no_sends(run, shop, any_store):
+    tester = await run(shop, store=any_store, send_rate=30)
+    await ask(tester.chat, "before")
+    await settled(any_store)
+    await tester.advance(-3600)
+    assert await ask(tester.chat, "after") == "You said: after"
+
+
+@pytest.mark.parametrize("kind", ["pre_checkout_query", "shipping_query", "inline_query"])
+async def test_a_query_does_not_wait_for_a_turn_or_a_slot(run_bot, any_store, kind):
+    bot, seen, hold = Bot(), [], Hold("Late")
+    bot.on(kind)(lambda ctx, query: seen.append((ctx.user.id, query["id"])))
+    tester = await run_bot(bot, model=FakeModel(hold), store=any_store, max_concurrency=1)
+    tester.telegram.private(1).send("hello")
+    await hold.reached()
+    tester.telegram.push({kind: {"id": "q", "from": {"id": 1, "first_name": "A"}}})
+    assert await tester.telegram.until(lambda: seen) == [(1, "q")]
+
+
+@pytest.mark.parametrize("payer", [1, 2])
+async def test_a_payment_passes_a_full_mailbox_and_a_closed_door(run_bot, any_store, payer):
+    bot, seen, hold = Bot(), [], Hold("Late")
+    bot.on("message")(lambda ctx, message: seen.append(message["successful_payment"]))
+    model = FakeModel(hold, default="OK")
+    tester = await run_bot(bot, model=model, store=any_store, user_mailbox=1, allowed_users={1})
+    tester.telegram.private(1).send("hello")
+    await hold.reached()
+    tester.telegram.private(payer).send(successful_payment=PAID)
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+    hold.release()
+    assert await tester.telegram.until(lambda: seen) == [PAID]
+
+
+async def test_an_emptied_store_is_logged_with_a_new_link(
+    run, shop, any_store, caplog, monkeypatch
+):
+    monkeypatch.setattr("proteus_bot.bot.store_watch.LOOK_SECONDS", 0.01)
+    tester = await run(shop, store=any_store, allowed_users=set())
+
+    async def identity():
+        return (await any_store.get("health", "identity"))[0]
+
+    await eventually(identity)
+    await any_store.write(Writes(erase_scopes=["access", "health"]))
+    await tester.telegram.until(lambda: "has been emptied" in caplog.text)
+    assert len({line.split("start=")[1] for line in caplog.messages if "start=" in line}) == 2
