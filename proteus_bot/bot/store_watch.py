@@ -23,7 +23,7 @@ async def watch_store(store: SessionStore, on_emptied: Callable[[], Awaitable[No
                 await on_emptied()
                 log.error(
                     "The store has been emptied: histories, open cards and access granted from "
-                    "the chat are gone. To restore a backup, stop the bot and empty the store again."
+                    "the chat are gone. Before you restore a backup, stop the bot and empty it."
                 )
             known = identity
         await asyncio.sleep(LOOK_SECONDS)
