@@ -220,8 +220,8 @@ class Assembly:
         if telegram and telegram.inbound:
             await telegram.go_live(telegram.inbound, self.definition.menu())
             await self._offer_claim()
-            watch = asyncio.create_task(watch_store(self.store, self._offer_claim))
-            self._stack.push_async_callback(cancel, watch)
+        watch = asyncio.create_task(watch_store(self.store, self._offer_claim))
+        self._stack.push_async_callback(cancel, watch)
         self.runner = Runner(self.store, self._lanes, settings.lease_seconds, self._observer)
         self.runner.start()
         self._stack.push_async_callback(self.runner.stop, settings.shutdown_seconds, outbox.LANE)

@@ -25,7 +25,7 @@ from proteus_bot.messaging.entries import (
     session_of,
 )
 from proteus_bot.messaging.stops import Stop
-from proteus_bot.runs.waiting import Wait
+from proteus_bot.runs.waiting import ForRecovery, Wait
 from proteus_bot.store import Item
 
 Mail = list[tuple[Item, Entry]]
@@ -85,7 +85,8 @@ class Cancel:
     """Take out these, which were held back, since their sender has since said to stop."""
 
     items: list[Item]
-    order: Control
+    tell: Origin | None
+    """None if the end of a parked turn will say so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,11 +121,11 @@ def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> W
             return Rest(until) if (until := item.at + _LONGEST_MOVE) > now else Drop([item])
         case Wake() | Flushed():  # no erasure is waiting for it any more
             return Drop([item])
-    if waits := list(_superseded(state, item, entry)):
-        return Withdraw(waits)
+    waits = list(_superseded(state, item, entry))
     if isinstance(entry, Control) and (overtaken := _overtaken(mail, item, entry)):
-        return Cancel(overtaken, entry)
-    return Handle(item, entry)
+        ends_a_turn = any(isinstance(wait, ForRecovery) for wait in waits)
+        return Cancel(overtaken, None if ends_a_turn else entry.origin)
+    return Withdraw(waits) if waits else Handle(item, entry)
 
 
 def _overtaken(mail: Mail, item: Item, order: Control) -> list[Item]:
@@ -159,14 +160,16 @@ def _ready(state: ConversationState, mail: Mail, now: float) -> Mail:
             retrying.add(_command_of(entry))
         elif (command := _command_of(entry)) and command in retrying:
             continue  # or the earlier one would undo it
-        elif _sender(entry) not in deferred and not (is_delayed and _needs_the_model(entry)):
+        elif not _must_wait(entry, deferred, is_delayed):
             ready.append((item, entry))
     return ready
 
 
-def _needs_the_model(entry: Entry) -> bool:
-    """And can wait for it, as a caller cannot."""
-    return isinstance(entry, Incoming) and not entry.origin.receipt
+def _must_wait(entry: Entry, deferred: set[str], is_delayed: bool) -> bool:
+    if isinstance(entry, Invocation) and entry.is_update:  # such as a payment, which has no rate
+        return False
+    can_wait_for_model = isinstance(entry, Incoming) and not entry.origin.receipt
+    return _sender(entry) in deferred or (is_delayed and can_wait_for_model)
 
 
 def items_of(work: Work, items: list[Item]) -> list[Item]:
@@ -187,9 +190,9 @@ def awaited_moves(mail: Mail, chat: Chat) -> list[Item]:
 
 
 def move_ahead(mail: Mail, chat: Chat) -> Moved | None:
-    """The chat's move to a new id, if that waits in its mailbox."""
-    moves = (entry for _, entry in mail if isinstance(entry, Moved))
-    return next((move for move in moves if move.new.key != chat.key), None)
+    """The chat's move to a new id, if that is the next order in its mailbox."""
+    order = next((entry for _, entry in mail if isinstance(entry, Moved | Control)), None)
+    return order if isinstance(order, Moved) and order.new.key != chat.key else None
 
 
 def adds_data(work: Work) -> bool:

@@ -22,6 +22,8 @@ class ParkedRun:
     run: RunState
     asked: list[str] = field(default_factory=list)
     """The items that began it, to be set aside if it fails for good."""
+    heard: dict[str, str] = field(default_factory=dict)
+    """By file, the transcripts that were paid for before the transcriber failed."""
 
 
 _CODEC: Codec[ParkedRun] = Codec(ParkedRun, upgrade=format1.parked_run)

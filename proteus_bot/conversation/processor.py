@@ -15,7 +15,15 @@ from proteus_bot.conversation.turns import Turns, TurnWork
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import ChatKeeper, ChatProcessor
-from proteus_bot.messaging.entries import ENTRY, AddTurns, Control, Invocation, Moved, chat_of
+from proteus_bot.messaging.entries import (
+    ENTRY,
+    AddTurns,
+    Control,
+    Invocation,
+    Moved,
+    Origin,
+    chat_of,
+)
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item, Release
@@ -116,8 +124,8 @@ class Conversations(ChatProcessor):
                 return Release(waiting=True)
             case agenda.Drop(items):
                 session.consume(items)
-            case agenda.Cancel(items, order):
-                self._cancel(conversation, items, order)
+            case agenda.Cancel(items, tell):
+                self._cancel(conversation, items, tell)
             case agenda.Handle(item, Invocation() as invocation):
                 if await self.handlers.invoke(conversation, item, invocation):
                     session.consume([item])
@@ -129,12 +137,13 @@ class Conversations(ChatProcessor):
                 await self.turns.take(conversation, work, mail)
         return Release()
 
-    def _cancel(self, conversation: Conversation, items: list[Item], order: Control) -> None:
+    def _cancel(self, conversation: Conversation, items: list[Item], tell: Origin | None) -> None:
         conversation.session.consume(items)
         for item in items:
             conversation.state.retries.pop(item.id, None)
         conversation.state.was_stopped = True
-        self._say(conversation, Reply(self.texts.stopped, to=replace(order.origin, receipt=None)))
+        if tell:
+            self._say(conversation, Reply(self.texts.stopped, to=replace(tell, receipt=None)))
 
     async def _handle(
         self, conversation: Conversation, entry: agenda.Handled, mail: agenda.Mail

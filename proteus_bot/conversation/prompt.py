@@ -29,9 +29,13 @@ async def compose(
     files: Files,
     meter: AudioMeter,
     room: float,
+    heard: dict[str, str],
 ) -> Prompt:
-    """Raises `ContextOverflowError` as soon as it has read more than `room` tokens."""
-    draft = _Draft(files, meter, room)
+    """Raises `ContextOverflowError` as soon as it has read more than `room` tokens.
+
+    It takes transcripts from `heard`, and adds to it those that it makes.
+    """
+    draft = _Draft(files, meter, room, heard)
     heading, continues = "", False
     for message in messages:
         if not continues and heading != (heading := _heading(message)):
@@ -51,6 +55,7 @@ class _Draft:
     files: Files
     meter: AudioMeter
     room: float
+    heard: dict[str, str]
     lines: list[str] = field(default_factory=list)
     media: list[Media] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -73,7 +78,12 @@ class _Draft:
             return
         self.refs.add(attachment.ref)
         try:
-            self.add(await self.files.read(channel, attachment, self.media, self.meter))
+            content = self.heard.get(attachment.ref) or await self.files.read(
+                channel, attachment, self.media, self.meter
+            )
+            if attachment.is_speech and isinstance(content, str):
+                self.heard[attachment.ref] = content
+            self.add(content)
         except Unreadable as problem:
             self.problems.append(str(problem))
             self.lines.append("[An attached file could not be read. The user has been told.]")

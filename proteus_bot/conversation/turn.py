@@ -89,6 +89,7 @@ class TurnInProgress:
         self.execution.budget.scale = conversation.state.scale
         if parts.hooks.after_turn:
             self.execution.audited = active.unreported
+        self._heard = saved.heard if saved else {}
         self._began = time.monotonic()
 
     @property
@@ -250,12 +251,14 @@ class TurnInProgress:
         """Begins the run, and ends it too if there is nothing for the model to do."""
         execution, conversation = self.execution, self._conversation
         text = unescape_headers("\n".join(message.text for message in messages))
-        if (answer := await self._parts.hooks.answer_before(execution.context, text)) is not None:
+        hooks, context = self._parts.hooks, execution.context
+        if not self._saved and (answer := await hooks.answer_before(context, text)) is not None:
             self._run.finish("done", answer)
             return _Stretch(joins_history=False)
-        meter, room = execution.provider(execution.agent.provider).listen, execution.budget.most
-        pending = conversation.state.open_approvals()
-        prompt = await compose(messages, pending, self._parts.files, meter, room)
+        pending, room = conversation.state.open_approvals(), execution.budget.most
+        files, heard = self._parts.files, self._heard
+        prompt = await compose(messages, pending, files, execution.listen, room, heard)
+        heard.clear()
         self._run.messages.append(prompt.message)
         if prompt.is_empty:
             return self._fail("input", "\n".join(prompt.problems), keep=False)
@@ -318,7 +321,9 @@ class TurnInProgress:
             self.execution.park(stretch.waits)
             if not is_reported:
                 parked.unreported = self._active.unreported
-            self._parking.save(parked, ParkedRun(stretch.history, self._run, self._asked()))
+            self._parking.save(
+                parked, ParkedRun(stretch.history, self._run, self._asked(), self._heard)
+            )
         self._session.consume(self._items)
         conversation.state.active = None
         conversation.state.scale = round(self.execution.budget.scale, 2)

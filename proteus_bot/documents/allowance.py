@@ -6,16 +6,18 @@ from contextlib import asynccontextmanager
 
 
 class Allowance:
-    """Whatever fits goes first, so a photo does not queue behind large documents."""
+    """Whatever fits goes first. Amounts over `spare` leave that much to the small ones, so a
+    photo does not queue behind large documents."""
 
-    def __init__(self, size: int) -> None:
-        self._size = self._free = size
+    def __init__(self, size: int, spare: int) -> None:
+        self._size, self._free, self._spare = size, size, spare
         self._freed = asyncio.Event()
 
     @asynccontextmanager
     async def holding(self, amount: int) -> AsyncIterator[None]:
-        amount = min(amount, self._size)
-        while amount > self._free:
+        leaves = self._spare if amount > self._spare else 0
+        amount = min(amount, self._size - leaves)
+        while amount + leaves > self._free:
             await self._freed.wait()
         self._free -= amount
         try:

@@ -40,6 +40,7 @@ _PDF = "application/pdf"
 _MEDIA_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp", _PDF}
 _REQUEST_BYTES = 20 << 20  # in base64 that is 28 MB, and hosts refuse a request over 32
 _BYTES_IN_USE = 48 << 20  # each takes about five times its size while it is sent
+_BYTES_FOR_SMALL = 8 << 20
 _CACHE_BYTES = 32 << 20
 _USUAL_BYTES = 1 << 20
 _AUDIO_BYTES_A_SECOND = 16_000
@@ -61,7 +62,7 @@ class Files:
         self._channels, self._transcriber, self._texts = channels, transcriber, texts
         self._cache: OrderedDict[str, bytes] = OrderedDict()
         self._cached_bytes = 0
-        self.allowance = Allowance(_BYTES_IN_USE)
+        self.allowance = Allowance(_BYTES_IN_USE, _BYTES_FOR_SMALL)
 
     async def read(
         self, channel: str, file: Attachment, beside: Sequence[Media], meter: AudioMeter

@@ -84,6 +84,9 @@ class TextDelta:
 class Restarted:
     """The answer begins again: drop the text that it has streamed so far."""
 
+    is_new_call: bool = field(default=True, compare=False, repr=False)
+    """False if the same call only corrects its text, which costs nothing more."""
+
 
 @dataclass(slots=True)
 class Completed:

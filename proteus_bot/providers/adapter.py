@@ -238,5 +238,5 @@ def _merge(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Json:
 def _corrections(shown: str, final: str) -> list[StreamEvent]:
     """The events that turn the text streamed so far into the final text."""
     if not final.startswith(shown):
-        return [Restarted(), *_corrections("", final)]
+        return [Restarted(is_new_call=False), *_corrections("", final)]
     return [TextDelta(final[len(shown) :])] if final != shown else []

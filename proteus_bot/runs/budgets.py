@@ -16,8 +16,8 @@ from proteus_bot.llm import (
     Provider,
     Request,
     Response,
-    Restarted,
     StreamEvent,
+    TextDelta,
     Usage,
 )
 from proteus_bot.llm.messages import text_tokens
@@ -197,12 +197,12 @@ class Metered:
                 async for event in events:
                     if isinstance(event, Completed):
                         used = _usage_of(event.response, reservation)
-                    elif isinstance(event, Restarted):  # the attempt that broke off is billed too
+                    elif isinstance(event, TextDelta):
+                        characters += len(event.text)
+                    elif event.is_new_call:  # the attempt that broke off is billed too
                         self._settle(reservation, Usage(reservation.input, characters // 4))
                         reservation, used = replace(reservation, amounts={}), Usage()
                         reservation, used, characters = await self._reserve_for(request), None, 0
-                    else:
-                        characters += len(event.text)
                     yield event
         except LLMError:
             used = None if characters else Usage()

@@ -1,6 +1,6 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from proteus_bot import logs
@@ -90,6 +90,7 @@ class Execution(Driver):
         self.withheld_files: set[str | None] = set()
         self._executor, self._session, self._stage_state = executor, session, stage_state
         self._system: str | None = None
+        self._hosts: set[Hashable] = set()
 
     async def save(self) -> None:
         self._stage_state()
@@ -102,9 +103,14 @@ class Execution(Driver):
         self._executor.observer.tool(entry.tool if call.policy else "", entry.outcome)
 
     def provider(self, own: Provider | None) -> Metered:
+        self._hosts.add(id(own))
         return self._executor.models.metered(
             own, self._session, self.context.user, self.withheld_files, self.budget, self._count
         )
+
+    async def listen(self, seconds: int, transcribe: Callable[[], Awaitable[str]]) -> str:
+        self._hosts.add("transcriber")
+        return await self.provider(self.agent.provider).listen(seconds, transcribe)
 
     def _count(self, estimate: int, usage: Usage) -> None:
         self.usage += usage
@@ -153,7 +159,7 @@ class Execution(Driver):
                 await self._warn_of_caps()
                 raise
             if await self._ask_for_all(run, inputs, new):
-                self._executor.outages.note_recovery(self._session, self.waiting)
+                self._executor.outages.note_recovery(self._session, self.waiting, self._hosts)
                 await self._warn_of_caps()
                 return [] if run.stop_reason else list(new.values())
 
@@ -192,7 +198,7 @@ class Execution(Driver):
         elif isinstance(error, QuotaError):
             await executor.alerts.tell(session, "credit", executor.texts.credit_spent)
         self.waiting.drop_recoveries()
-        return executor.outages.wait_after(session, self.waiting, error)
+        return executor.outages.wait_after(session, self.waiting, error, self._hosts)
 
     def park(self, waits: Sequence[Wait]) -> None:
         """Stages the waits and their cards, to be committed together with the run."""

@@ -6,6 +6,7 @@ succeed removes it, and the random timers spread the rest out.
 """
 
 import random
+from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
 
 from proteus_bot.llm import LLMError, StreamError
@@ -41,21 +42,26 @@ class Outages:
     """Decides whether a run waits for a failure to pass, and for how long."""
 
     store: SessionStore
-    _answered_at: float = field(default=0.0, init=False)
+    _answered_at: dict[Hashable, float] = field(default_factory=dict, init=False)
 
     @property
     def _records(self) -> Records:
         return Records(self.store, "health")
 
     def wait_after(
-        self, session: HeldSession, waiting: Waiting, error: LLMError | InstructionsFailed
+        self,
+        session: HeldSession,
+        waiting: Waiting,
+        error: LLMError | InstructionsFailed,
+        hosts: Set[Hashable],
     ) -> ForRecovery | None:
-        """None if the failure is final, or has lasted too long."""
+        """None if the failure is final, or has lasted too long. It is of one of `hosts`."""
+        answered_at = min((self._answered_at.get(host, 0.0) for host in hosts), default=0.0)
         now, is_hosts = session.now(), isinstance(error, LLMError)
         if isinstance(error, LLMError) and not is_passing(error):
             return None
-        outage = waiting.outage = self._after(
-            waiting.outage or Outage(now, failed_at=now), error, now
+        outage = waiting.outage = _after(
+            waiting.outage or Outage(now, failed_at=now), error, now, answered_at
         )
         last_try = outage.since + HOST_SECONDS
         if outage.authors_since is not None:
@@ -67,17 +73,6 @@ class Outages:
             not_before = min(now + (error.retry_after or 0), last_try)
             session.stage(self._records.put(_DOWN, repr(not_before).encode(), HOST_SECONDS))
         return ForRecovery(max(next_try(outage.since, now), not_before + random.random()), is_hosts)
-
-    def _after(self, outage: Outage, error: LLMError | InstructionsFailed, now: float) -> Outage:
-        is_hosts = isinstance(error, LLMError)
-        is_alone = getattr(error, "status", None) == 500 and self._answered_at > outage.failed_at
-        return Outage(
-            outage.since,
-            billed=outage.billed + isinstance(error, StreamError),
-            alone=outage.alone + is_alone,
-            failed_at=now,
-            authors_since=None if is_hosts else outage.authors_since or now,
-        )
 
     async def wait_again(
         self, session: HeldSession, waiting: Waiting, ended: ForRecovery
@@ -92,8 +87,19 @@ class Outages:
             return None
         return ForRecovery(next_try(waiting.outage.since, now), is_hosts=True)
 
-    def note_recovery(self, session: HeldSession, waiting: Waiting) -> None:
-        self._answered_at = session.now()
+    def note_recovery(self, session: HeldSession, waiting: Waiting, hosts: Set[Hashable]) -> None:
+        self._answered_at |= dict.fromkeys(hosts, session.now())
         if waiting.outage:
             waiting.outage = None
             session.stage(self._records.put(_DOWN, None))
+
+
+def _after(outage: Outage, error: Exception, now: float, answered_at: float) -> Outage:
+    is_alone = getattr(error, "status", None) == 500 and answered_at > outage.failed_at
+    return Outage(
+        outage.since,
+        billed=outage.billed + isinstance(error, StreamError),
+        alone=outage.alone + is_alone,
+        failed_at=now,
+        authors_since=None if isinstance(error, LLMError) else outage.authors_since or now,
+    )

@@ -89,3 +89,12 @@ async def test_an_emptied_store_is_logged_with_a_new_link(
     await any_store.write(Writes(erase_scopes=["access", "health"]))
     await tester.telegram.until(lambda: "has been emptied" in caplog.text)
     assert len({line.split("start=")[1] for line in caplog.messages if "start=" in line}) == 2
+
+
+async def test_a_payment_does_not_wait_for_its_payers_rate(run_bot, any_store):
+    bot = Bot()
+    bot.on("message")(lambda ctx, message: "Paid")
+    tester = await run_bot(bot, model=FakeModel("OK"), store=any_store, user_turns_per_minute=1)
+    await ask(tester.chat, "one")
+    await ask(tester.chat, "two")
+    assert await ask(tester.chat, "", successful_payment=PAID) == "Paid"

@@ -50,11 +50,12 @@ async def test_a_stopped_call_costs_no_less_than_the_last_one(run, shop, any_sto
     assert await tokens_used(tester) >= 39_900
 
 
-async def test_an_attempt_that_broke_off_is_charged_too(any_store):
+@pytest.mark.parametrize(("is_new_call", "thousands"), [(True, 2), (False, 1)])
+async def test_an_attempt_that_broke_off_is_charged_too(any_store, is_new_call, thousands):
     class BreaksOnce(FakeModel):
         async def stream(self, request):
             yield TextDelta("Half an ans")
-            yield Restarted()
+            yield Restarted(is_new_call)
             async for event in super().stream(request):
                 yield event
 
@@ -62,7 +63,7 @@ async def test_an_attempt_that_broke_off_is_charged_too(any_store):
     bot = Bot(provider=BreaksOnce(whole), settings=Settings(), store=any_store)
     async with bot:
         await bot.chat.send("s", "word " * 800)
-        assert (await bot.running.budgets.today(None)).usage.total_tokens >= 2000
+        assert (await bot.running.budgets.today(None)).usage.total_tokens // 1000 == thousands
 
 
 class Ears:
@@ -128,17 +129,17 @@ async def test_a_request_takes_twenty_megabytes_of_the_newest_files(run, shop):
 
 
 async def test_what_fits_the_allowance_goes_ahead_of_what_waits():
-    allowance, order = Allowance(10), []
+    allowance, order = Allowance(10, spare=2), []
 
     async def use(amount):
         async with allowance.holding(amount):
             order.append(amount)
 
-    async with allowance.holding(8):
-        waiting = [asyncio.create_task(use(amount)) for amount in (99, 2)]
-        await waiting[1]
-    await waiting[0]
-    assert order == [2, 99]
+    async with allowance.holding(5):
+        waiting = [asyncio.create_task(use(amount)) for amount in (99, 5, 2)]
+        await waiting[2]
+    await asyncio.gather(*waiting)
+    assert order == [2, 99, 5]
 
 
 def test_an_open_bot_has_a_cap_for_the_whole_bot():

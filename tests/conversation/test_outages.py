@@ -389,3 +389,43 @@ async def test_a_retried_command_ends_with_a_stop_or_a_ban(start, is_banned):
     await let_pass(tester, 31)
     await settled(tester.store)
     assert plans.chosen == []
+
+
+@pytest.mark.parametrize("order", ["/stop", "/new"])
+@pytest.mark.parametrize("is_upgraded", [False, True])
+async def test_an_order_ends_the_parked_turn_and_what_waits_behind_it(start, order, is_upgraded):
+    shop = Shop(confirm=False)
+    tester = await start(shop.bot, host := Host())
+    group, me = tester.telegram.group(-5, supergroup=False), f"@{tester.telegram.username}"
+    await ask(group, f"{me} refund 6", user=1)
+    group.send(f"{me} refund 7", user=1)
+    host.error = None
+    group.send(order, user=1)
+    new = group.upgrade() if is_upgraded else group
+    await new.wait_for(TEXTS.stopped)
+    await let_pass(tester, 60)
+    await settled(tester.store)
+    assert (shop.refunded, new.texts.count(TEXTS.stopped)) == ([], 1)
+
+
+async def test_a_transcribers_500_is_waited_out_and_nothing_is_heard_twice(start):
+    class Ears:
+        error, heard = ServerError("down", status=500), ()
+
+        async def transcribe(self, data, name):
+            if self.error and data == b"second":
+                raise self.error
+            self.heard += (data,)
+            return data.decode()
+
+    tester = await start(Bot(transcriber=(ears := Ears())), Host(None))
+    for data in (b"first", b"second"):
+        tester.chat.send_voice(data, media_group_id="1")
+    await tester.chat.wait_for(TEXTS.delayed)
+    for _ in range(5):
+        await ask(tester.telegram.private(77), "hello")
+        await let_pass(tester, 31)
+    ears.error = None
+    await let_pass(tester, 31)
+    await tester.chat.wait_for("You said")
+    assert ears.heard == (b"first", b"second")

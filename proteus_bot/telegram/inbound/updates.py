@@ -27,6 +27,11 @@ class Inbound:
 
     async def accept(self, updates: list[Any]) -> None:
         """Returns once they are stored. Raises only `StoreUnavailable`."""
+        # A move is stored as soon as it is read, so what came before it must be stored first.
+        if move := next((n for n, update in enumerate(updates) if n and _is_move(update)), None):
+            await self.accept(updates[:move])
+            await self.accept(updates[move:])
+            return
         batch = self._inbox.batch()
         answers: PressAnswers = {}
         for update in updates:
@@ -72,3 +77,10 @@ class Inbound:
                 batch.stop_turn(stopped.chat.as_chat(stopped.message_thread_id), stopped.draft_id)
                 return True
         return False
+
+
+def _is_move(update: Any) -> bool:
+    match update:
+        case {"message": {"migrate_to_chat_id": _} | {"migrate_from_chat_id": _}}:
+            return True
+    return False
