@@ -87,7 +87,7 @@ async def test_the_turns_of_a_killed_replica_are_taken_over(deploy, request):
         assert chat.texts == ["Re: before", "Re: after"]
     assert len(site.model.requests) >= 2 * len(chats) + TURNS_PER_REPLICA
     # Caddy 2.6 can lose the body of a post that it passes on, and Telegram then posts again.
-    if request.node.callspec.params["deploy"] == "nginx":
+    if request.node.callspec.params["deploy"].__name__ == "nginx":
         assert "last_error_message" not in site.telegram.webhook.info()
 
 
