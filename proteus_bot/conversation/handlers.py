@@ -21,11 +21,16 @@ from proteus_bot.redaction import redact
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Handler, Hooks
 from proteus_bot.runs.outages import AUTHOR_SECONDS, next_try
+from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
+
+
+def idempotency_key(session: HeldSession, item: Item) -> str:
+    return f"{session.id}:{item.id}:{item.at:.3f}"
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Handlers:
             user = await self.access.admit(origin.user, origin.chat)
         if user is None:
             return True
-        key = f"{session.id}:{item.id}:{item.at:.3f}"
+        key = idempotency_key(session, item)
         context = self.contexts.make(session, user, origin.chat, key, is_retried=handler.idempotent)
         answer = await self._call(conversation, item, entry, context)
         state.invoking = None

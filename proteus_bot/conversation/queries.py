@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from proteus_bot.agent.calling import Failed, attempt
-from proteus_bot.conversation.handlers import Handlers
+from proteus_bot.conversation.handlers import Handlers, idempotency_key
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import ENTRY, Invocation
@@ -31,7 +31,7 @@ class Queries(Processor):
         handler, origin = handlers.by_name[query.handler], query.origin
         if not handler.idempotent:
             await session.commit()
-        key = f"{session.id}:{item.id}:{item.at:.3f}"
+        key = idempotency_key(session, item)
         context = handlers.contexts.make(session, origin.user, origin.chat, key)
         answer = await attempt(handler.function, context, query.argument)
         if isinstance(answer, Failed):

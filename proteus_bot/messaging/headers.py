@@ -20,4 +20,6 @@ def escape_headers(text: str) -> str:
 
 def unescape_headers(text: str) -> str:
     """The text as it was written."""
+    if "[" not in text:
+        return text
     return _LIKE_OURS.sub(lambda line: line[1].removesuffix("\\") + line[2], text)

@@ -4,13 +4,13 @@ import asyncio
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from proteus_bot.agent import Context
 from proteus_bot.chat import NOWHERE, Button, Chat, File, User
 from proteus_bot.errors import ConfigError
-from proteus_bot.messaging.channel import ChannelMissing, Reply
+from proteus_bot.messaging.channel import ChannelMissing, Rank, Reply
 from proteus_bot.messaging.entries import session_of
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.sessions.held import HeldSession
@@ -55,18 +55,21 @@ class _Link:
         self, chat: Chat, text: str, buttons: Sequence[Button], file: File | None
     ) -> None:
         reply = Reply(text, is_markdown=True, buttons=buttons, file=file)
-        is_awaited = self.session.id == session_of(chat)
+        rank: Rank = "live" if self.session.id == session_of(chat) else "bulk"
         try:
-            posts = self.contexts.outbox.posts(chat, reply, rank="live" if is_awaited else "bulk")
+            posts = self.contexts.outbox.posts(chat, reply, self._dedupe(chat, reply), rank)
         except ChannelMissing:  # as for a job, which no replica leaves to another
             raise ConfigError(f"Cannot send to {chat.key}: {chat.channel} is not set up.") from None
-        if self.retried_key:
-            what = repr((self.retried_key, chat.key, text, buttons, file and file.name))
-            digest = hashlib.sha256(what.encode(errors="replace")).hexdigest()[:32]
-            self._times_sent[digest] += 1
-            name = f"sent:{digest}:{self._times_sent[digest]}"
-            posts = [replace(post, dedupe=f"{name}:{n}") for n, post in enumerate(posts)]
         await self.session.write(*posts)
+
+    def _dedupe(self, chat: Chat, reply: Reply) -> str | None:
+        if not self.retried_key:
+            return None
+        file = reply.file and reply.file.name
+        what = repr((self.retried_key, chat.key, reply.text, reply.buttons, file))
+        digest = hashlib.sha256(what.encode(errors="replace")).hexdigest()[:32]
+        self._times_sent[digest] += 1
+        return f"sent:{digest}:{self._times_sent[digest]}"
 
     def service(self, feature: str) -> Any:
         if feature not in self.contexts.services:
