@@ -23,7 +23,7 @@ from redis.asyncio import Connection
 from proteus_bot.logs import get_logger
 from proteus_bot.store.base import FORMAT_VERSION, Clock, StoreError, StoreUnavailable
 from proteus_bot.store.common import wrong_format
-from proteus_bot.store.redis import scripts
+from proteus_bot.store.redis import requirements, scripts
 from proteus_bot.store.redis.address import Address
 from proteus_bot.store.redis.arguments import Argument
 from proteus_bot.store.redis.scripts import Script
@@ -39,11 +39,7 @@ SLOWEST_BYTES_PER_TICK = 2_000_000
 pack_command = cast("Callable[[tuple[Argument, ...]], bytes]", hiredis.pack_command)
 
 _WRONG_NODE = (exceptions.ReadOnlyError, exceptions.AskError, exceptions.ClusterDownError)
-_REFUSED = (
-    exceptions.AuthenticationError,
-    exceptions.AuthenticationWrongNumberOfArgsError,
-    exceptions.NoPermissionError,
-)
+_REFUSED = (exceptions.AuthenticationError, exceptions.AuthenticationWrongNumberOfArgsError)
 
 
 @dataclass(slots=True)
@@ -146,8 +142,10 @@ class Link:
                     await asyncio.wait_for(self._work.wait(), RECONNECT_SECONDS)
 
     async def _greet(self, commands: Connection, messages: Connection) -> None:
-        await messages.send_command("SUBSCRIBE", self.channel)
-        await messages.read_response()
+        # On every connection: a failover may lead to a server that is set up differently.
+        await requirements.subscribe_and_check(
+            commands, messages, self.prefix, self.channel, self.place
+        )
         greeting = [*map(_load, scripts.ALL), self._pack(scripts.JOIN, (self.channel,))]
         await commands.send_packed_command(greeting)
         for _ in greeting:
@@ -235,9 +233,14 @@ class Link:
             return wrong_format(self.place, cause.split()[1])
         if isinstance(error, exceptions.OutOfMemoryError):
             return StoreUnavailable(f"{self.place} is out of memory. Raise its maxmemory.")
+        # Once the bot has run, a refusal is an outage like any other: work waits for its end.
+        kind = StoreError if self._opening else StoreUnavailable
+        if isinstance(error, requirements.Unfit):
+            return kind(str(error))
+        if denial := requirements.denial_in(error):
+            cause = self._address.hide_secrets(denial).rstrip(".")
+            return kind(f"{self.place} refused: {cause}. Allow that in the user's ACL.")
         if isinstance(error, _REFUSED) or isinstance(error.__cause__, _REFUSED):
-            # Once the bot has run, a refusal is an outage like any other: work waits for its end.
-            kind = StoreError if self._opening else StoreUnavailable
             return kind(f"{self.place} refused: {cause}. Check the user and password in REDIS_URL.")
         return StoreUnavailable(
             f"{self.place} is unavailable: {cause}. Check that it runs and that REDIS_URL is right."
