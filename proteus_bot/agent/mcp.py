@@ -89,7 +89,7 @@ class MCPTools(Toolset):
         from proteus_bot.agent.mcp_link import validator_of
 
         async def invoke(context: Context, arguments: Arguments) -> str:
-            return await link.call(spec.name, arguments)
+            return await link.call(spec.name, arguments, tool.timeout)
 
         # MCP allows longer names than model hosts do, and dots in them.
         name = re.sub(r"[^a-zA-Z0-9_-]", "_", self._prefix + spec.name)[:64]
@@ -98,4 +98,5 @@ class MCPTools(Toolset):
             if "approvers" in layer and not options["confirm"]:
                 options["confirm"] = True
             options.update(layer)
-        return Tool(spec, invoke, validator_of(spec), options)
+        tool = Tool(spec, invoke, validator_of(spec), options)
+        return tool

@@ -1,14 +1,14 @@
-"""The connection to one MCP server, through the official SDK. Imported only when it is used.
+"""The line to one MCP server, through the official SDK. Imported only when it is used.
 
 A call that meets a closed connection cannot tell whether the server got it. So the server is asked
 something harmless first. If that fails, nothing has happened and it is safe to connect again; only
-a server that dies during the call itself leaves the outcome unknown.
+a server that dies or hangs during the call itself leaves the outcome unknown.
 """
 
 import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx2
 from jsonschema import Draft202012Validator, validators  # type: ignore[import-untyped]
@@ -17,6 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from referencing import Registry
 from yarl import URL
 
+from proteus_bot.agent.mcp_connection import START_SECONDS, Connection, cause_of
 from proteus_bot.agent.tools import Arguments, OutcomeUnknown, ToolError, defaults_of
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
@@ -26,8 +27,9 @@ from proteus_bot.tasks import cancel
 
 log = get_logger(__name__)
 
-_START_SECONDS = 120  # `npx` and `uvx` may have to download the server first
 _MAX_PAGES = 100
+_WAITING_SHARE = 0.9
+"""Of a call's time limit. Giving up before the limit lets us say that the call was not made."""
 
 
 class Link:
@@ -37,32 +39,38 @@ class Link:
         self._server, self._env, self._headers = server, env, headers
         # A URL's path and a command's arguments often hold a key.
         self._name = URL(server).host_port_subcomponent if isinstance(server, str) else server[0]
-        self._connection: _Connection | None = None
-        self._replacing = asyncio.Lock()
+        self._connection: Connection | None = None
+        self._readying: asyncio.Task[Connection | None] | None = None
         self._is_closed = False
 
     async def specs(self) -> list[ToolSpec]:
+        connection = self._connection = self._connection or Connection(self._connect())
         try:
-            async with asyncio.timeout(_START_SECONDS):
-                return await _list_tools(await self._live_client())
+            client = await connection.client()
+            async with asyncio.timeout(START_SECONDS):
+                return await _list_tools(client)
         except Exception as error:
             raise ConfigError(
-                f"Cannot use the MCP server {self._name} ({_cause(error)}). "
+                f"Cannot use the MCP server {self._name} ({cause_of(error)}). "
                 "Check its command or address, and its credentials."
             ) from None
 
-    async def call(self, tool: str, arguments: Arguments) -> str:
+    async def call(self, tool: str, arguments: Arguments, time_limit: float | None) -> str:
+        readying = self._get_ready()
+        await asyncio.wait([readying], timeout=time_limit and time_limit * _WAITING_SHARE)
+        if not readying.done():
+            raise ToolError("The tool's server is not answering, so the call was not made.")
+        if readying.cancelled() or not (connection := readying.result()):
+            raise ToolError("The tool's server is down, so the call was not made.")
         try:
-            client = await self._live_client()
-        except Exception as error:
-            log.warning("The MCP server %s is down: %s", self._name, _cause(error))
-            raise ToolError("The tool's server is down, so the call was not made.") from None
-        try:
-            result = await client.call_tool(tool, arguments)
+            result = await connection.call(tool, arguments, time_limit)
+        except asyncio.CancelledError:  # perhaps timed out: find out now, for the next call's sake
+            self._get_ready()
+            raise
         except MCPError as error:
             # A gateway's 502 or 504 arrives as an internal error.
             if isinstance(error, ConnectionClosedError) or error.code == types.INTERNAL_ERROR:
-                raise OutcomeUnknown(f"The MCP server {self._name}: {_cause(error)}") from None
+                raise OutcomeUnknown(f"The MCP server {self._name}: {cause_of(error)}") from None
             raise ToolError(redact(error.message)) from None
         if result.is_error:
             raise ToolError(redact(_text_of(result)) or "The tool failed.")
@@ -70,27 +78,37 @@ class Link:
 
     async def close(self) -> None:
         self._is_closed = True
+        if self._readying:
+            await cancel(self._readying)
         if self._connection:
             await self._connection.close()
 
-    async def _live_client(self) -> Client:
-        tried = self._connection
-        if tried:
+    def _get_ready(self) -> asyncio.Task[Connection | None]:
+        """One task for all callers, since finding and replacing a hung server may outlast each."""
+        if self._readying is None or self._readying.done():
+            self._readying = asyncio.create_task(self._live_connection())
+        return self._readying
+
+    async def _live_connection(self) -> Connection | None:
+        if self._is_closed:
+            return None
+        if self._connection:
             try:
-                client = await tried.client()
-                await client.list_tools()
+                await self._connection.check()
             except Exception as error:
-                log.warning("Connecting again to the MCP server %s: %s", self._name, _cause(error))
+                log.warning(
+                    "Connecting again to the MCP server %s: %s", self._name, cause_of(error)
+                )
+                await self._connection.close()
             else:
-                return client
-        async with self._replacing:
-            if tried and self._connection is tried:
-                await tried.close()
-            if self._is_closed:
-                raise ConnectionError("The agent has been closed.")
-            if self._connection is None or self._connection is tried:
-                self._connection = _Connection(self._connect())
-        return await self._connection.client()
+                return self._connection
+        self._connection = Connection(self._connect())
+        try:
+            await self._connection.client()
+        except ConnectionError as error:
+            log.warning("The MCP server %s is down: %s", self._name, error)
+            self._connection = None
+        return self._connection
 
     @asynccontextmanager
     async def _connect(self) -> AsyncIterator[Client]:
@@ -109,36 +127,6 @@ class Link:
             # A result of the wrong shape is still a result: the tool has run.
             client = Client(transport, cache=None, validate_tool_results=False)
             yield await stack.enter_async_context(client)
-
-
-class _Connection:
-    """The SDK's client must be entered and left by one task, which no caller lives to be."""
-
-    def __init__(self, connect: AbstractAsyncContextManager[Client]) -> None:
-        self._client: Client | None = None
-        self._failure = "closed"
-        self._settled, self._closing = asyncio.Event(), asyncio.Event()
-        self._task = asyncio.create_task(self._hold(connect))
-        self._task.add_done_callback(lambda _: self._settled.set())
-
-    async def client(self) -> Client:
-        await self._settled.wait()
-        if self._client is None or self._task.done():
-            raise ConnectionError(self._failure)
-        return self._client
-
-    async def close(self) -> None:
-        self._closing.set()
-        await (asyncio.wait([self._task]) if self._client else cancel(self._task))
-
-    async def _hold(self, connect: AbstractAsyncContextManager[Client]) -> None:
-        try:
-            async with asyncio.timeout(_START_SECONDS) as starting, connect as self._client:
-                starting.reschedule(None)
-                self._settled.set()
-                await self._closing.wait()
-        except Exception as error:
-            self._failure = _cause(error)
 
 
 def validator_of(spec: ToolSpec) -> Callable[[Arguments], Arguments]:
@@ -181,9 +169,3 @@ def _block_text(block: types.ContentBlock) -> str:
         case types.ResourceLink(name=name, uri=uri):
             return f"[{name}: {uri}]"
     return f"[Left out: content of the type {block.type}.]"
-
-
-def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return redact(" ".join(str(error).split()) or type(error).__name__)

@@ -1,7 +1,10 @@
 """A server made with the official SDK: on stdio, or with a port as its argument on HTTP."""
 
+import asyncio
 import os
 import sys
+import time
+from pathlib import Path
 
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -43,6 +46,18 @@ def pid() -> int:
 def die() -> None:
     os._exit(1)
 
+
+@server.tool()
+async def wait(folder: str, blocks: bool = False) -> int:
+    """Notes the call, and lasts until the folder has `go`. If it blocks, nothing is answered."""
+    with Path(folder, "calls").open("a") as calls:  # noqa: ASYNC230
+        calls.write("called\n")
+    while not Path(folder, "go").exists():  # noqa: ASYNC240
+        time.sleep(0.01) if blocks else await asyncio.sleep(0.01)  # noqa: ASYNC251
+    return os.getpid()
+
+
+server.tool(name="wait_long")(wait)
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:

@@ -1,18 +1,23 @@
 """Against a real server. Each start takes a second or two, so each test covers a whole story."""
 
+import asyncio
 import contextlib
 import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from mcp.client import stdio, streamable_http
 
 from proteus_bot import Agent, Bot, ConfigError, Deny, MCPTools, Orchestrator, Specialist
+from proteus_bot.agent import mcp_connection, mcp_link
+from proteus_bot.tasks import cancel
 from proteus_bot.testing import FakeModel, calls
 from tests.agent.kit import echo
-from tests.kit import Server, free_port
+from tests.kit import Server, free_port, until
 
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
@@ -79,7 +84,7 @@ async def serving(port):
     server = Server([*SERVER, str(port)], port)
     try:
         await server.start()
-        yield
+        yield server
     finally:
         await server.kill()
 
@@ -100,6 +105,130 @@ async def test_over_http_with_a_server_that_dies_and_comes_back(port):
         assert "the call was not made" in await call(agent, "shop_refund", amount=5)
         async with serving(port):
             assert await call(agent, "shop_refund", amount=5) == "Refunded 5 EUR."
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(mcp_connection, "SILENCE_SECONDS", 1)
+    monkeypatch.setattr(stdio, "PROCESS_TERMINATION_TIMEOUT", 0.1)
+    monkeypatch.setattr(stdio, "FORCE_KILL_TIMEOUT", 0.1)
+
+
+def shop_at(server):
+    """`wait` and `label` soon time out, and the other tools do not."""
+    per_tool = {"wait": {"timeout": 1.5}, "label": {"timeout": 0.5}}
+    return MCPTools(server, confirm=False, per_tool=per_tool)
+
+
+async def call_alone(shop, name, /, **arguments):
+    return await call(Agent(FakeModel(), tools=[shop]), name, **arguments)
+
+
+def restarts(caplog):
+    return [line for line in caplog.messages if "Connecting again" in line]
+
+
+async def test_a_hung_server_is_replaced(impatient, tmp_path, caplog):
+    async with Agent(FakeModel(), tools=[shop_at(SERVER)]) as agent:
+        first = int(await call(agent, "pid"))
+        answer = await call(agent, "wait", folder=str(tmp_path), blocks=True)
+        assert "The outcome is unknown" in answer
+        await until(lambda: not is_alive(first))  # with no further call; a zombie would count
+        second = int(await call(agent, "pid"))
+        assert (tmp_path / "calls").read_text() == "called\n"
+        [line] = restarts(caplog)
+        assert "hung" in line
+
+        os.kill(second, signal.SIGSTOP)
+        assert "the call was not made" in await call(agent, "label")
+        third = int(await call(agent, "pid"))
+        assert not is_alive(second)
+        os.kill(third, signal.SIGSTOP)
+    assert not is_alive(third)
+
+
+async def test_a_slow_server_is_left_alone(impatient, tmp_path, caplog):
+    async def outlast_the_silence():
+        for _ in range(4):
+            assert "the call was not made" in await call_alone(shop, "label")
+
+    async def begin(name, **arguments):
+        (folder := tmp_path / name).mkdir()
+        task = asyncio.create_task(call_alone(shop, "wait_long", folder=str(folder), **arguments))
+        await until((folder / "calls").exists)
+        return task, (folder / "go").touch
+
+    async with shop_at(SERVER) as shop:
+        pid = await call_alone(shop, "pid")
+        beside, end_beside = await begin("beside")
+        assert "The outcome is unknown" in await call_alone(shop, "wait", folder=str(tmp_path))
+        end_beside()
+        assert await beside == pid
+
+        blocking, end_blocking = await begin("blocking", blocks=True)
+        await outlast_the_silence()
+        blocking.cancel()  # as /stop does: the server still has the call's time
+        await outlast_the_silence()
+        end_blocking()
+        assert await call_alone(shop, "pid") == pid
+    assert restarts(caplog) == []
+
+
+async def test_a_failed_question_cuts_off_no_other_call(tmp_path, monkeypatch):
+    async def refuse(client):
+        raise RuntimeError("Too many requests")
+
+    async with shop_at(SERVER) as shop:
+        pid = await call_alone(shop, "pid")
+        slow = asyncio.create_task(call_alone(shop, "wait_long", folder=str(tmp_path)))
+        await until((tmp_path / "calls").exists)
+        monkeypatch.setattr(mcp_link.Client, "list_tools", refuse)
+        assert "the call was not made" in await call_alone(shop, "label")
+        (tmp_path / "go").touch()
+        assert await slow == pid
+
+
+async def test_a_start_that_hangs_ends_and_leaves_no_process(impatient, tmp_path, monkeypatch):
+    stuck = tmp_path / "stuck"
+    script = '''if [ -e "$0" ]; then trap "" TERM; echo $$ >"$0"; exec sleep 600; fi; exec "$@"'''
+    shop = shop_at(["sh", "-c", script, stuck, *SERVER])
+
+    async def stuck_process():
+        pid = int(await until(stuck.read_text))
+        stuck.write_text("")
+        return pid
+
+    async with Agent(FakeModel(), tools=[shop]) as agent:
+        stuck.touch()
+        await call(agent, "die")
+        assert "the call was not made" in await call(agent, "label")
+        restarted = await stuck_process()
+    assert not is_alive(restarted)
+
+    starting = asyncio.create_task(shop.__aenter__())
+    started = await stuck_process()
+    await cancel(starting)
+    assert not is_alive(started)
+
+    monkeypatch.setattr(mcp_connection, "START_SECONDS", 0.5)
+    with pytest.raises(ConfigError, match="did not start in"):
+        await shop.__aenter__()
+    assert not is_alive(await stuck_process())
+
+
+async def test_a_silent_http_session_is_replaced(impatient, port, caplog, monkeypatch):
+    # Only the older protocol has sessions, and a goodbye that a hung server would never answer.
+    monkeypatch.setattr(mcp_link, "Client", partial(mcp_link.Client, mode="legacy"))
+    monkeypatch.setattr(streamable_http, "_TERMINATION_GRACE_SECONDS", 0.1)
+    shop = shop_at(f"http://127.0.0.1:{port}/mcp")
+    async with serving(port) as server, Agent(FakeModel(), tools=[shop]) as agent:
+        server.process.send_signal(signal.SIGSTOP)
+        assert "the call was not made" in await call(agent, "label")
+        await until(lambda: restarts(caplog))
+        server.process.send_signal(signal.SIGCONT)
+        assert await call(agent, "refund", amount=5) == "Refunded 5 EUR."
+        assert len(restarts(caplog)) == 1
+        server.process.send_signal(signal.SIGSTOP)  # the agent still closes
 
 
 async def test_a_server_that_cannot_start_is_one_line_with_no_secret(port):
