@@ -1,7 +1,8 @@
 """Telegram bots driven by an LLM agent, which ask before they act and survive a crash."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from proteus_bot.exports import on_first_use
 
 if TYPE_CHECKING:
     from proteus_bot.agent import (
@@ -32,24 +33,37 @@ if TYPE_CHECKING:
     from proteus_bot.telegram.api import TelegramError
     from proteus_bot.texts import Texts
 else:
-    # Loaded on first use, so that `proteus-bot --help` does not pay for the whole framework.
-    def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'agent')}"), name)
-
-
-_HOMES = {
-    "Bot": "bot",
-    "ConfigError": "errors",
-    "Event": "goals",
-    "Feature": "features.feature",
-    "Settings": "settings",
-    "TelegramError": "telegram.api",
-    "Texts": "texts",
-    "TurnReport": "runs.hooks",
-    "provider_from_env": "bot.factories",
-}
+    __getattr__ = on_first_use(
+        __name__,
+        Action="agent",
+        Agent="agent",
+        Allow="agent",
+        Approvers="agent",
+        Ask="agent",
+        Bot="bot",
+        Button="chat",
+        Chat="chat",
+        ConfigError="errors",
+        Context="agent",
+        Deny="agent",
+        Evaluator="agent",
+        Event="goals",
+        Feature="features.feature",
+        File="chat",
+        MCPTools="agent",
+        Orchestrator="agent",
+        OutcomeUnknown="agent",
+        Settings="settings",
+        Specialist="agent",
+        TelegramError="telegram.api",
+        Texts="texts",
+        Tool="agent",
+        ToolError="agent",
+        TurnReport="runs.hooks",
+        User="chat",
+        provider_from_env="bot.factories",
+        tool="agent",
+    )
 
 __all__ = [
     "Action",

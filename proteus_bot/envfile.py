@@ -4,8 +4,6 @@ import io
 import re
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-
 from proteus_bot.decoding import decode_text
 from proteus_bot.errors import ConfigError
 
@@ -13,12 +11,15 @@ from proteus_bot.errors import ConfigError
 def read_env_file(path: Path = Path(".env")) -> dict[str, str]:
     """A line that cannot be read is an error: skipping it could drop a cap, or `REDIS_URL`."""
     try:
-        data = path.read_bytes() if path.is_file() else b""
-        text = decode_text(data)
+        if not path.is_file():
+            return {}
+        text = decode_text(path.read_bytes())
     except UnicodeError:
         raise ConfigError(f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    from dotenv.parser import parse_stream  # a container has no such file
+
     values = {}
     for binding in parse_stream(io.StringIO(text, newline=None)):
         if binding.error or (binding.key and binding.value is None):

@@ -1,5 +1,6 @@
 """The errors that every layer shares, and the wording of bad input."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,3 +19,12 @@ def problems_of(error: "ValidationError", whole: str = "", most: int = 10) -> st
     """On one line, without the values. `whole` names the input where no field is at fault."""
     problems = error.errors()[:most]
     return "; ".join(f"{'.'.join(map(str, p['loc'])) or whole}: {p['msg']}" for p in problems)
+
+
+def misspelling_of(name: str, known: Sequence[str], likeness: float) -> str | None:
+    """The known name that was probably meant by one that is not known."""
+    if name in known:
+        return None
+    from difflib import get_close_matches  # a bot with no mistake need not load it
+
+    return next(iter(get_close_matches(name, known, 1, likeness)), None)

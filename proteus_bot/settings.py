@@ -1,6 +1,5 @@
 """The environment, validated. Each field is named as its variable is, less any `PROTEUS_`."""
 
-import difflib
 import hashlib
 import hmac
 import os
@@ -26,7 +25,7 @@ from pydantic import (
 from yarl import URL
 
 from proteus_bot.envfile import read_env_file
-from proteus_bot.errors import ConfigError
+from proteus_bot.errors import ConfigError, misspelling_of
 from proteus_bot.logs import get_logger
 from proteus_bot.redaction import keep_secret
 
@@ -190,9 +189,9 @@ class Settings(BaseModel):
         known = [variable_of(field) for field in cls.model_fields]
         for name in variables.keys() - known:
             if name.lower().startswith(("proteus_", *_OWN_PREFIXES)) and (
-                close := difflib.get_close_matches(name, known, 1, 0.85)
+                meant := misspelling_of(name, known, 0.85)
             ):
-                log.warning("%s is no setting, and is ignored. Did you mean %s?", name, close[0])
+                log.warning("%s is no setting, and is ignored. Did you mean %s?", name, meant)
         try:
             return cls.model_validate(
                 {k: v.strip() for k, v in variables.items() if k in known and v.strip()}

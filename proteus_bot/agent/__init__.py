@@ -1,5 +1,7 @@
 """The agent: tools, policy, the loop, history and orchestration. No storage and no channel."""
 
+from typing import TYPE_CHECKING
+
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import (
     AgentEvent,
@@ -11,13 +13,24 @@ from proteus_bot.agent.events import (
 )
 from proteus_bot.agent.history import HistoryBudget
 from proteus_bot.agent.loop import Agent
-from proteus_bot.agent.mcp import MCPTools
-from proteus_bot.agent.orchestration import Evaluator, Orchestrator, Specialist
 from proteus_bot.agent.policy import Action, Allow, Approvers, Ask, Deny
 from proteus_bot.agent.state import PendingCall, SavedRun
 from proteus_bot.agent.tools import OutcomeUnknown, Tool, ToolError, tool
 from proteus_bot.chat import Button, Chat, File, User
+from proteus_bot.exports import on_first_use
 from proteus_bot.llm import TextDelta
+
+if TYPE_CHECKING:
+    from proteus_bot.agent.mcp import MCPTools
+    from proteus_bot.agent.orchestration import Evaluator, Orchestrator, Specialist
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        Evaluator="orchestration",
+        MCPTools="mcp",
+        Orchestrator="orchestration",
+        Specialist="orchestration",
+    )
 
 __all__ = [
     "Action",

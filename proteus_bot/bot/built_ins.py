@@ -1,19 +1,23 @@
 """Which of the framework's own features a bot has.
 
-The larger ones are imported only by a bot that uses them, to keep start-up short.
+Each is imported only by a bot that uses it, to keep start-up short.
 """
 
-from proteus_bot.features import commands, jobs, memory
+from proteus_bot.features import commands
 from proteus_bot.features.definition import Definition
 from proteus_bot.features.feature import Feature
+from proteus_bot.features.memory.service import write_only
 
 
 def chosen(*, has_memory: bool, has_reminders: bool) -> list[Feature]:
     """By the arguments of `Bot`."""
-    features: list[Feature] = [
-        commands.feature,
-        memory.feature if has_memory else memory.write_only,
-    ]
+    features: list[Feature] = [commands.feature]
+    if has_memory:
+        from proteus_bot.features.memory import tools as memory
+
+        features.append(memory.feature)
+    else:
+        features.append(write_only)
     if has_reminders:
         from proteus_bot.features import reminders
 
@@ -23,7 +27,11 @@ def chosen(*, has_memory: bool, has_reminders: bool) -> list[Feature]:
 
 def needed(definition: Definition, *, runs_jobs: bool, has_goals: bool) -> list[Feature]:
     """By what is declared, and by what an earlier deploy has left in the store."""
-    features: list[Feature] = [jobs.feature] if definition.jobs and runs_jobs else []
+    features: list[Feature] = []
+    if definition.jobs and runs_jobs:
+        from proteus_bot.features import jobs
+
+        features.append(jobs.feature)
     if definition.reactions or has_goals:
         from proteus_bot.features.goals.feature import needed_by
 

@@ -12,11 +12,11 @@ from proteus_bot.runs.budgets import Budgets, Caps, Prices
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
 
-_ADAPTERS: dict[str, Any] = {
-    "compat": providers.OpenAICompat,
-    "anthropic": providers.Anthropic,
-    "responses": providers.OpenAIResponses,
-    "ollama": providers.Ollama,
+_ADAPTERS: dict[str, str] = {
+    "compat": "OpenAICompat",
+    "anthropic": "Anthropic",
+    "responses": "OpenAIResponses",
+    "ollama": "Ollama",
 }
 
 
@@ -65,8 +65,9 @@ def _adapter(settings: Settings, prefix: str, **options: Any) -> Provider:
     wire = getattr(settings, f"{prefix}_provider")
     if wire == "ollama":
         options["context_tokens"] = settings.context_tokens
+    make = getattr(providers, _ADAPTERS[wire])
     try:
-        adapter: Provider = _ADAPTERS[wire](**values, **options, max_tokens=settings.llm_max_tokens)
+        adapter: Provider = make(**values, **options, max_tokens=settings.llm_max_tokens)
     except ValueError as error:
         raise ConfigError(str(error)) from None
     return adapter

@@ -15,7 +15,6 @@ from proteus_bot.settings import Settings
 from proteus_bot.store import Put, Writes
 from proteus_bot.telegram import webhook
 from proteus_bot.web.chat import ChatError
-from proteus_bot.web.chat_routes import chat_routes
 from proteus_bot.web.requests import json_errors, require_token
 
 log = get_logger(__name__)
@@ -60,6 +59,8 @@ def routes_for(
 
     routes = [web.get("/healthz", healthz), web.get("/readyz", json_errors(readyz))]
     if settings.api_token:
+        from proteus_bot.web.chat_routes import chat_routes  # as in built_ins.py
+
         routes += chat_routes(lambda: running().chats["http"], settings.api_token)
         routes.append(web.get("/metrics", json_errors(metrics)))
     if settings.api_token or settings.events_secret:

@@ -14,7 +14,7 @@ log = get_logger(__name__)
 
 T = TypeVar("T")
 
-_ALLOCATIONS_PER_COLLECTION = 20_000
+_COLLECTION_THRESHOLDS = 20_000, 10
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
@@ -50,7 +50,7 @@ async def until_signalled(
         await start()
         # What start-up built lives for good, and a turn's garbage is freed by its counts.
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        gc.set_threshold(*_COLLECTION_THRESHOLDS)
         await asyncio.Event().wait()
     except asyncio.CancelledError:
         task.uncancel()

@@ -1,6 +1,5 @@
 """`Feature`: the one door through which tools, handlers, hooks and jobs come into a bot."""
 
-import difflib
 import inspect
 import re
 import sys
@@ -15,8 +14,7 @@ from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.signature import check_parameters
 from proteus_bot.agent.tools import ToolOptions
 from proteus_bot.chat import Chat, as_chat
-from proteus_bot.errors import ConfigError
-from proteus_bot.features.cron import next_time
+from proteus_bot.errors import ConfigError, misspelling_of
 from proteus_bot.features.declarations import (
     Declaration,
     Declared,
@@ -124,9 +122,8 @@ class Feature:
     ) -> Callable[[UpdateFunction], UpdateFunction]:
         """Handles with `(ctx, payload)` the updates of a type that the bot leaves alone."""
         # Telegram ignores a type that it does not know, and it keeps adding new ones.
-        close = difflib.get_close_matches(_named(update_type, "on"), UPDATE_TYPES, 1, 0.9)
-        if close and close[0] != update_type:
-            raise ConfigError(f"Telegram has no update {update_type!r}. Write {close[0]!r}.")
+        if meant := misspelling_of(_named(update_type, "on"), UPDATE_TYPES, 0.9):
+            raise ConfigError(f"Telegram has no update {update_type!r}. Write {meant!r}.")
         return self._handler("update", update_type, "payload", idempotent)
 
     def before_turn(self, hook: TextFunction) -> TextFunction:
@@ -163,6 +160,8 @@ class Feature:
         timeout: float | None = 600,
     ) -> Callable[[JobFunction], JobFunction]:
         """Calls `(ctx)` at those times, on one replica. Text that it returns goes to `chat`."""
+        from proteus_bot.features.cron import next_time  # a bot with no job need not load it
+
         if not isinstance(cron, str):
             raise ConfigError('Say when it runs, as in @bot.every("0 9 * * 1-5").')
         try:

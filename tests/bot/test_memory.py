@@ -1,7 +1,7 @@
 import pytest
 
 from proteus_bot import Bot, Chat, Texts, ToolError, User
-from proteus_bot.features.memory import MAX_MEMORIES, Memory
+from proteus_bot.features.memory.service import MAX_MEMORIES, Memory
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
 from tests.agent.kit import echo

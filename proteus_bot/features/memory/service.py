@@ -1,12 +1,12 @@
-"""Long-term memory: short notes among a chat's data, with their tools and `/memory`."""
+"""Short notes among a chat's data."""
 
 import hashlib
 import re
 from typing import Literal
 
-from proteus_bot.agent import Context, ToolError
+from proteus_bot.agent import ToolError
 from proteus_bot.chat import Chat, User
-from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
+from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.facts import FACT, Fact, prefix_of
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData
@@ -18,7 +18,7 @@ Deletion = Literal["deleted", "missing", "refused"]
 MAX_MEMORIES = 500
 MAX_MEMORY_CHARS = 1000
 _OBJECT = "memory"
-_RECALLED = 20
+RECALLED = 20
 _STEM = 5  # matching on the first letters finds "allergy" by "allergic", in many languages
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W\u3040-\u9fff\uac00-\ud7af]+")
 
@@ -54,7 +54,7 @@ class Memory(Service):
         """Those that share most words with the query, then the newest."""
         wanted = _stems(query)
         facts = await self.all(chat)
-        return sorted(facts, key=lambda fact: -len(wanted & _stems(fact.value)))[:_RECALLED]
+        return sorted(facts, key=lambda fact: -len(wanted & _stems(fact.value)))[:RECALLED]
 
     async def forget(self, chat: Chat, user: User, name: str | None) -> Deletion:
         """Deletes one memory, or with None all that this user may."""
@@ -78,55 +78,9 @@ def _stems(text: str) -> set[str]:
     return {word[:_STEM] for word in _WORD.findall(text.casefold())}
 
 
-def _start(core: Core) -> Memory:
+def start(core: Core) -> Memory:
     return Memory(core.store, core.channels, core.texts)
 
 
-feature = BuiltIn("memory", _start)
-write_only = BuiltIn("memory", _start)
+write_only = BuiltIn("memory", start)
 """For a bot whose memory is off. `ctx.remember` still keeps notes, for when it is turned on."""
-
-
-@feature.tool(idempotent=True, effects=["writes_memory"])
-async def remember(ctx: Context, text: str) -> str:
-    """Keep a short fact for later conversations in this chat. Say whom it is about."""
-    return f"Remembered as {await ctx.remember(text)}."
-
-
-@feature.tool(
-    idempotent=True, effects=["reads"], max_result_chars=_RECALLED * (MAX_MEMORY_CHARS + 12)
-)
-async def recall(ctx: Context, query: str = "") -> str:
-    """Search what was remembered in this chat. Use it before saying that you do not know."""
-    return (
-        "\n".join(_lines(await feature.service(ctx).recall(ctx.chat, query)))
-        or "Nothing is remembered."
-    )
-
-
-@feature.tool(idempotent=True, effects=["writes_memory"])
-async def forget(ctx: Context, id: str) -> str:
-    """Delete a memory, by the id that recall shows."""
-    return {
-        "deleted": "Forgotten.",
-        "missing": "There is no such memory.",
-        "refused": "It is someone else's, and only an admin may delete it.",
-    }[await feature.service(ctx).forget(ctx.chat, ctx.user, id)]
-
-
-@own_command(feature, "memory", lambda texts: texts.about_memory)
-async def list_or_delete(ctx: Context, argument: str) -> str:
-    memory = feature.service(ctx)
-    match argument.lower().split():
-        case ["delete", name]:
-            return {
-                "deleted": memory.texts.memory_deleted,
-                "missing": memory.texts.no_such_memory,
-                "refused": memory.texts.not_your_memory,
-            }[await memory.forget(ctx.chat, ctx.user, None if name == "all" else name)]
-    lines = _lines(await memory.all(ctx.chat))
-    return "\n".join([memory.texts.memories, *lines]) if lines else memory.texts.no_memories
-
-
-def _lines(facts: list[Fact]) -> list[str]:
-    return [f"{fact.name}: {fact.value}" for fact in facts]
