@@ -4,7 +4,8 @@ from proteus_bot.features.facts import Fact
 from proteus_bot.features.goals.attention import GoalLimits, Ignore, Raise, Record
 from proteus_bot.features.goals.events import BacklogFull, Event
 from proteus_bot.features.goals.planner import Plan, Task
-from proteus_bot.features.goals.world import Object, Update, World
+from proteus_bot.features.goals.world import Object, World
+from proteus_bot.features.goals.world_changes import Update
 
 __all__ = [
     "BacklogFull",

@@ -10,9 +10,9 @@ import pytest
 from pydantic import BaseModel
 
 from proteus_bot import Bot, ConfigError, Event
-from proteus_bot.features.goals.world import puts_for
+from proteus_bot.features.goals.world_changes import puts_for
 from proteus_bot.goals import Fact, Ignore, Update, World
-from proteus_bot.sessions.set_aside import list_set_aside
+from proteus_bot.sessions.set_aside import list_set_aside, replay
 from proteus_bot.store import Writes
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import calls
@@ -234,3 +234,47 @@ async def test_mistakes_of_the_author_are_named(run_bot):
         Bot().attention(lambda event: None)
     with pytest.raises(ValueError, match="type:name"):
         Update("memory", {})
+
+
+def delete_job_a(event):
+    return Update("job:a", None)
+
+
+@pytest.mark.parametrize(
+    ("bound", "third", "whose"),
+    [("MAX_OBJECT_BYTES", "job:a", "job:a"), ("MAX_PLACE_BYTES", "job:c", "all objects")],
+)
+async def test_facts_past_a_bound_are_set_aside_until_an_object_is_deleted(
+    run_bot, any_store, monkeypatch, bound, third, whose
+):
+    monkeypatch.setattr(f"proteus_bot.features.goals.world_changes.{bound}", 1 << 20)
+    bot = Bot()
+    bot.reducer("set")(lambda event: Update(event.data["id"], {event.data["name"]: "x" * 400_000}))
+    bot.reducer("delete")(delete_job_a)
+    await run_bot(bot, store=any_store)
+    for object_id, name in [("job:a", "one"), ("job:a", "two"), ("job:a", "two"), (third, "new")]:
+        await bot.publish(Event(type="set", data={"id": object_id, "name": name}))
+    await drained(bot)
+    [(key, item)] = [pair async for pair in list_set_aside(any_store)]
+    assert item.reason.startswith(f"The facts of {whose} would pass 1 MB.")
+    assert list((await bot.world.get("job:a")).facts) == ["one", "two"]
+
+    await bot.publish(Event(type="delete"))
+    await drained(bot)
+    assert (await bot.world.get("job:a"), await bot.world.ids()) == (None, [])
+    await replay(any_store, key)
+    await drained(bot)
+    assert list((await bot.world.get(third)).facts) == ["new"]
+
+
+async def test_a_deletion_spares_newer_facts(run_bot):
+    bot, past = Bot(), datetime.now(UTC) - timedelta(hours=1)
+    bot.reducer("set")(lambda event: Update("job:a", event.data))
+    bot.reducer("delete")(delete_job_a)
+    await run_bot(bot)
+    await bot.publish(Event(type="set", data={"old": 1}, at=past - timedelta(hours=1)))
+    await bot.publish(Event(type="set", data={"new": 2}))
+    await bot.publish(Event(type="delete", at=past))
+    await drained(bot)
+    assert list((await bot.world.get("job:a")).facts) == ["new"]
+    assert await bot.world.ids() == ["job:a"]

@@ -15,7 +15,7 @@ from proteus_bot.agent.calling import Failed, attempt, call, run
 from proteus_bot.chat import Chat, as_chat
 from proteus_bot.features.builtin import Service
 from proteus_bot.features.declarations import Reaction
-from proteus_bot.features.facts import FACTS, Fact
+from proteus_bot.features.facts import FACTS
 from proteus_bot.features.goals import events
 from proteus_bot.features.goals.attention import Attention, Ignore, Raise, Record
 from proteus_bot.features.goals.events import ENVELOPE, Envelope, Event, matching
@@ -27,7 +27,8 @@ from proteus_bot.features.goals.goal import (
     merged_key,
     record_of,
 )
-from proteus_bot.features.goals.world import Update, World, clipped, puts_for, quoted
+from proteus_bot.features.goals.world import World, clipped, quoted
+from proteus_bot.features.goals.world_changes import Update, WorldChange, WorldFull, puts_for
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData, ChatProcessor, listed_in
@@ -129,7 +130,8 @@ class Intake(Service, _Backlog):
         try:
             objects = await self._reduce(session, item, envelope)
             rule, decision = await self._attend(event)
-        except _ReactionFailed as failure:
+        except (_ReactionFailed, WorldFull) as failure:
+            log.error("The event %r is set aside. %s", event.id, failure)
             self._observer.set_aside(events.LANE)
             self.set_aside(session, [item], str(failure))
             return
@@ -152,7 +154,7 @@ class Intake(Service, _Backlog):
         if session.state and (reduced := _REDUCED.decode(session.state)).item == item.id:
             return reduced.objects
         event = envelope.event
-        facts: list[tuple[Chat | None, Fact]] = [(envelope.cause.chat, f) for f in envelope.results]
+        facts: list[WorldChange] = [(envelope.cause.chat, f) for f in envelope.results]
         for reducer in matching(self._reactions, "reducer", event):
             facts += await _guarded(_facts_of, reducer, event)
         objects = list(dict.fromkeys(fact.object for _, fact in facts))[:_MAX_OBJECTS]
@@ -254,7 +256,7 @@ async def _guarded(
     if not isinstance(answer, Failed):
         return answer
     error = answer.error
-    log.error("%s raised, so the event %r is set aside", reaction.name, event.id, exc_info=error)
+    log.error("%s raised", reaction.name, exc_info=error)
     raise _ReactionFailed(redact(f"{reaction.name}: {type(error).__name__}: {error}"))
 
 
@@ -265,7 +267,7 @@ async def _decision_of(rule: Reaction, event: Event) -> Attention | None:
     return decision
 
 
-async def _facts_of(reducer: Reaction, event: Event) -> list[tuple[Chat | None, Fact]]:
+async def _facts_of(reducer: Reaction, event: Event) -> list[WorldChange]:
     returned = await run(reducer.function, event)
     if inspect.isasyncgen(returned):
         returned = [update async for update in returned]
@@ -276,4 +278,4 @@ async def _facts_of(reducer: Reaction, event: Event) -> list[tuple[Chat | None, 
         raise TypeError("A reducer returns an Update, several, or None.")
     assert event.at
     source, at = f"{event.source}:{event.id}", event.at.timestamp()
-    return [fact for update in updates for fact in update.as_facts(source, at)]
+    return [fact for update in updates for fact in update.as_changes(source, at)]
