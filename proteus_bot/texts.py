@@ -59,6 +59,9 @@ class Texts:
     calls_unknown: str = "This was cut off, and may or may not have been done: {tools}."
     delayed: str = "I cannot answer right now. I have your message, and will answer when I can."
     set_aside: str = "Sorry, I could not handle your message, and have set it aside."
+    unreadable: str = (
+        "I cannot read this conversation any more, and have set that aside. Send /new to go on."
+    )
     interrupted: str = "That was interrupted, and may or may not have been done."
     stopped: str = "Stopped."
     iteration_limit: str = "I stopped after {limit} steps without finishing. Ask me to go on."

@@ -23,7 +23,7 @@ from proteus_bot.features.goals import has_goals
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.settings import Settings
-from proteus_bot.store import SessionStore, Writes
+from proteus_bot.store import SessionStore
 from proteus_bot.texts import Texts, check_texts
 from proteus_bot.web.chat import ChatHandler
 
@@ -215,7 +215,7 @@ class Bot(Feature):
         if chat.channel not in running.channels:
             raise ConfigError(NO_TOKEN)
         reply = Reply(text, is_markdown=True, buttons=buttons)
-        await running.store.write(Writes(running.outbox.posts(chat, reply, rank="bulk")))
+        await running.outbox.send(running.store.write, chat, reply, "bulk")
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Calls any Bot API method at once, with no outbox. A `File` is uploaded."""

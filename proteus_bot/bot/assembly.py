@@ -15,6 +15,7 @@ from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.processor import Conversations
 from proteus_bot.conversation.queries import Queries
+from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
 from proteus_bot.conversation.turn import TurnParts
 from proteus_bot.conversation.turns import Turns
@@ -44,6 +45,7 @@ from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
 from proteus_bot.tasks import cancel
 from proteus_bot.telegram.connection import TelegramConnection
+from proteus_bot.telegram.inbound.others import QUERIES
 from proteus_bot.telegram.setup import start_link
 from proteus_bot.web.channel import CallerChannel
 from proteus_bot.web.chat import CallerKind, ChatHandler
@@ -102,9 +104,11 @@ class Assembly:
             self._stack.push_async_callback(self.telegram.close)
             self.channels[TELEGRAM] = self.telegram.channel
         self.access = factories.access_from(settings, store, self.channels)
-        self.outbox = outbox.Outbox(store, self.channels, self._observer)
+        self.outbox = outbox.Outbox(store, self.channels, self._keepers, self._observer)
         routes, cap = self.definition.handlers, settings.user_mailbox
-        self._inbox = Inbox(store, self.access, self.outbox, routes, self._texts, cap)
+        self._inbox = Inbox(
+            store, self.access, self.outbox, routes, self._texts, cap, self._observer
+        )
         self.chats = {kind: ChatHandler(self._inbox, store, kind) for kind in get_args(CallerKind)}
         self._lanes[outbox.LANE] = Lane(self.outbox)
         self._keepers += [self.access, self.outbox, callers]
@@ -169,6 +173,7 @@ class Assembly:
                 self.definition.handlers, self._contexts, self.access, self.outbox, hooks, texts
             ),
             rates=Rates(self.budgets, self.outbox, texts),
+            queue=TurnQueue(self.channels),
             eraser=Eraser(store, self._keepers, self._audit),
             keepers=self._keepers,
             channels=self.channels,
@@ -176,8 +181,8 @@ class Assembly:
             texts=texts,
             idle_seconds=self._idle_seconds,
         )
-        self._lanes[entries.LANE] = Lane(conversations, settings.max_concurrency)
-        if any(name.endswith("_query") for name in self._inbox.update_types()):
+        self._lanes[entries.LANE] = Lane(conversations, slots=settings.max_concurrency)
+        if any(kind in QUERIES for kind in self._inbox.update_types()):
             self._lanes[entries.QUERY_LANE] = Lane(Queries(conversations.handlers))
         if self._idle_seconds:
             self._lanes[retention.LANE] = retention.RetentionSweep(store).lane()

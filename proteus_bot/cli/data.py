@@ -78,16 +78,17 @@ def set_aside() -> None:
 
 
 @set_aside.command("list")
-@click.option("--full", is_flag=True, help="Show each item whole.")
+@click.option("--full", is_flag=True, help="Show each item and its reason whole.")
 def list_items(full: bool) -> None:
     """Show them, the oldest first."""
     from proteus_bot.sessions.set_aside import list_set_aside
 
     async def show(store: "SessionStore") -> None:
         async for key, item in list_set_aside(store):
-            click.echo(visible(f"{key} {when(item.at)} {item.session} {item.reason}"))
-            if full:
-                click.echo(f"  {visible(item.body)}")
+            reason, *details = item.reason.split("\n")
+            click.echo(visible(f"{key} {when(item.at)} {item.session} {reason}"))
+            for line in [*details, item.body] if full else ():
+                click.echo(f"  {visible(line)}")
 
     with_store(show)
 

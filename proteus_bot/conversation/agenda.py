@@ -2,8 +2,8 @@
 
 Items are taken in order, with these exceptions. What was cut off comes first, then wakes and an
 upgraded group's history. A user who is over the rate limit is passed over, so as not to hold up a
-group, and so is a handler that waits to be tried again. While a turn waits for a failure to pass,
-later messages stay behind it, and commands go ahead.
+group, and so is a handler that waits to be tried again. While a turn waits for a slot, or for a
+failure to pass, later messages stay behind it, and commands go ahead. Several askers take turns.
 """
 
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ from proteus_bot.messaging.entries import (
 )
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.runs.waiting import ForRecovery, Wait
+from proteus_bot.sessions import fairness
 from proteus_bot.store import Item
 
 Mail = list[tuple[Item, Entry]]
@@ -96,10 +97,19 @@ class Rest:
     until: float | None
 
 
-Work = Recover | Answer | Resume | Handle | Withdraw | Drop | Cancel | Rest
+@dataclass(frozen=True, slots=True)
+class Queue:
+    """Like `Rest`, but also only until a turn slot is free."""
+
+    until: float | None
 
 
-def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> Work:
+Work = Recover | Answer | Resume | Handle | Withdraw | Drop | Cancel | Rest | Queue
+
+
+def next_work(
+    state: ConversationState, mail: Mail, chat: Chat, now: float, *, may_answer: bool = True
+) -> Work:
     if state.active:
         return Recover(state.active)
     for item, entry in mail:
@@ -110,9 +120,10 @@ def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> W
             return Resume(item, entry)
         if isinstance(entry, AddTurns) and entry.come_first:
             return Handle(item, entry)
-    if not (ready := _ready(state, mail, now)):
+    if not (ready := _ready(state, mail, now, may_answer)):
         times = [*state.deferred.values(), *(retry.at for retry in state.retries.values())]
         return Rest(min((time for time in times if time > now), default=None))
+    ready = _from_next_asker(ready, state.served)
     item, entry = ready[0]
     match entry:
         case Incoming():
@@ -126,6 +137,56 @@ def next_work(state: ConversationState, mail: Mail, chat: Chat, now: float) -> W
         ends_a_turn = any(isinstance(wait, ForRecovery) for wait in waits)
         return Cancel(overtaken, None if ends_a_turn else entry.origin)
     return Withdraw(waits) if waits else Handle(item, entry)
+
+
+def needs_slot(work: Work, mail: Mail) -> bool:
+    """A verdict needs none, and nor does a turn that a command would have to wait for."""
+    entries = (entry for _, entry in mail)
+    if isinstance(work, Answer):
+        return not any(map(_is_for_whole_chat, entries))
+    if isinstance(work, Recover) or (isinstance(work, Resume) and work.wake.ending == "expired"):
+        return not any(isinstance(entry, Invocation | Control) for entry in entries)
+    return False
+
+
+def without_slot(state: ConversationState, mail: Mail, chat: Chat, now: float) -> Work:
+    """In place of work that needs one."""
+    match work := next_work(state, mail, chat, now, may_answer=False):
+        case Rest(until):
+            return Queue(until)
+        case Recover() | Resume():
+            return Queue(None)
+    return work
+
+
+def served_after(state: ConversationState, work: Work, mail: Mail, now: float) -> fairness.Served:
+    if not isinstance(work, Answer | Handle):
+        return state.served if mail else {}
+    asker = _sender(work.messages[0] if isinstance(work, Answer) else work.entry)
+    done = {item.id for item in items_of(work, [])}
+    waiting = (_sender(entry) for item, entry in mail if item.id not in done)
+    return fairness.after_serving(state.served, asker, now, waiting) if asker else state.served
+
+
+def _from_next_asker(ready: Mail, served: fairness.Served) -> Mail:
+    """Nothing overtakes what is for the whole chat, and an owner's `/stop` overtakes nothing."""
+    if not served:
+        return ready
+    ahead = takewhile(lambda one: not _is_for_whole_chat(one[1]), ready)
+    askers = [(item, None if _stops_all(entry) else _sender(entry)) for item, entry in ahead]
+    return ready[fairness.next_in_turn(askers, served) :] if askers else ready
+
+
+def _is_for_whole_chat(entry: Entry) -> bool:
+    return isinstance(entry, Moved) or _is_erasure(entry)
+
+
+def _is_erasure(entry: Entry) -> bool:
+    return isinstance(entry, Control) and entry.action in ("forget", "erase")
+
+
+def _stops_all(entry: Entry) -> bool:
+    return isinstance(entry, Control) and entry.action == "stop" and entry.origin.user.is_owner
 
 
 def _overtaken(mail: Mail, item: Item, order: Control) -> list[Item]:
@@ -148,18 +209,20 @@ def _command_of(entry: Entry) -> tuple[str | None, str] | None:
     return None
 
 
-def _ready(state: ConversationState, mail: Mail, now: float) -> Mail:
+def _ready(state: ConversationState, mail: Mail, now: float, may_answer: bool) -> Mail:
     deferred = {user for user, until in state.deferred.items() if until > now}
     is_delayed = any(parked.waiting.recoveries for parked in state.parked)
     ready: Mail = []
     retrying: set[tuple[str | None, str] | None] = set()
     for item, entry in mail:
-        if retrying and isinstance(entry, Control) and entry.action in ("forget", "erase"):
+        if retrying and _is_erasure(entry):
             break  # what came before it must be over first
         if item.id in state.retries and state.retries[item.id].at > now:
             retrying.add(_command_of(entry))
         elif (command := _command_of(entry)) and command in retrying:
             continue  # or the earlier one would undo it
+        elif isinstance(entry, Incoming) and not may_answer:
+            continue
         elif not _must_wait(entry, deferred, is_delayed):
             ready.append((item, entry))
     return ready
@@ -253,7 +316,7 @@ def _superseded(state: ConversationState, item: Item, entry: Entry) -> Iterator[
     for parked in state.parked:
         # A message that was written before the card appeared says nothing about it.
         is_later = isinstance(entry, Incoming) and item.at >= parked.since
-        if isinstance(entry, Moved) or action in ("forget", "erase"):
+        if _is_for_whole_chat(entry):
             yield from parked.waiting.waits
         elif (action or is_later) and _sender(entry) == str(parked.origin.user.id):
             yield from (wait for wait in parked.waiting.waits if wait.yields_to_asker(action))

@@ -7,7 +7,7 @@ from proteus_bot.agent.events import Progress
 from proteus_bot.messaging.channel import Channel, LiveTurn
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.observer import Observer
-from proteus_bot.messaging.outbox import post_of
+from proteus_bot.messaging.outbox import post_of, sender_in
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item
 
@@ -31,11 +31,12 @@ class PreviewFeed:
         self._observer, self._session = observer, session
         self._waiting_since: float | None = items[-1].at
         key = preview_key(items[0])
+        sender = sender_in(origin.chat, origin.user)
         self.turn = LiveTurn(
             origin,
             number=zlib.crc32(key.encode()) // 2 or 1,
             key=key,
-            post=lambda part: session.write(post_of(part)),
+            post=lambda part: session.write(post_of(part, sender=sender)),
             is_held=lambda: session.is_surely_held,
         )
         self.preview = channel.preview(self.turn)

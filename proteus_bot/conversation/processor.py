@@ -9,6 +9,7 @@ from proteus_bot.conversation.announcements import add_turns
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.migration import move
+from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
 from proteus_bot.conversation.state import Conversation, ConversationState
 from proteus_bot.conversation.turns import Turns, TurnWork
@@ -19,6 +20,7 @@ from proteus_bot.messaging.entries import (
     ENTRY,
     AddTurns,
     Control,
+    Incoming,
     Invocation,
     Moved,
     Origin,
@@ -42,6 +44,7 @@ class Conversations(ChatProcessor):
     turns: Turns
     handlers: Handlers
     rates: Rates
+    queue: TurnQueue
     eraser: Eraser
     keepers: Sequence[ChatKeeper]
     channels: Channels
@@ -54,17 +57,27 @@ class Conversations(ChatProcessor):
         return chat_of(session.id)
 
     async def process(self, session: HeldSession) -> Release:
-        conversation, mail = self._open(session)
-        self.channels.require(conversation.chat.channel)
-        release = await self._do(conversation, _next_work(conversation, mail), mail)
+        self.channels.require(chat_of(session.id).channel)
+        if (conversation := self._open(session, mail := self._read_mail(session))) is None:
+            return Release()
+        work = self.queue.admit(conversation, mail)
+        release = await self._do(conversation, work, mail)
+        conversation.state.served = agenda.served_after(
+            conversation.state, work, mail, session.now()
+        )
         times = [release.wake_at, self._apply_retention(conversation, mail)]
         times += [parked.waiting.keep_deadlines(session) for parked in conversation.state.parked]
         conversation.stage_state()
-        return Release(min(filter(None, times), default=None), release.waiting)
+        return replace(release, wake_at=min(filter(None, times), default=None))
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
-        conversation, mail = self._open(session)
-        await self._abandon(conversation, _next_work(conversation, mail), reason)
+        conversation, mail = Conversation(session), self._read_mail(session)
+        situation = conversation.state, mail, conversation.chat, session.now()
+        work = agenda.next_work(*situation)
+        if conversation.state.queued_at and agenda.needs_slot(work, mail):
+            ahead = agenda.without_slot(*situation)
+            work = work if isinstance(ahead, agenda.Queue) else ahead
+        await self._abandon(conversation, work, reason)
 
     async def _abandon(self, conversation: Conversation, work: agenda.Work, reason: str) -> None:
         session = conversation.session
@@ -82,7 +95,7 @@ class Conversations(ChatProcessor):
             )
         conversation.stage_state()
 
-    def _open(self, session: HeldSession) -> tuple[Conversation, agenda.Mail]:
+    def _read_mail(self, session: HeldSession) -> agenda.Mail:
         mail: agenda.Mail = []
         for item in session.items:
             if not item.body:  # a nudge
@@ -93,12 +106,22 @@ class Conversations(ChatProcessor):
             except ValueError:
                 log.error("Set aside an item that cannot be read")
                 self.set_aside(session, [item], "The item cannot be read.")
+        return mail
+
+    def _open(self, session: HeldSession, mail: agenda.Mail) -> Conversation | None:
+        """A state that cannot be read stays until someone clears it. Till then, mail is refused."""
         try:
-            return Conversation(session), mail
+            return Conversation(session)
         except ValueError:
-            if not (mail and isinstance(first := mail[0][1], Control) and first.action != "stop"):
-                raise
-            return Conversation(session, ConversationState()), mail  # it is to be cleared anyway
+            log.error("The conversation's state cannot be read. /new or /forget clears it")
+        for item, entry in mail:
+            if isinstance(entry, Control) and entry.action != "stop":
+                return None if session.is_consuming else Conversation(session, ConversationState())
+            self.set_aside(session, [item], "The conversation's state cannot be read.")
+            if isinstance(entry, Incoming | Invocation | Control):
+                notice = Reply(self.texts.unreadable, to=entry.origin, failure="internal")
+                self.outbox.say(session, entry.origin.chat, notice)
+        return None
 
     async def _do(
         self, conversation: Conversation, work: agenda.Work, mail: agenda.Mail
@@ -118,6 +141,8 @@ class Conversations(ChatProcessor):
         match work:
             case agenda.Rest(until):
                 return Release(until, waiting=True)
+            case agenda.Queue(until):
+                return self.queue.wait(conversation, until)
             case agenda.Withdraw(waits):
                 for parked in conversation.state.parked:
                     parked.waiting.withdraw(session, waits)
@@ -190,7 +215,3 @@ class Conversations(ChatProcessor):
         elif state.idle_until <= now:
             conversation.clear()
         return conversation.state.idle_until
-
-
-def _next_work(conversation: Conversation, mail: agenda.Mail) -> agenda.Work:
-    return agenda.next_work(conversation.state, mail, conversation.chat, conversation.session.now())

@@ -6,11 +6,13 @@ from proteus_bot.conversation import agenda
 from proteus_bot.conversation.state import Conversation
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Control, Invocation, Origin
-from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.outbox import Outbox, room_for
 from proteus_bot.runs.budgets import Budgets
+from proteus_bot.store import OverCap
 from proteus_bot.texts import Texts
 
 _RETRY_SECONDS = 5.0
+_UNSENT_ANSWERS = 50
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,21 @@ class Rates:
 
     async def allow(self, conversation: Conversation, work: agenda.Work) -> bool:
         session, state = conversation.session, conversation.state
+        origin = _asker(conversation, work)
+        if origin is None:
+            return True
+        if not await _has_room_for_answer(conversation, origin):
+            state.deferred[str(origin.user.id)] = session.now() + _RETRY_SECONDS
+            return False
         if isinstance(work, agenda.Answer):
-            origin = work.messages[-1].origin
             is_allowed = await self.budgets.allows_turn(session, origin.user)
             # A caller is told and may try again, and a rate of zero never passes.
             if not is_allowed and (origin.receipt or not self.budgets.turns_per_minute):
                 self._tell(conversation, origin)
                 session.consume(work.items)
                 return False
-        elif commander := _commander(conversation, work):
-            origin = commander
-            is_allowed = await self.budgets.allows_command(session, origin.user)
         else:
-            return True
+            is_allowed = await self.budgets.allows_command(session, origin.user)
         if is_allowed:
             state.deferred.pop(str(origin.user.id), None)
         else:
@@ -49,10 +53,22 @@ class Rates:
             self.outbox.say(conversation.session, origin.chat, notice)
 
 
-def _commander(conversation: Conversation, work: agenda.Work) -> Origin | None:
+async def _has_room_for_answer(conversation: Conversation, origin: Origin) -> bool:
+    """A group takes so few messages that its members can ask faster than it can be answered."""
+    try:
+        if origin.chat.is_group:
+            await conversation.session.write(room_for(origin.chat, origin.user, _UNSENT_ANSWERS))
+    except OverCap:
+        return False
+    return True
+
+
+def _asker(conversation: Conversation, work: agenda.Work) -> Origin | None:
     """Commands and presses cost no tokens, but their answers share the bot's send rate."""
     state = conversation.state
     match work:
+        case agenda.Answer(_, messages):
+            return messages[-1].origin
         case agenda.Handle(_, Control(origin, action)) if action != "erase" and not origin.receipt:
             return origin if state.erasure_wait is None else None
         case agenda.Handle(item, Invocation(origin) as entry) if not entry.is_update:

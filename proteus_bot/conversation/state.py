@@ -13,6 +13,7 @@ from proteus_bot.messaging.entries import Origin, Wake, chat_of
 from proteus_bot.runs.audit import AuditEntry
 from proteus_bot.runs.waiting import Waiting
 from proteus_bot.sessions.codec import Codec
+from proteus_bot.sessions.fairness import Served
 from proteus_bot.sessions.held import HeldSession
 
 
@@ -80,6 +81,9 @@ class ConversationState:
     scale: float = 1.0
     idle_until: float | None = None
     erasure_wait: ErasureWait | None = None
+    queued_at: float | None = None
+    """Since when its next turn has waited for a slot."""
+    served: Served = field(default_factory=dict)
 
     def parked_run(self, run_id: str) -> ParkedTurn | None:
         return next((one for one in self.parked if one.run_id == run_id), None)
@@ -138,4 +142,5 @@ class Conversation:
     def clear(self) -> None:
         """Begins afresh. Turns that wait for other people's decisions go on waiting."""
         self.replace([])
-        self.state = ConversationState(parked=self.state.parked, retries=self.state.retries)
+        kept = self.state
+        self.state = ConversationState(parked=kept.parked, retries=kept.retries, served=kept.served)

@@ -57,6 +57,8 @@ class Part:
     approval: str | None = None
     """For an open card: the approval to tell if it cannot be delivered."""
     rank: Rank = "live"
+    has_more: bool = False
+    """The next part from its asker is of the same message, so nobody may come between."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +151,10 @@ class Channel(Protocol):
 
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
         """Tells the presser, and nobody else. Best effort."""
+
+    def show_waiting(self, chat: Chat) -> None:
+        """A sign of life, for some seconds, while a turn waits for a slot. Best effort."""
+        return
 
     def pace(self, chat: Chat) -> Pace | None:
         return None

@@ -68,7 +68,7 @@ def _scope(chat: Chat) -> str:
 
 
 class ChatKeeper:
-    """A part of the bot that has something to do when a chat is erased or gets a new id."""
+    """A part of the bot that has something to do when a chat is erased, moved or lost."""
 
     async def erase(self, chat: Chat, asked_at: float) -> Writes:
         """Changes that land with the chat's erasure. Its records go, unless these put them back."""
@@ -76,6 +76,9 @@ class ChatKeeper:
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         return Writes()
+
+    async def lose(self, chat: Chat) -> None:
+        """The bot is blocked there, or was removed. It may be let back later."""
 
 
 class ChatProcessor(Processor):

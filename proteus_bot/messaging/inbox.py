@@ -8,7 +8,7 @@ from proteus_bot.chat import Chat, User
 from proteus_bot.messaging import cards
 from proteus_bot.messaging.access import Access, Role
 from proteus_bot.messaging.channel import Reply
-from proteus_bot.messaging.chat_data import ChatData
+from proteus_bot.messaging.chat_data import ChatData, listed_in
 from proteus_bot.messaging.entries import (
     ENTRY,
     QUERY_LANE,
@@ -21,10 +21,13 @@ from proteus_bot.messaging.entries import (
     post_to,
     session_of,
 )
+from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.messaging.topics import Topics
+from proteus_bot.sessions.set_aside import SetAside
 from proteus_bot.store import Post, Posted, Put, SessionStore, Writes
+from proteus_bot.store.base import lane_of
 from proteus_bot.texts import Texts
 
 _MOST_ERASURES = 20  # under way in one chat. Their marks are not capped like other entries
@@ -49,7 +52,9 @@ class Inbox:
         routes: Mapping[str, Route],
         texts: Texts,
         mailbox_items: int,
+        observer: Observer,
     ) -> None:
+        self._observer = observer
         self._store, self._access, self._outbox = store, access, outbox
         self._routes, self._texts, self._mailbox_items = routes, texts, mailbox_items
 
@@ -95,6 +100,12 @@ class Inbox:
             notices.add(*self._outbox.posts(origin.chat, notice, dedupe))
         await self._store.write(notices)
 
+    async def set_aside(self, session_id: str, body: str, reason: str, chat: Chat | None) -> None:
+        """Keeps what a channel could not read. A replay posts it to that session."""
+        record = SetAside(self._store.clock.now(), session_id, reason, body)
+        await self._store.write(listed_in(chat, record.put()))
+        self._observer.set_aside(lane_of(session_id))
+
     async def move(self, old: Chat, new: Chat) -> None:
         """Written at once, so that the next message finds the chat's rights under its new id."""
         posts = [post_to(chat, Moved(old, new), dedupe=f"moved:{chat.id}") for chat in (old, new)]
@@ -123,7 +134,9 @@ class Batch:
     ) -> None:
         """Queues it in its conversation."""
         chat = entry.origin.chat
-        cap = self._cap * (2 if isinstance(entry, Control) else 1)  # a full one can be stopped
+        cap = self._cap
+        if isinstance(entry, Control):  # a full one can still be stopped
+            cap, is_capped = 2 * cap, not entry.origin.user.is_owner
         if is_addressed:
             self._senders[len(self._writes.posts)] = entry.origin
         self._writes.add(

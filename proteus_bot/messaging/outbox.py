@@ -1,9 +1,14 @@
-"""A chat's outgoing messages: stored first, then sent in order, with a commit after each."""
+"""A chat's outgoing messages: stored first, then sent in order, with a commit after each.
 
+Where several askers wait, as in a group or a staff chat, they take turns.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
+from proteus_bot.agent import ToolError
 from proteus_bot.backoff import backoff
-from proteus_bot.chat import NOWHERE, Chat
+from proteus_bot.chat import NOWHERE, Chat, User
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Card, news_post
 from proteus_bot.messaging.channel import (
@@ -20,17 +25,20 @@ from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
 from proteus_bot.messaging.entries import Flushed, Moved, chat_of, post_to
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.pacing import Bookings, NotYet, Pacer
+from proteus_bot.sessions import fairness
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
-from proteus_bot.store import Item, Post, Release, SessionStore, Writes
+from proteus_bot.store import Item, OverCap, Post, Release, RoomIn, SessionStore, Writes
 
 log = get_logger(__name__)
 
 LANE = "outbox"
 _SENT = "sent/"
 """Among a chat's data: the ids of the messages that a later part may replace."""
+MAX_WAITING, MAX_WAITING_BYTES = 1000, 256 << 20
 _LOOKED_AT = 5
+_LONGEST_HOLD = 2.0  # then it looks for askers who have come meanwhile
 _KEY_LIFETIME = 8 * DAY  # outlasts any approval
 _CLOSING_SECONDS = 300
 
@@ -47,8 +55,25 @@ _QUEUED: Codec[Part | _Flush] = Codec(Part | _Flush, sparse=True)
 _STATE: Codec[Bookings] = Codec(Bookings)
 
 
-def post_of(queued: Part | _Flush, dedupe: str | None = None) -> Post:
-    return Post(f"{LANE}:{queued.chat.key}", _QUEUED.encode(queued), dedupe)
+class OutboxFull(ToolError):
+    def __init__(self, chat: Chat) -> None:
+        super().__init__(
+            f"Nothing was sent: too much is already waiting to go to {chat.key}. The most is "
+            f"{MAX_WAITING:,} messages or {MAX_WAITING_BYTES >> 20} MB."
+        )
+
+
+def sender_in(chat: Chat, asker: User | None) -> str:
+    """Whose turn a message takes. In someone's own chat, all is sent in order."""
+    return str(asker.id) if asker and (chat.is_group or chat.id != asker.id) else ""
+
+
+def room_for(chat: Chat, asker: User | None, most: int = MAX_WAITING) -> RoomIn:
+    return RoomIn(f"{LANE}:{chat.key}", sender_in(chat, asker), most, MAX_WAITING_BYTES)
+
+
+def post_of(queued: Part | _Flush, dedupe: str | None = None, sender: str = "") -> Post:
+    return Post(f"{LANE}:{queued.chat.key}", _QUEUED.encode(queued), dedupe, sender)
 
 
 def flush_post(chat: Chat, erasure: str) -> Post:
@@ -58,18 +83,48 @@ def flush_post(chat: Chat, erasure: str) -> Post:
 class Outbox(ChatProcessor, ChatKeeper):
     """The way out: turns what the bot says into posts, and delivers those through the channels."""
 
-    def __init__(self, store: SessionStore, channels: Channels, observer: Observer) -> None:
+    def __init__(
+        self,
+        store: SessionStore,
+        channels: Channels,
+        keepers: Sequence[ChatKeeper],
+        observer: Observer,
+    ) -> None:
+        self._keepers = keepers
         self._store, self._channels, self._observer = store, channels, observer
 
     def posts(
-        self, chat: Chat, outgoing: Reply | Card, dedupe: str | None = None, rank: Rank = "live"
+        self,
+        chat: Chat,
+        outgoing: Reply | Card,
+        dedupe: str | None = None,
+        rank: Rank = "live",
+        asker: User | None = None,
     ) -> list[Post]:
         parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
         if rank != "live":
             parts = [replace(part, rank=rank) for part in parts]
         if parts and isinstance(outgoing, Card) and not outgoing.verdict:
             parts[-1] = replace(parts[-1], approval=outgoing.approval.id)
-        return [post_of(part, dedupe and f"{dedupe}:{n}") for n, part in enumerate(parts)]
+        if sender := sender_in(chat, asker or _asker_of(outgoing)):
+            parts[:-1] = [replace(part, has_more=True) for part in parts[:-1]]
+        return [post_of(part, dedupe and f"{dedupe}:{n}", sender) for n, part in enumerate(parts)]
+
+    async def send(
+        self,
+        write: Callable[[Writes], Awaitable[object]],
+        chat: Chat,
+        reply: Reply,
+        rank: Rank,
+        asker: User | None = None,
+        dedupe: str | None = None,
+    ) -> None:
+        """For the author's messages, which nothing else bounds. Raises `OutboxFull`."""
+        posts = self.posts(chat, reply, dedupe, rank, asker)
+        try:
+            await write(Writes.of(room_for(chat, asker), *posts))
+        except OverCap:
+            raise OutboxFull(chat) from None
 
     def say(
         self, session: HeldSession, chat: Chat, outgoing: Reply | Card, rank: Rank = "live"
@@ -88,7 +143,16 @@ class Outbox(ChatProcessor, ChatKeeper):
 
     async def process(self, session: HeldSession) -> Release:
         state = _STATE.decode(session.state) if session.state else Bookings()
-        for item in session.items:
+        waiting = [(item, item.sender) for item in session.items]
+        while waiting:
+            item, asker = waiting.pop(fairness.next_in_turn(waiting, state.served))
+            if (
+                asker
+                and session.is_consuming
+                and session.now() > session.claimed_at + _LONGEST_HOLD
+            ):
+                session.stage_state(_STATE.encode(state))
+                return Release()
             if session.is_consuming:
                 await session.commit()
             part = _QUEUED.decode(item.body)
@@ -107,6 +171,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             except ChatGone as error:
                 log.info("Dropped %d messages: %s", len(session.items), error)
                 self._observer.delivery_failed(is_final=True)
+                for keeper in self._keepers:
+                    await keeper.lose(part.chat)
                 _pass_on(session, session.items)
                 break
             except ChatMoved as moved:
@@ -114,6 +180,9 @@ class Outbox(ChatProcessor, ChatKeeper):
                 _pass_on(session, session.items, moved.chat)
                 break
             state.failures = 0
+            if asker and not (part.has_more or part.is_preview):
+                others = (one for _, one in waiting)
+                state.served = fairness.after_serving(state.served, asker, session.now(), others)
             if not session.is_consuming:
                 session.consume([item])
         is_barred = state.not_before > session.now()
@@ -160,6 +229,12 @@ class Outbox(ChatProcessor, ChatKeeper):
             self.set_aside(session, [item], str(error))
 
 
+def _asker_of(outgoing: Reply | Card) -> User | None:
+    if isinstance(outgoing, Card):
+        return outgoing.approval.asker
+    return outgoing.to.user if outgoing.to else None
+
+
 def _has_live(items: list[Item]) -> bool:
     """Among the newest, so that a long queue is not read for each send."""
     queued = (_QUEUED.decode(item.body) for item in items[1:][-_LOOKED_AT:])
@@ -169,10 +244,11 @@ def _has_live(items: list[Item]) -> bool:
 def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:
     """Ends items unsent. Parts go to the chat's `new` id, if any. Whoever waits for one is told."""
     session.consume(items)
-    for queued in (_QUEUED.decode(item.body) for item in items):
+    for item in items:
+        queued = _QUEUED.decode(item.body)
         if isinstance(queued, _Flush):
             session.stage(post_to(queued.chat, queued.flushed))
         elif new:
-            session.stage(post_of(replace(queued, chat=new)))
+            session.stage(post_of(replace(queued, chat=new), sender=item.sender))
         elif queued.approval:
             session.stage(news_post(queued.approval, queued.chat, "undelivered"))

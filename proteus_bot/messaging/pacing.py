@@ -6,10 +6,11 @@ few are booked, so a live send never has more than a moment of bulk ahead of it.
 
 import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from proteus_bot.chat import Chat
 from proteus_bot.messaging.channel import Pace, Rank
+from proteus_bot.sessions.fairness import Served
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import SessionStore, Throttle
 
@@ -27,12 +28,13 @@ class NotYet(Exception):
 
 @dataclass(slots=True)
 class Bookings:
-    """When a chat may send next. It is the state of its outbox."""
+    """When a chat may send next, and for whom. It is the state of its outbox."""
 
     not_before: float = 0.0
     slot_at: float = 0.0
     failures: int = 0
     bulk_at: float = 0.0
+    served: Served = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

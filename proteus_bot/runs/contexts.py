@@ -36,7 +36,7 @@ class Contexts:
         is_retried: bool = False,
     ) -> Context:
         """With `is_retried`, what an earlier try with that key has sent is not sent again."""
-        link = _Link(self, session, key if is_retried else None)
+        link = _Link(self, session, user, key if is_retried else None)
         return Context(user, chat or NOWHERE, self.deps, key, link)
 
 
@@ -44,6 +44,7 @@ class Contexts:
 class _Link:
     contexts: Contexts
     session: HeldSession
+    user: User
     retried_key: str | None
     _times_sent: Counter[str] = field(default_factory=Counter)
 
@@ -57,10 +58,12 @@ class _Link:
         reply = Reply(text, is_markdown=True, buttons=buttons, file=file)
         rank: Rank = "live" if self.session.id == session_of(chat) else "bulk"
         try:
-            posts = self.contexts.outbox.posts(chat, reply, self._dedupe(chat, reply), rank)
+            dedupe = self._dedupe(chat, reply)
+            await self.contexts.outbox.send(
+                self.session.write, chat, reply, rank, self.user, dedupe
+            )
         except ChannelMissing:  # as for a job, which no replica leaves to another
             raise ConfigError(f"Cannot send to {chat.key}: {chat.channel} is not set up.") from None
-        await self.session.write(*posts)
 
     def _dedupe(self, chat: Chat, reply: Reply) -> str | None:
         if not self.retried_key:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 from proteus_bot.backoff import backoff
+from proteus_bot.sessions.slots import Slots
 from proteus_bot.store import (
     Change,
     Charge,
@@ -39,6 +40,7 @@ class HeldSession:
         claimed_at: float,
         asked_at: float,
         is_running: Callable[[], bool],
+        slots: Slots,
     ) -> None:
         """`claimed_at` is the store's time at the claim, and `asked_at` ours just before it."""
         self.lease = lease
@@ -51,7 +53,7 @@ class HeldSession:
         self.is_released = False
         """This holder is done with it, or has begun the commit that lets it go."""
         self._store, self._lease_seconds = store, lease_seconds
-        self._is_running = is_running
+        self._is_running, self._slots = is_running, slots
         self._staged = Commit()
         self._skew = claimed_at - store.clock.now()
         self._numbers = itertools.count(1)
@@ -85,6 +87,10 @@ class HeldSession:
             if await self._store.renew([self.lease], self._lease_seconds):
                 raise LeaseLost(self.id)
             self.renewed_at = asked_at
+
+    def take_slot(self) -> bool:
+        """Before slow work. If there is none, a release with `queued_at` waits for one."""
+        return self._slots.take(self)
 
     def stage(self, *changes: Change) -> None:
         self._staged.add(*changes)

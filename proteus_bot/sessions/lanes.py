@@ -37,6 +37,8 @@ class Lane:
     """Sessions that must always exist. Each holds one empty item, which is never consumed."""
     is_endless: bool = False
     """Its processor never returns, so it earns no strikes and is not waited for at a stop."""
+    slots: int = 0
+    """Besides those, the sessions that may be at slow work. See `HeldSession.take_slot`."""
 
 
 class LaneObserver:

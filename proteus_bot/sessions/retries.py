@@ -2,10 +2,12 @@
 
 A session earns strikes when its processor raises, and when its holder dies. With too many, the item
 at fault is set aside. Progress clears them, and an `Interruption`, such as an outage, earns none.
+The last strikes for deaths are earned only by a session that ran alone (`suspects.py`).
 """
 
 import asyncio
 import contextlib
+import random
 from dataclasses import dataclass
 
 from proteus_bot import logs
@@ -15,6 +17,7 @@ from proteus_bot.logs import get_logger
 from proteus_bot.redaction import redact
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, LaneObserver
+from proteus_bot.sessions.suspects import ALONE, Suspects
 from proteus_bot.store import LeaseLost, Release
 from proteus_bot.store.base import lane_of
 
@@ -22,28 +25,31 @@ log = get_logger(__name__)
 
 _MAX_STRIKES = 6
 _STRIKES_FOR_RAISING = 2  # a death counts 1, since it also hits sessions that are not at fault
-_DEATHS_BEFORE_DELAY = 3  # then a random delay parts the culprit from its bystanders
 _HAND_BACK_SECONDS = 2.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Processing:
     """One try at a session's work, from its claim to its release."""
 
     lane: Lane
     session: HeldSession
     observer: LaneObserver
+    suspects: Suspects
     follows_a_death: bool
+    _strikes: int = 0
+    """The session's, without the one that it takes in advance when it runs alone."""
 
     async def run(self) -> None:
         session = self.session
         logs.session_id.set(session.id)
+        self._strikes = session.lease.strikes
         try:
             await self._process_or_strike()
         except LeaseLost:
             log.warning("Lost the lease, so the work here is dropped")
         except Interruption:
-            session.discard()
+            self._discard()
             with contextlib.suppress(LeaseLost):
                 await session.commit(Release(session.now() + 1, waiting=True))
         except asyncio.CancelledError:
@@ -51,6 +57,7 @@ class Processing:
             raise
         finally:
             session.is_released = True
+            self.suspects.dismiss(session)
 
     async def _process_or_strike(self) -> None:
         try:
@@ -62,28 +69,46 @@ class Processing:
                 raise
             log.exception("The session's work failed")
             reason = redact(f"{type(error).__name__}: {error}")
-            await self.session.commit(await self._strike(_STRIKES_FOR_RAISING, reason))
+            await self.session.commit(await self._strike(reason))
 
     async def _process(self) -> Release:
         session = self.session
         if self.follows_a_death and not self.lane.is_endless:
-            strikes = session.lease.strikes + 1
-            release = await self._strike(1, "The process kept dying while it handled this.")
-            if strikes >= _DEATHS_BEFORE_DELAY:
-                return release
-            await session.commit()
+            if self._strikes >= _MAX_STRIKES:
+                return await self._give_up("The process kept dying while it handled this.")
+            if self._strikes < ALONE:
+                self._strikes += 1
+                await self._commit_strikes(self._strikes)
+        if not self.suspects.admit(session):
+            return Release(session.now() + random.uniform(0.2, 1), waiting=True)
+        if self._strikes >= ALONE:  # now, since a takeover cannot tell whether it had begun
+            await self._commit_strikes(self._strikes + 1)
         release = await self.lane.processor.process(session)
-        session.stage_strikes(0)
+        session.stage_strikes(0 if release.queued_at is None else self._strikes)
         return release
 
-    async def _strike(self, weight: int, reason: str) -> Release:
+    async def _commit_strikes(self, strikes: int) -> None:
+        self.session.stage_strikes(strikes)
+        await self.session.commit()
+
+    def _discard(self) -> None:
+        """Drops what is staged, and a strike that was taken in advance."""
+        self.session.discard()
+        self._strikes = min(self._strikes, self.session.lease.strikes)
+        self.session.stage_strikes(self._strikes)
+
+    async def _strike(self, reason: str) -> Release:
         session = self.session
-        session.discard()
+        self._discard()
         if self.lane.is_endless:
             return Release(session.now() + 1, waiting=True)
-        if (strikes := session.lease.strikes + weight) < _MAX_STRIKES:
-            session.stage_strikes(strikes)
-            return Release(session.now() + backoff(strikes, first=0.1), waiting=True)
+        if (strikes := self._strikes + _STRIKES_FOR_RAISING) >= _MAX_STRIKES:
+            return await self._give_up(reason)
+        session.stage_strikes(strikes)
+        return Release(session.now() + backoff(strikes, first=0.1), waiting=True)
+
+    async def _give_up(self, reason: str) -> Release:
+        session = self.session
         log.error("Set aside after repeated failures: %s", reason)
         self.observer.set_aside(lane_of(session.id))
         try:
@@ -101,7 +126,7 @@ class Processing:
         """If this fails, the lease simply runs out."""
         session = self.session
         if not (session.is_released or session.is_lost):
-            session.discard()
+            self._discard()
             with contextlib.suppress(TimeoutError, LeaseLost):
                 async with asyncio.timeout(_HAND_BACK_SECONDS):
                     await session.commit(Release(session.now()))

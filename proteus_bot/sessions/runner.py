@@ -10,8 +10,10 @@ from proteus_bot.logs import get_logger
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, LaneObserver
 from proteus_bot.sessions.retries import Processing
-from proteus_bot.store import Post, SessionStore, StoreUnavailable, Writes
-from proteus_bot.store.base import lane_of
+from proteus_bot.sessions.slots import Slots
+from proteus_bot.sessions.suspects import Suspects
+from proteus_bot.store import Lease, Post, SessionStore, StoreUnavailable, Writes
+from proteus_bot.store.base import QUEUE, lane_of
 from proteus_bot.tasks import cancel
 
 log = get_logger(__name__)
@@ -34,7 +36,9 @@ class Runner:
     ) -> None:
         self._store, self._lanes, self._observer = store, lanes, observer
         self._lease_seconds = lease_seconds
-        self._room = {name: lane.limit for name, lane in lanes.items()}
+        self._room = {name: lane.limit + lane.slots for name, lane in lanes.items()}
+        self._slots = {name: Slots(lane.slots, self.wake) for name, lane in lanes.items()}
+        self._suspects = Suspects()
         self._claiming = set(lanes)
         self._held: dict[HeldSession, asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
@@ -169,29 +173,35 @@ class Runner:
 
     async def _claim(self, lanes: set[str]) -> float:
         """Starts what is due, and says how long until more is."""
-        room = {
-            lane: min(free, _CLAIM_BATCH)
-            for lane, free in self._room.items()
-            if free > 0 and lane in lanes
-        }
         asked_at = time.time()
-        claimed = await self._store.claim(room, self._lease_seconds)
+        claimed = await self._store.claim(self._room_in(lanes), self._lease_seconds)
         if taken_over := {lease.session for lease in claimed.leases if lease.taken_over}:
             for session in [session for session in self._held if session.id in taken_over]:
                 self._evict(session)
         for lease in claimed.leases:
-            self._begin(
-                HeldSession(
-                    self._store, lease, self._lease_seconds, claimed.now, asked_at, self._is_running
-                )
-            )
+            self._begin(lease, claimed.now, asked_at)
+        if claimed.leases:
+            await asyncio.sleep(0)  # they take their slots before the free ones are counted again
         return self._lease_seconds if claimed.next_due is None else claimed.next_due - claimed.now
 
-    def _begin(self, session: HeldSession) -> None:
-        name = lane_of(session.id)
+    def _room_in(self, lanes: set[str]) -> dict[str, int]:
+        """A lane's queue comes before the lane, so that those who have waited get the slots."""
+        room = {}
+        for lane, free in self._room.items():
+            if free > 0 and lane in lanes:
+                if slots := min(self._slots[lane].free, free):
+                    room[lane + QUEUE] = min(slots, _CLAIM_BATCH)
+                room[lane] = min(free, _CLAIM_BATCH)
+        return room
+
+    def _begin(self, lease: Lease, now: float, asked_at: float) -> None:
+        name = lane_of(lease.session)
+        slots, seconds = self._slots[name], self._lease_seconds
+        session = HeldSession(self._store, lease, seconds, now, asked_at, self._is_running, slots)
 
         def end(_: asyncio.Task[None]) -> None:
             del self._held[session]
+            slots.give_back(session)
             self._room[name] += 1
             if self._room[name] == 1:
                 self.wake()
@@ -199,7 +209,9 @@ class Runner:
         self._room[name] -= 1
         after_outage = time.time() - self._outage_at < 2 * self._lease_seconds
         follows_a_death = session.lease.taken_over and not after_outage
-        processing = Processing(self._lanes[name], session, self._observer, follows_a_death)
+        processing = Processing(
+            self._lanes[name], session, self._observer, self._suspects, follows_a_death
+        )
         self._held[session] = asyncio.create_task(processing.run())
         self._held[session].add_done_callback(end)
         if session.items and session.items[0].body:

@@ -23,13 +23,15 @@ class SetAside:
     reason: str
     body: str
 
+    def put(self) -> Put:
+        return Put(SCOPE, f"s{key_by_time(self.at)}", _CODEC.encode(self), _LIFETIME)
+
 
 _CODEC: Codec[SetAside] = Codec(SetAside)
 
 
 def record_for(session: HeldSession, item: Item, reason: str) -> Put:
-    record = SetAside(session.now(), session.id, reason, item.body.decode(errors="replace"))
-    return Put(SCOPE, f"s{key_by_time(record.at)}", _CODEC.encode(record), _LIFETIME)
+    return SetAside(session.now(), session.id, reason, item.body.decode(errors="replace")).put()
 
 
 async def list_set_aside(

@@ -8,6 +8,7 @@ session, the time at which it may next be claimed:
     it is released    -> now, at the time its holder asks for, or never
 
 So the ready queue, the timers and the takeover of a dead holder's work are one sorted index.
+A released session can also stand in its lane's queue, from which it may be claimed before its time.
 Times are seconds since the epoch on the store's clock. Every operation is atomic.
 """
 
@@ -24,10 +25,14 @@ FORMAT_VERSION = 2
 READABLE_VERSIONS = range(1, FORMAT_VERSION + 1)
 """Older data is not rewritten: the layer that owns a value reads its older forms."""
 DEDUPE_SECONDS = 25 * 3600  # Telegram redelivers for a day
-CLAIM_ITEMS = 1000
+CLAIM_ITEMS = 3000
 """A claim returns at most this many items, the oldest first."""
-CAPPED_ITEMS = 900
+CAPPED_ITEMS = 2900
 """Capped posts stop here, so that uncapped ones (a verdict, say) are always within a claim."""
+CROWDED_ITEMS, CROWDED_SHARE = 1000, 10
+"""From here each cap is a tenth, rounded up, so that a flood leaves room for other senders."""
+QUEUE = "+"
+"""After a lane's name in a claim, it stands for that lane's queue."""
 
 
 class StoreError(ConfigError):
@@ -47,7 +52,7 @@ class Conflict(Exception):
 
 
 class OverCap(Exception):
-    """A `Charge` would have passed its cap. Nothing was applied."""
+    """A `Charge` would have passed its cap, or a `RoomIn` found none. Nothing was applied."""
 
     def __init__(self, key: str) -> None:
         super().__init__(key)
@@ -74,6 +79,17 @@ class Post:
     sender: str = ""
     cap: int | None = None
     """Refuse the post when the mailbox already holds this many items from `sender`."""
+
+
+@dataclass(slots=True)
+class RoomIn:
+    """A condition of a write: that mailbox would take a post with this `sender` and `cap`, and its
+    bodies come to fewer bytes than `size`."""
+
+    session: str
+    sender: str
+    cap: int
+    size: int
 
 
 class Posted(Enum):
@@ -130,6 +146,7 @@ class Writes:
     charges: list[Charge] = field(default_factory=list)
     signals: list[Signal] = field(default_factory=list)
     erase_scopes: list[str] = field(default_factory=list)
+    conditions: list[RoomIn] = field(default_factory=list)
 
     @staticmethod
     def of(*changes: "Change") -> "Writes":
@@ -148,12 +165,15 @@ class Writes:
                     self.charges.append(change)
                 case Signal():
                     self.signals.append(change)
+                case RoomIn():
+                    self.conditions.append(change)
                 case Writes():
                     self.add(*change.posts, *change.puts, *change.charges, *change.signals)
                     self.erase_scopes += change.erase_scopes
+                    self.conditions += change.conditions
 
 
-Change = Post | Put | Charge | Signal | Writes
+Change = Post | Put | Charge | Signal | RoomIn | Writes
 
 
 @dataclass(slots=True)
@@ -166,6 +186,8 @@ class Release:
 
     wake_at: float | None = None
     waiting: bool = False
+    queued_at: float | None = None
+    """Its place in the queue, until it is next claimed. That can be lost, so give `wake_at` too."""
 
 
 @dataclass(slots=True)
@@ -187,6 +209,7 @@ class Item:
     id: int
     at: float
     body: bytes
+    sender: str = ""
 
 
 @dataclass(slots=True)
@@ -240,11 +263,6 @@ class Slot:
 
 
 @dataclass(slots=True)
-class SavedItem(Item):
-    sender: str
-
-
-@dataclass(slots=True)
 class SavedSession:
     id: str
     due: float | None
@@ -253,7 +271,7 @@ class SavedSession:
     strikes: int
     state: bytes
     history: list[bytes]
-    items: list[SavedItem]
+    items: list[Item]
     kind: Literal["session"] = "session"
 
 
@@ -320,7 +338,7 @@ class SessionStore(Protocol):
         """Applies `writes` with no lease, and says what became of each post."""
 
     async def claim(self, room: Mapping[str, int], lease_seconds: float) -> Claimed:
-        """Leases due sessions, the longest due first, up to `room[lane]` in each lane.
+        """Leases due sessions, the longest due first, up to `room[lane]` in each lane or queue.
 
         While a replica of an older format version is connected it leases nothing, and `next_due`
         says when to ask again. `write` is not held back, so that replica may meet what it wrote.
@@ -362,7 +380,7 @@ class SessionStore(Protocol):
         """Frees what has outlived its lifetime. Reads never show it, swept or not."""
 
     def export_all(self) -> AsyncIterator[Saved]:
-        """Streams everything durable. Leases and throttles are left out."""
+        """Streams everything durable. Leases, queues and throttles are left out."""
 
     async def import_all(self, entries: Iterable[Saved]) -> None:
         """Fills an empty store, and leaves it at `FORMAT_VERSION`.

@@ -45,7 +45,7 @@ class TelegramChannel(Channel):
     ) -> None:
         self._api, self._signer, self._texts, self._send_rate = api, signer, texts, send_rate
         self._previews = Previews(api, streaming, texts)
-        self._answers: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
 
     def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
         if isinstance(outgoing, Card):
@@ -96,18 +96,24 @@ class TelegramChannel(Channel):
 
     def answer_press(self, press_id: str, text: str | None = None) -> None:
         """In the background, so that a slow answer holds up no other press."""
-
         text = text and text[:_MAX_PRESS_ANSWER]
+        self._in_background("answerCallbackQuery", callback_query_id=press_id, text=text)
 
-        async def answer() -> None:
+    def show_waiting(self, chat: Chat) -> None:
+        if self._previews.may_show_waiting(chat):
+            place = {"chat_id": chat.id, "message_thread_id": chat.topic}
+            self._in_background("sendChatAction", action="typing", **place)
+
+    def _in_background(self, method: str, **params: object) -> None:
+        async def call() -> None:
             try:
-                await self._api.call("answerCallbackQuery", callback_query_id=press_id, text=text)
+                await self._api.call(method, **params)
             except TelegramError as error:
-                log.debug("A press could not be answered: %s", error)
+                log.debug("%s failed: %s", method, error)
 
-        task = asyncio.create_task(answer())
-        self._answers.add(task)
-        task.add_done_callback(self._answers.discard)
+        task = asyncio.create_task(call())
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
 
     async def fetch(self, ref: str, size: int = 0) -> bytes:
         async def download() -> bytes:
@@ -133,9 +139,9 @@ class TelegramChannel(Channel):
         return member.get("status") in ("creator", "administrator")
 
     async def close(self) -> None:
-        if self._answers:
-            await asyncio.wait(self._answers, timeout=1)
-            await cancel(*self._answers)
+        if self._background:
+            await asyncio.wait(self._background, timeout=1)
+            await cancel(*self._background)
 
 
 def _with_file(chat: Chat, file: File, texts: list[dict[str, Any]]) -> list[Part]:

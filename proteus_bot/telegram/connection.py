@@ -13,7 +13,7 @@ from proteus_bot.telegram import polling, setup
 from proteus_bot.telegram.api import BotApi
 from proteus_bot.telegram.buttons import Signer
 from proteus_bot.telegram.channel import TelegramChannel
-from proteus_bot.telegram.inbound import Inbound
+from proteus_bot.telegram.inbound import Inbound, replays
 from proteus_bot.telegram.inbound.presses import Presses
 from proteus_bot.telegram.types import Me
 from proteus_bot.texts import Texts
@@ -41,13 +41,14 @@ class TelegramConnection:
         return me
 
     async def receive(self, me: Me, inbox: Inbox, clock: Clock) -> Mapping[str, Lane]:
-        """Gets ready to take updates. Returns the poller's lane, unless there is a webhook."""
+        """Gets ready to take updates. Returns the lanes that this needs."""
         self.inbound = Inbound(inbox, self.channel, Presses(inbox, self._signer, self._texts), me)
+        lanes = {replays.LANE: Lane(replays.Replays(self.inbound.accept))}
         if self._settings.webhook_url:
-            return {}
+            return lanes
         await setup.prepare_polling(self.api, self._settings.take_over)
         self.poller = polling.Poller(self.api, self.inbound, clock)
-        return {polling.LANE: Lane(self.poller, 1, [polling.SESSION], is_endless=True)}
+        return lanes | {polling.LANE: Lane(self.poller, 1, [polling.SESSION], is_endless=True)}
 
     async def go_live(self, inbound: Inbound, menu: dict[str, str]) -> None:
         """Once the bot can take updates: tells Telegram where, and what its commands are."""

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from typing import Literal
 
 from proteus_bot.agent import ToolFinished, ToolStarted
@@ -39,6 +39,7 @@ class Previews:
     def __init__(self, api: BotApi, streaming: Streaming, texts: Texts) -> None:
         self.api, self.texts, self._streaming = api, texts, streaming
         self.under_way = 0
+        self._waiting_shown: deque[float] = deque(maxlen=_FRAMES_PER_SECOND)
         self._quiet_until: OrderedDict[int | str, float] = OrderedDict()
         self._without_drafts: OrderedDict[int | str, float] = OrderedDict()
 
@@ -55,6 +56,13 @@ class Previews:
 
     def quiet_for(self, chat: Chat) -> float:
         return self._quiet_until.get(chat.id, 0) - time.monotonic()
+
+    def may_show_waiting(self, chat: Chat) -> bool:
+        shown, now = self._waiting_shown, time.monotonic()
+        if self.quiet_for(chat) > 0 or (len(shown) == shown.maxlen and now - shown[0] < 1):
+            return False
+        shown.append(now)
+        return True
 
     def give_up_drafts(self, chat: Chat) -> None:
         _note(self._without_drafts, chat, 0)

@@ -19,7 +19,8 @@ async def test_a_flood_of_commands_waits_and_holds_up_nobody(run, shop, command)
         group.send(command, user=1)
     group.send("@proteus_test_bot other", user=2)
     await group.wait_for("other")
-    assert (len(group.texts), group.texts[20]) == (22, TEXTS.too_fast)
+    await group.wait_for(TEXTS.too_fast)
+    assert len(group.texts) == 22
     await tester.advance(61)
     await tester.telegram.until(lambda: len(group.texts) == 27)
     assert "You said" in (await tester.say("@proteus_test_bot hello", chat=group, user=1)).text

@@ -8,6 +8,8 @@ from proteus_bot import Texts
 from proteus_bot.agent.calling import attempt
 from proteus_bot.sessions.set_aside import list_set_aside, replay
 from proteus_bot.store import Post, Put, StoreError, StoreUnavailable, Writes
+from proteus_bot.store.base import SavedSession
+from proteus_bot.telegram.inbound.messages import Messages
 from proteus_bot.testing import calls
 from tests.conversation.kit import REFUND_IS_DONE, Shop, ask, card_for, prompt_of
 from tests.kit import eventually
@@ -151,3 +153,74 @@ async def test_a_parked_run_that_cannot_be_read_blocks_nothing(run, shop, any_st
     await any_store.write(Writes.of(Put(scope, key, b"damaged")))
     assert (await tester.press("Approve")).text == TEXTS.set_aside
     assert (await tester.say("hello")).text == "You said: hello"
+
+
+async def test_a_crash_loop_sets_aside_only_its_culprit(run, shop, any_store):
+    started, deaths = [], 0
+
+    @shop.bot.before_turn
+    async def work(ctx, text):
+        started.append(text)
+        # Bystanders are still at work at each death, until they run apart from the culprit.
+        if text == "poison" or deaths < 4:
+            await asyncio.Future()
+
+    async def has_culprit_begun():
+        await tester.advance(0.2)
+        return "poison" in started or TEXTS.set_aside in tester.chat.texts
+
+    tester = await run(shop, store=any_store)
+    bystanders = [tester.telegram.private(n) for n in (2, 3, 4)]
+    for chat in (tester.chat, *bystanders):
+        chat.send("poison" if chat is tester.chat else "hello")
+    for _ in range(4):
+        await tester.telegram.until(lambda: len(started) == 4)
+        started.clear()
+        await tester.bot.running.runner.abandon()
+        deaths += 1
+        await tester.restart(crash=True)
+    while await eventually(has_culprit_begun) and not tester.chat.texts:
+        started.clear()
+        await tester.restart(crash=True)
+        deaths += 1
+    assert (deaths, tester.chat.texts) == (6, [TEXTS.set_aside])
+    assert [(await chat.reply()).text for chat in bystanders] == ["You said: hello"] * 3
+    assert len(await set_aside(any_store)) == 1
+
+
+async def test_an_update_that_trips_a_bug_is_set_aside_and_can_be_replayed(
+    run, shop, any_store, monkeypatch
+):
+    read = Messages.read
+
+    async def trip(self, message, batch):
+        return 1 / 0 if message.text == "odd" else await read(self, message, batch)
+
+    monkeypatch.setattr(Messages, "read", trip)
+    tester = await run(shop, store=any_store)
+    other, gone = tester.telegram.private(2), tester.telegram.private(3)
+    other.send("before"), tester.chat.send("odd"), gone.send("odd"), gone.send("/forget")
+    assert (await other.reply()).text == "You said: before"
+    await gone.wait_for(TEXTS.forgotten)
+    [(key, item)] = (await set_aside(any_store)).items()
+    assert item.reason.startswith("ZeroDivisionError while it was read\nTraceback")
+    assert "in trip" in item.reason
+    monkeypatch.setattr(Messages, "read", read)
+    await replay(any_store, key)
+    assert (await tester.chat.reply()).text == "You said: odd"
+    assert other.texts == ["You said: before"]
+
+
+@pytest.mark.parametrize(
+    ("command", "answer"), [("/new", TEXTS.new_conversation), ("/forget", TEXTS.forgotten)]
+)
+async def test_a_state_that_cannot_be_read_says_so_until_it_is_cleared(
+    run, shop, any_store, command, answer
+):
+    await any_store.open()
+    await any_store.import_all([SavedSession("chat:telegram:1001", None, False, 0, b"{", [], [])])
+    tester = await run(shop, store=any_store)
+    tester.chat.send("hello"), tester.chat.send(command), tester.chat.send("again")
+    await tester.chat.wait_for("You said: again")
+    assert tester.chat.texts == [TEXTS.unreadable, answer, "You said: again"]
+    assert len(await set_aside(any_store)) == (command == "/new")

@@ -6,7 +6,7 @@ from proteus_bot import Bot, Texts, ToolError
 from proteus_bot.agent import SavedRun
 from proteus_bot.messaging.entries import ENTRY, Wake
 from proteus_bot.sessions.set_aside import list_set_aside
-from proteus_bot.store.base import SavedItem, SavedRecord, SavedSequence, SavedSession
+from proteus_bot.store.base import Item, SavedRecord, SavedSequence, SavedSession
 from proteus_bot.testing import calls
 from tests.conversation.kit import Shop, ask, card_for, kept, obedient, prompt_of, settled
 
@@ -40,7 +40,7 @@ def origin(chat, topic=None):
 
 
 def conversation(name, turns, *entries):
-    items = [SavedItem(n, 0, stored(entry), "") for n, entry in enumerate(entries, 1)]
+    items = [Item(n, 0, stored(entry), "") for n, entry in enumerate(entries, 1)]
     return SavedSession(f"chat:telegram:{name}", 0, False, 0, b"", [*map(stored, turns)], items)
 
 

@@ -285,6 +285,7 @@ async def test_forget_erases_a_chats_goal_and_withdraws_its_card(run_bot, any_st
     ci, tester, card = await a_users_goal_at_the_gate(run_bot, store=any_store)
     tester.chat.send("/forget")
     await tester.telegram.until(lambda: "Withdrawn" in card.text)
+    await tester.chat.wait_for("erased")
     assert len(tester.chat.messages) == 2
     assert not await goals_in(any_store)
     assert not await any_store.scan("events")

@@ -7,6 +7,7 @@ from proteus_bot.features.cron import local, next_time
 from proteus_bot.messaging.attached import AttachedSessions
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import calls
+from tests.conversation.kit import settled
 from tests.kit import eventually
 
 HOUR = 3600
@@ -212,3 +213,17 @@ async def test_two_replicas_fire_each_reminder_and_job_once(run_bot, redis_url, 
     finally:
         await second.stop()
     assert (len(ran), len(chat.messages)) == (2, 3)
+
+
+async def test_a_block_ends_recurring_reminders_and_leaves_single_ones(run_bot, any_store):
+    tester = await start(run_bot, store=any_store)
+    await use(tester, calls("set_time_zone", zone="UTC"))
+    await use(tester, calls("set_reminder", text="Pills", cron="0 9 * * *"))
+    await use(tester, calls("set_reminder", text="Dentist", in_minutes=7 * 24 * 60))
+    tester.chat.block()
+    await tester.advance(24 * HOUR)
+    await tester.telegram.until(lambda: tester.telegram.refusals)
+    await settled(any_store)
+    tester.chat.unblock()
+    listed = await use(tester, calls("list_reminders"))
+    assert ("Pills" in listed, "Dentist" in listed) == (False, True)

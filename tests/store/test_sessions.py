@@ -18,7 +18,13 @@ from proteus_bot.store import (
     StoreUnavailable,
     Writes,
 )
-from proteus_bot.store.base import CAPPED_ITEMS, CLAIM_ITEMS, DEDUPE_SECONDS
+from proteus_bot.store.base import (
+    CAPPED_ITEMS,
+    CLAIM_ITEMS,
+    CROWDED_ITEMS,
+    DEDUPE_SECONDS,
+    RoomIn,
+)
 from tests.store.kit import (
     LEASE,
     bodies,
@@ -86,6 +92,33 @@ async def test_a_cap_counts_one_senders_items(store):
     [lease] = await claim(store)
     await store.commit(lease, 1, finish(lease))
     assert await post(store, sender="ann b", cap=1) is Posted.STORED
+
+
+async def test_caps_shrink_in_a_crowded_mailbox(store):
+    await store.write(Writes([Post("chat:1", b"", sender="pest")] * CROWDED_ITEMS))
+    results = await store.write(Writes([Post("chat:1", b"", sender="ann", cap=15)] * 3))
+    assert results == [Posted.STORED, Posted.STORED, Posted.FULL]
+
+
+@pytest.mark.parametrize(("cap", "size"), [(1, 100), (5, 4)])
+async def test_a_write_that_finds_no_room_applies_nothing(store, cap, size):
+    writes = Writes.of(RoomIn("chat:1", "ann", cap, size), Post("chat:1", b"1234", sender="ann"))
+    await store.write(writes)
+    with pytest.raises(OverCap):
+        await store.write(Writes.of(writes, Put("scope", "key", b"1")))
+    assert await store.get("scope", "key") == [None]
+    [lease] = await claim(store)
+    assert [(item.body, item.sender) for item in lease.items] == [(b"1234", "ann")]
+
+
+async def test_a_queue_gives_sessions_by_their_places_and_before_their_time(store):
+    for name, place in [("chat:1", 30), ("chat:2", 10), ("chat:3", 20)]:
+        release = Release(store.clock.now() + 3600, waiting=True, queued_at=place)
+        await store.commit(await hold(store, name), 1, Commit(release=release))
+    assert not await claim(store)
+    await hold(store, "chat:3")  # a claim from the lane takes it out of the queue
+    assert [one.session for one in await claim(store, **{"chat+": 5})] == ["chat:2", "chat:1"]
+    assert not await claim(store, **{"chat+": 5, "chat": 5})
 
 
 async def test_a_crowd_leaves_room_for_uncapped_posts(store):

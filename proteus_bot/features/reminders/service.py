@@ -138,6 +138,13 @@ class Reminders(AttachedSessions, Service, Processor):
                 return True
         return False
 
+    async def lose(self, chat: Chat) -> None:
+        """Ends those that recur. A single one stays, as the user may be back by then."""
+        for session_id in await self.sessions_of(chat):
+            value = await self._record(*session_id.split(":")[1:]).load()
+            if value and (reminder := _REMINDER.decode(value)).cron:
+                await self.cancel(reminder.user, reminder.id)
+
     async def process(self, session: HeldSession) -> Release:
         record = self._record(*session.id.split(":")[1:])
         session.consume(session.items)

@@ -24,6 +24,10 @@ def of_writes(writes: Writes) -> list[Argument]:
         for post in writes.posts:
             dedupe = "" if post.dedupe is None else f"={post.dedupe}"  # an empty key is a key
             out += (post.session, post.body, dedupe, post.sender, number(post.cap))
+    if writes.conditions:
+        out += ("conditions", 4 * len(writes.conditions))
+        for room in writes.conditions:
+            out += (room.session, room.sender, room.cap, room.size)
     if writes.signals:
         out += ("signals", 2 * len(writes.signals))
         for signal in writes.signals:
@@ -58,8 +62,8 @@ def of_commit(lease: Lease, commit_number: int, commit: Commit) -> list[Argument
         fields += ("strikes", commit.strikes)
     if fields:
         out += ("fields", len(fields), *fields)
-    if commit.release is not None:
-        out += ("release", 2, number(commit.release.wake_at), int(commit.release.waiting))
+    if (end := commit.release) is not None:
+        out += ("release", 3, number(end.wake_at), int(end.waiting), number(end.queued_at))
     return out
 
 

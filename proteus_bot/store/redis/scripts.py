@@ -11,6 +11,9 @@ _CONSTANTS = {
     "DEDUPE_SECONDS": base.DEDUPE_SECONDS,
     "CLAIM_ITEMS": base.CLAIM_ITEMS,
     "CAPPED_ITEMS": base.CAPPED_ITEMS,
+    "CROWDED_ITEMS": base.CROWDED_ITEMS,
+    "CROWDED_SHARE": base.CROWDED_SHARE,
+    "QUEUE": repr(base.QUEUE),
     "SWEEP_STEP": common.SWEEP_STEP,
     **{posted.name: posted.value for posted in base.Posted},
 }

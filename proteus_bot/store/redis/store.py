@@ -171,8 +171,8 @@ def _lease(row: list[Any]) -> Lease:
     session, token, state, strikes, old_token, history, labels, bodies = row
     items = []
     for label, body in zip(labels, bodies, strict=True):
-        item, at, _ = label.split(b" ", 2)
-        items.append(Item(int(item), float(at), body))
+        item, at, sender = label.split(b" ", 2)
+        items.append(Item(int(item), float(at), body, sender.decode()))
     strikes, taken_over = int(strikes or 0), old_token is not None
     return Lease(
         session.decode(), token.decode(), state or b"", history, items, strikes, taken_over

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from proteus_bot.store.base import (
+    Item,
     Saved,
     SavedCounter,
     SavedDedupe,
-    SavedItem,
     SavedRecord,
     SavedSequence,
     SavedSession,
@@ -69,7 +69,7 @@ async def _export_session(link: Link, name: str) -> SavedSession | None:
         return None  # deleted since it was listed
     fields = dict(zip(pairs[::2], pairs[1::2], strict=True))
     items = [
-        SavedItem(int(item), float(at), fields[item], sender.decode())
+        Item(int(item), float(at), fields[item], sender.decode())
         for item, at, sender in (label.split(b" ", 2) for label in labels)
     ]
     held = b"token" in fields

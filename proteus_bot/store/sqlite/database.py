@@ -41,6 +41,14 @@ def explained(place: str) -> Iterator[None]:
         raise StoreError(f"Cannot use {place}: {error.strerror}. {_NOT_WRITABLE}") from error
 
 
+_QUEUES = """
+PRAGMA temp_store = MEMORY;
+CREATE TEMP TABLE queued (id TEXT PRIMARY KEY, lane TEXT NOT NULL, due REAL NOT NULL) WITHOUT ROWID;
+CREATE INDEX temp.queued_by_due ON queued (lane, due);
+"""
+"""Not in the file: a session that loses its place takes it again when it is next due."""
+
+
 def connect(path: Path | None) -> sqlite3.Connection:
     """A connection that leaves transactions to its user, who keeps it to one thread at a time."""
     return sqlite3.connect(
@@ -101,6 +109,7 @@ def prepare(db: sqlite3.Connection, place: str) -> None:
             f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
             "COMMIT"
         )
+    db.executescript(_QUEUES)
 
 
 def upgrade(db: sqlite3.Connection) -> None:

@@ -1,5 +1,6 @@
 """Operations on sessions. Each runs inside a transaction, so raising undoes it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
@@ -7,12 +8,16 @@ from sqlite3 import Connection
 from proteus_bot.store.base import (
     CAPPED_ITEMS,
     CLAIM_ITEMS,
+    CROWDED_ITEMS,
+    CROWDED_SHARE,
     DEDUPE_SECONDS,
+    QUEUE,
     Claimed,
     Commit,
     Item,
     Lease,
     LeaseLost,
+    OverCap,
     Post,
     Posted,
     Release,
@@ -38,6 +43,11 @@ def write(db: Connection, now: float, writes: Writes) -> WriteResult:
         records.erase(db, scope)
     for put in writes.puts:
         records.put(db, now, put)
+    for room in writes.conditions:
+        query = "SELECT total(length(body)) FROM items WHERE session = ?"
+        [size] = db.execute(query, (room.session,)).fetchone()
+        if size >= room.size or _is_full(db, room.session, room.sender, room.cap):
+            raise OverCap(room.session)
     for charge in writes.charges:
         records.charge(db, now, charge)
     result = WriteResult([], writes.signals)
@@ -58,15 +68,19 @@ def _admit(db: Connection, now: float, post: Post) -> Posted:
         )
         if not spent.rowcount:
             return Posted.DUPLICATE
-    if post.cap is not None:
-        total, own = db.execute(
-            "SELECT count(*), total(sender = ?)"
-            " FROM (SELECT sender FROM items WHERE session = ? LIMIT ?)",
-            (post.sender, post.session, CAPPED_ITEMS),
-        ).fetchone()
-        if total >= CAPPED_ITEMS or own >= post.cap:
-            return Posted.FULL
+    if post.cap is not None and _is_full(db, post.session, post.sender, post.cap):
+        return Posted.FULL
     return Posted.STORED
+
+
+def _is_full(db: Connection, session: str, sender: str, cap: int) -> bool:
+    total, own = db.execute(
+        "SELECT count(*), total(sender = ?)"
+        " FROM (SELECT sender FROM items WHERE session = ? LIMIT ?)",
+        (sender, session, CAPPED_ITEMS),
+    ).fetchone()
+    share = math.ceil(cap / CROWDED_SHARE) if total >= CROWDED_ITEMS else cap
+    return bool(total >= CAPPED_ITEMS or own >= share)
 
 
 def _append(db: Connection, now: float, post: Post) -> bool:
@@ -87,8 +101,12 @@ def _append(db: Connection, now: float, post: Post) -> bool:
     return sooner
 
 
+def _index_of(lane: str) -> str:
+    return "queued" if lane.endswith(QUEUE) else "sessions"
+
+
 def _earliest(db: Connection, lane: str) -> float | None:
-    query = "SELECT min(due) FROM sessions WHERE lane = ? AND due IS NOT NULL"
+    query = f"SELECT min(due) FROM {_index_of(lane)} WHERE lane = ? AND due IS NOT NULL"
     earliest: float | None = db.execute(query, (lane,)).fetchone()[0]
     return earliest
 
@@ -108,7 +126,7 @@ def claim(
         earliest = _earliest(db, lane)
         if earliest is not None and earliest <= now:
             due = db.execute(
-                "SELECT id, strikes, token NOT NULL FROM sessions"
+                f"SELECT id FROM {_index_of(lane)}"
                 " WHERE lane = ? AND due <= ? ORDER BY due LIMIT ?",
                 (lane, now, limit),
             ).fetchall()
@@ -119,15 +137,16 @@ def claim(
     return Claimed(leases, now, min(next_dues, default=None))
 
 
-def _lease(
-    db: Connection, until: float, token: str, session: str, strikes: int, held: int
-) -> Lease:
+def _lease(db: Connection, until: float, token: str, session: str) -> Lease:
+    query = "SELECT strikes, token NOT NULL FROM sessions WHERE id = ?"
+    strikes, held = db.execute(query, (session,)).fetchone()
+    db.execute("DELETE FROM queued WHERE id = ?", (session,))
     db.execute(
         "UPDATE sessions SET due = ?, token = ?, number = NULL, arrived = 0 WHERE id = ?",
         (until, token, session),
     )
     rows = db.execute(
-        "SELECT id, at, body FROM items WHERE session = ? ORDER BY id LIMIT ?",
+        "SELECT id, at, body, sender FROM items WHERE session = ? ORDER BY id LIMIT ?",
         (session, CLAIM_ITEMS),
     )
     items = [Item(*row) for row in rows]
@@ -225,4 +244,8 @@ def _release(db: Connection, now: float, session: str, release: Release) -> bool
         return False
     sooner = due is not None and _leads(db, lane_of(session), due)
     db.execute("UPDATE sessions SET due = ?, token = NULL WHERE id = ?", (due, session))
+    if release.queued_at is not None and release.wake_at is not None:
+        queue = lane_of(session) + QUEUE
+        sooner |= _leads(db, queue, release.queued_at)
+        db.execute("INSERT INTO queued VALUES (?, ?, ?)", (session, queue, release.queued_at))
     return sooner

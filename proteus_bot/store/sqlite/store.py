@@ -93,7 +93,7 @@ class SQLiteStore(Notifier):
 
     async def write(self, writes: Writes) -> list[Posted]:
         thread, durability = self._thread, _durability_of_writes(writes)
-        if durability is Durability.WRITE and not writes.charges:
+        if durability is Durability.WRITE and not (writes.charges or writes.conditions):
             self._notify(False, writes.signals)  # streamed text need not wait for the disk
             return []
         result = await thread.run(durability, sessions.write, writes, then=self._announce)
@@ -166,6 +166,8 @@ def _durability_of_writes(writes: Writes) -> Durability:
 
 
 def _durability_of_commit(commit: Commit) -> Durability:
-    if commit == Commit(charges=commit.charges, signals=commit.signals):
+    if commit == Commit(
+        charges=commit.charges, signals=commit.signals, conditions=commit.conditions
+    ):
         return Durability.WRITE
     return max(Durability.SYNC, _durability_of_writes(commit))

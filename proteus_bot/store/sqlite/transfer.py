@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
 from proteus_bot.store.base import (
+    Item,
     Put,
     Saved,
     SavedCounter,
     SavedDedupe,
-    SavedItem,
     SavedRecord,
     SavedSequence,
     SavedSession,
@@ -27,7 +27,7 @@ def export_all(db: Connection, now: float) -> Iterator[Saved]:
         rows = db.execute(
             "SELECT id, at, body, sender FROM items WHERE session = ? ORDER BY id", (session,)
         )
-        items = [SavedItem(*row) for row in rows]
+        items = [Item(*row) for row in rows]
         state, history = sessions.read_state(db, session), sessions.read_history(db, session)
         yield SavedSession(session, now if held else due, held, strikes, state, history, items)
     live = f"expires - ? FROM {{}} WHERE {records.LIVE}".format

@@ -8,7 +8,7 @@ from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.telegram.types import Peer
 
 _SENDER_FIELDS = ("sender_chat", "from", "user", "actor_chat", "voter_chat", "chat")
-_QUERIES = ("pre_checkout_query", "shipping_query", "inline_query")
+QUERIES = ("pre_checkout_query", "shipping_query", "inline_query")
 _PAYMENTS = ("successful_payment", "refunded_payment", "paid_media_payload")
 
 
@@ -29,7 +29,7 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
         return
     invocation = Invocation(Origin(user, chat), f"update:{kind}", payload)
     dedupe = f"{update['update_id']}:{kind}:{sender.id}"
-    if kind in _QUERIES:
+    if kind in QUERIES:
         await batch.query(invocation, dedupe)
     else:
         batch.post(invocation, dedupe, is_addressed=False, is_capped=not is_payment(payload))

@@ -1,17 +1,15 @@
-"""Hands each update to the reader of its kind. One that cannot be read holds up no other."""
+"""Hands each update to the reader of its kind. One that cannot be read is set aside."""
 
 from typing import Any
 
-from proteus_bot.logs import get_logger
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.store import Conflict, StoreUnavailable
 from proteus_bot.telegram.channel import TelegramChannel
+from proteus_bot.telegram.inbound import replays
 from proteus_bot.telegram.inbound.messages import Messages
 from proteus_bot.telegram.inbound.others import is_payment, pass_to_handler
 from proteus_bot.telegram.inbound.presses import PressAnswers, Presses
 from proteus_bot.telegram.types import CallbackQuery, Me, Message, StoppedGeneration
-
-log = get_logger(__name__)
 
 _ALWAYS_READ = ("message", "edited_message", "callback_query", "stopped_message_generation")
 
@@ -32,20 +30,25 @@ class Inbound:
             await self.accept(updates[:move])
             await self.accept(updates[move:])
             return
+        try:
+            await self._store(updates)
+        except StoreUnavailable:
+            raise
+        except Conflict:  # read again, they are known as duplicates
+            await self.accept(updates)
+        except Exception as error:
+            if len(updates) == 1:
+                await replays.set_aside(self._inbox, updates[0], error)
+                return
+            for update in updates:
+                await self.accept([update])
+
+    async def _store(self, updates: list[Any]) -> None:
         batch = self._inbox.batch()
         answers: PressAnswers = {}
         for update in updates:
-            try:
-                await self._read(update, batch, answers)
-            except StoreUnavailable:
-                raise
-            except Exception as error:  # its message could quote the user's text
-                log.warning("Skipped an update that cannot be read (%s)", type(error).__name__)
-        try:
-            refused = await batch.store()
-        except Conflict:  # read again, they are known as duplicates
-            await self.accept(updates)
-            return
+            await self._read(update, batch, answers)
+        refused = await batch.store()
         if refused:
             await self._inbox.tell_of_full(refused)
         for press_id, text in answers.items():

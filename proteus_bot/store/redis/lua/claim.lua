@@ -6,10 +6,14 @@ if not try_upgrade() then return {stamp, string.format('%.6f', now + 1), {}} end
 
 local expiry, leases, next_due = now + ARGV[3], {}, false
 
-local function lease(index, session)
+local function lease(session)
   local hash, token = P .. 'session:' .. session, ARGV[2] .. '.' .. #leases
-  local before = call('HMGET', hash, 'state', 'strikes', 'token')
-  call('ZADD', index, expiry, session)
+  local before = call('HMGET', hash, 'state', 'strikes', 'token', 'queued')
+  call('ZADD', due_index(session), expiry, session)
+  if before[4] then
+    call('ZREM', due_index(session) .. QUEUE, session)
+    call('HDEL', hash, 'queued')
+  end
   call('HSET', hash, 'token', token)
   if before[3] then call('HDEL', hash, 'number', 'arrived') end
   local labels, bodies = call('ZRANGE', P .. 'items:' .. session, '0', CLAIM_ITEMS - 1), {}
@@ -23,7 +27,7 @@ for i = 4, #ARGV, 2 do
   local front = earliest(index)
   if passed(front) then
     local due = call('ZRANGEBYSCORE', index, '-inf', stamp, 'LIMIT', '0', ARGV[i + 1])
-    for _, session in ipairs(due) do leases[#leases + 1] = lease(index, session) end
+    for _, session in ipairs(due) do leases[#leases + 1] = lease(session) end
     front = earliest(index)
   end
   if front and (not next_due or tonumber(front) < tonumber(next_due)) then next_due = front end

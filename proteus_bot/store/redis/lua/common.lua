@@ -4,7 +4,8 @@
 --   listeners        set    each connected process's channel: "vVERSION:ID" ("ID" in version 1)
 --   sessions         zset   every session, by name
 --   due:LANE         zset   session -> when it may next be claimed
---   session:ID       hash   state, strikes, token, number, arrived; and item id -> body
+--   due:LANE+        zset   session -> its place in the lane's queue
+--   session:ID       hash   state, strikes, token, number, arrived, queued; and item id -> body
 --   items:ID         zset   "id time sender" -> id
 --   history:ID       list
 --   scopes           zset   every scope, by name

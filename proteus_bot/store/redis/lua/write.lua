@@ -21,6 +21,17 @@ local function rows(name, width)
   end
 end
 
+local function is_full(items, sender, cap)
+  local total = call('ZCARD', items)
+  if total >= CAPPED_ITEMS then return true end
+  if total >= CROWDED_ITEMS then cap = math.ceil(cap / CROWDED_SHARE) end
+  if total < cap then return false end
+  for _, label in ipairs(call('ZRANGE', items, '0', '-1')) do
+    if string.match(label, '^%S+ %S+ (.*)') == sender then cap = cap - 1 end
+  end
+  return cap <= 0
+end
+
 -- Checks
 
 local session, token, number = rows('lease', 3)()
@@ -45,6 +56,15 @@ if first.puts then
   end
 end
 
+for to, sender, cap, size in rows('conditions', 4) do
+  local items, left = P .. 'items:' .. to, tonumber(size)
+  if is_full(items, sender, tonumber(cap)) then return {'over', to} end
+  for _, label in ipairs(call('ZRANGE', items, '0', '-1')) do
+    left = left - call('HSTRLEN', P .. 'session:' .. to, string.match(label, '^%d+'))
+  end
+  if left <= 0 then return {'over', to} end
+end
+
 local totals, started = {}, {}
 for key, amount, lifetime, cap in rows('charges', 4) do
   local before = totals[key] or get_counter(key)
@@ -59,23 +79,12 @@ end
 
 local sooner = false
 
-local function schedule(id, due, only_forward)
-  local index = due_index(id)
+local function schedule(index, id, due, only_forward)
   if not sooner then
     local front = earliest(index)
     sooner = not front or tonumber(due) < tonumber(front)
   end
   if only_forward then call('ZADD', index, 'LT', due, id) else call('ZADD', index, due, id) end
-end
-
-local function is_full(items, sender, cap)
-  local total = call('ZCARD', items)
-  if total >= CAPPED_ITEMS then return true end
-  if total < cap then return false end
-  for _, label in ipairs(call('ZRANGE', items, '0', '-1')) do
-    if string.match(label, '^%S+ %S+ (.*)') == sender then cap = cap - 1 end
-  end
-  return cap <= 0
 end
 
 local function post(to, body, dedupe, sender, cap)
@@ -94,18 +103,23 @@ local function post(to, body, dedupe, sender, cap)
   else
     call('HSET', hash, id, body)
     call('ZADD', P .. 'sessions', '0', to)
-    schedule(to, stamp, true)
+    schedule(due_index(to), to, stamp, true)
   end
   return STORED
 end
 
-local function release(wake_at, waiting)
+local function release(wake_at, waiting, queued_at)
+  local index = due_index(session)
   local has_items = call('EXISTS', P .. 'items:' .. session) == 1
   local arrived = call('HDEL', own, 'arrived') == 1
   call('HDEL', own, 'token', 'number')
-  if arrived or (has_items and waiting == '0') then return schedule(session, stamp) end
-  if wake_at ~= '' then return schedule(session, wake_at) end
-  call('ZREM', due_index(session), session)
+  if queued_at ~= '' and wake_at ~= '' then
+    call('HSET', own, 'queued', '1')
+    schedule(index .. QUEUE, session, queued_at)
+  end
+  if arrived or (has_items and waiting == '0') then return schedule(index, session, stamp) end
+  if wake_at ~= '' then return schedule(index, session, wake_at) end
+  call('ZREM', index, session)
   if has_items or call('EXISTS', P .. 'history:' .. session) == 1 then return end
   if call('HSTRLEN', own, 'state') > 0 then return end
   call('DEL', own)
@@ -134,7 +148,7 @@ end
 for body in rows('history', 1) do call('RPUSH', P .. 'history:' .. session, body) end
 if first.fields then call('HSET', own, unpack(ARGV, first.fields, last.fields)) end
 if first.release then
-  release(rows('release', 2)())
+  release(rows('release', 3)())
 elseif session then
   call('HSET', own, 'number', number)
 end

@@ -1,0 +1,33 @@
+"""Finds the session that keeps killing the process, among those that merely die with it.
+
+The more strikes a session has, the fewer others with strikes run beside it. Bystanders then finish
+and are cleared, and the culprit is left to die alone.
+"""
+
+from proteus_bot.sessions.held import HeldSession
+
+ALONE = 4
+"""The strikes from which a session runs beside no other suspect."""
+_WEIGHTS = {0: 0, 1: 0, 2: 1, 3: 4}
+_CAPACITY = 16
+
+
+class Suspects:
+    """The sessions with strikes that are at work in this process."""
+
+    def __init__(self) -> None:
+        self._at_work: set[HeldSession] = set()
+
+    def admit(self, session: HeldSession) -> bool:
+        if weight := _weight(session):
+            if weight + sum(map(_weight, self._at_work)) > _CAPACITY:
+                return False
+            self._at_work.add(session)
+        return True
+
+    def dismiss(self, session: HeldSession) -> None:
+        self._at_work.discard(session)
+
+
+def _weight(session: HeldSession) -> int:
+    return _WEIGHTS.get(session.lease.strikes, _CAPACITY)

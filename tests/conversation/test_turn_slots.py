@@ -1,0 +1,92 @@
+"""Only turns wait for a turn slot, and they get one in the order that they came."""
+
+import pytest
+
+from proteus_bot import Texts
+from tests.conversation.kit import Shop, ask, card_for, kept, settled
+
+TEXTS = Texts()
+
+
+@pytest.fixture
+async def busy(run, shop, any_store):
+    """A bot whose one slot is in a slow tool, and a chat that waits for it."""
+    tester = await run(shop, store=any_store, max_concurrency=1)
+    await occupy(tester, shop)
+    return tester, await waiting_chat(tester, 2)
+
+
+async def occupy(tester, shop):
+    shop.working.clear()
+    tester.telegram.private(1).send("find 1")
+    await tester.telegram.until(lambda: shop.looked_up)
+
+
+async def waiting_chat(tester, number):
+    (chat := tester.telegram.private(number)).send(f"hello {number}")
+    assert await tester.telegram.until(lambda: chat.actions) == ["typing"]
+    return chat
+
+
+async def test_a_command_passes_its_chats_waiting_message(busy, shop):
+    _, chat = busy
+    assert (await ask(chat, "/help")).startswith(TEXTS.help)
+    shop.working.set()
+    assert (await chat.reply()).text == "You said: hello 2"
+
+
+@pytest.mark.parametrize(
+    ("command", "answers"),
+    [("/stop", [TEXTS.stopped]), ("/new", [TEXTS.stopped, TEXTS.new_conversation])],
+)
+async def test_a_waiting_turn_can_be_ended(busy, shop, command, answers):
+    tester, chat = busy
+    chat.send(command)
+    await chat.wait_for(answers[-1])
+    shop.working.set()
+    await settled(tester.store)
+    assert chat.texts == answers
+    assert not [one for one in await kept(tester.store) if getattr(one, "due", None)]
+
+
+async def test_forget_waits_for_no_slot_and_erases_the_waiting_message(busy, shop):
+    tester, chat = busy
+    chat.send("/forget")
+    await chat.wait_for(TEXTS.forgotten)
+    assert chat.texts == ["You said: hello 2", TEXTS.forgotten]
+    assert "hello 2" not in repr(await kept(tester.store))
+
+
+async def test_a_verdict_needs_no_slot(run, shop, any_store):
+    tester = await run(shop, store=any_store, max_concurrency=1)
+    await card_for(tester.chat, 7)
+    await occupy(tester, shop)
+    tester.chat.press("Approve")
+    assert await tester.telegram.until(lambda: shop.refunded) == [7]
+
+
+async def test_typing_goes_on_and_chats_keep_their_places(busy, shop):
+    tester, first = busy
+    chats = [first, *[await waiting_chat(tester, number) for number in (3, 4, 5)]]
+    await tester.advance(5)
+    await tester.telegram.until(lambda: all(len(chat.actions) > 1 for chat in chats))
+    await ask(first, "/help")
+    shop.working.set()
+    await tester.telegram.until(lambda: all("You said" in "".join(c.texts) for c in chats))
+    asked = [request.messages[-1].text[-7:] for request in tester.model.requests]
+    assert [text for text in asked if "hello" in text] == [f"hello {n}" for n in (2, 3, 4, 5)]
+
+
+async def test_a_waiting_turn_outlives_a_crash(busy, shop):
+    tester, chat = busy
+    await tester.restart(crash=True)
+    shop.working.set()
+    assert (await chat.reply()).text == "You said: hello 2"
+
+
+async def test_another_replica_takes_a_waiting_turn(fleet, shop):
+    await fleet.start(shop.bot, max_concurrency=1)
+    await occupy(fleet, shop)
+    chat = await waiting_chat(fleet, 2)
+    await fleet.start(Shop().bot, max_concurrency=1)
+    assert (await chat.reply()).text == "You said: hello 2"
