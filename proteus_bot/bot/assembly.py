@@ -17,7 +17,7 @@ from proteus_bot.conversation.processor import Conversations
 from proteus_bot.conversation.queries import Queries
 from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
-from proteus_bot.conversation.turn import TurnParts
+from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.conversation.turns import Turns
 from proteus_bot.documents.files import Files
 from proteus_bot.features.builtin import BuiltIn, Core, Service

@@ -7,11 +7,23 @@ failure to pass, later messages stay behind it, and commands go ahead. Several a
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 
 from proteus_bot.chat import Chat
-from proteus_bot.conversation.state import ActiveTurn, ConversationState
+from proteus_bot.conversation.state import ConversationState
+from proteus_bot.conversation.work import (
+    Answer,
+    Cancel,
+    Drop,
+    Handle,
+    Queue,
+    Recover,
+    Rest,
+    Resume,
+    Withdraw,
+    Work,
+    items_of,
+)
 from proteus_bot.messaging.entries import (
     AddTurns,
     Control,
@@ -30,81 +42,9 @@ from proteus_bot.sessions import fairness
 from proteus_bot.store import Item
 
 Mail = list[tuple[Item, Entry]]
-Handled = Invocation | Control | AddTurns | Moved
 
 _LONGEST_SETTLE = 30.0
 _LONGEST_MOVE = 120.0
-
-
-@dataclass(frozen=True, slots=True)
-class Recover:
-    """Go on with the turn that was cut off."""
-
-    active: ActiveTurn
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """Take a new turn for these messages."""
-
-    items: list[Item]
-    messages: list[Incoming]
-
-
-@dataclass(frozen=True, slots=True)
-class Resume:
-    """Go on with the parked turn that this wakes."""
-
-    item: Item
-    wake: Wake
-
-
-@dataclass(frozen=True, slots=True)
-class Handle:
-    """Deal with an entry that needs no model."""
-
-    item: Item
-    entry: Handled
-
-
-@dataclass(frozen=True, slots=True)
-class Withdraw:
-    """End these waits, and do nothing until their wakes come, since a press may have been first."""
-
-    waits: list[Wait]
-
-
-@dataclass(frozen=True, slots=True)
-class Drop:
-    """Take these out of the mailbox, as there is nothing to do for them."""
-
-    items: list[Item]
-
-
-@dataclass(frozen=True, slots=True)
-class Cancel:
-    """Take out these, which were held back, since their sender has since said to stop."""
-
-    items: list[Item]
-    tell: Origin | None
-    """None if the end of a parked turn will say so."""
-
-
-@dataclass(frozen=True, slots=True)
-class Rest:
-    """Do nothing until then, or until more mail comes."""
-
-    until: float | None
-
-
-@dataclass(frozen=True, slots=True)
-class Queue:
-    """Like `Rest`, but also only until a turn slot is free."""
-
-    until: float | None
-
-
-Work = Recover | Answer | Resume | Handle | Withdraw | Drop | Cancel | Rest | Queue
 
 
 def next_work(
@@ -235,18 +175,6 @@ def _must_wait(entry: Entry, deferred: set[str], is_delayed: bool) -> bool:
     return _sender(entry) in deferred or (is_delayed and can_wait_for_model)
 
 
-def items_of(work: Work, items: list[Item]) -> list[Item]:
-    """Those of the mailbox that the work is for."""
-    match work:
-        case Recover(active):
-            return [item for item in items if item.id in active.items]
-        case Answer(own) | Drop(own) | Cancel(own):
-            return own
-        case Resume(item) | Handle(item):
-            return [item]
-    return items[:1]
-
-
 def awaited_moves(mail: Mail, chat: Chat) -> list[Item]:
     """The items that hold this chat still until the history of its old id has come."""
     return [item for item, entry in mail if isinstance(entry, Moved) and entry.new.key == chat.key]
@@ -256,12 +184,6 @@ def move_ahead(mail: Mail, chat: Chat) -> Moved | None:
     """The chat's move to a new id, if that is the next order in its mailbox."""
     order = next((entry for _, entry in mail if isinstance(entry, Moved | Control)), None)
     return order if isinstance(order, Moved) and order.new.key != chat.key else None
-
-
-def adds_data(work: Work) -> bool:
-    """Whether it is new work that may store something about the chat."""
-    is_handled = isinstance(work, Handle) and isinstance(work.entry, Invocation | AddTurns)
-    return is_handled or isinstance(work, Answer)
 
 
 def is_stopped(origin: Origin, mail: Mail) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from proteus_bot.agent.history import Turn
-from proteus_bot.chat import Chat
+from proteus_bot.chat import Chat, User
 from proteus_bot.conversation.state import Conversation
 from proteus_bot.llm import Message
 from proteus_bot.messaging.channel import Reply
@@ -24,12 +24,14 @@ class Announcer:
     store: SessionStore
     outbox: Outbox
 
-    def announce(self, session: HeldSession, chat: Chat, reply: Reply, occasion: str) -> None:
+    def announce(
+        self, session: HeldSession, chat: Chat, reply: Reply, occasion: str, asker: User
+    ) -> None:
         """Stages a message, and its place in the history, for a reply to build on."""
         cause = Message("user", _UNPROMPTED.format(occasion=occasion), tag="unprompted")
         entry = AddTurns([[cause, Message.assistant(reply.text)]])
         session.stage(post_to(chat, entry), Topics(self.store, chat).listing())
-        self.outbox.say(session, chat, reply, "bulk")
+        self.outbox.say(session, chat, reply, "bulk", asker)
 
 
 def add_turns(conversation: Conversation, entry: AddTurns) -> None:

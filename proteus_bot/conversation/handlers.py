@@ -58,7 +58,7 @@ class Handlers:
             return True
         key = idempotency_key(session, item)
         context = self.contexts.make(session, user, origin.chat, key, is_retried=handler.idempotent)
-        answer = await self._call(conversation, item, entry, context)
+        answer = await self._call_once(conversation, item, entry, context)
         state.invoking = None
         if isinstance(answer, Reply):
             self.outbox.say(session, origin.chat, answer)
@@ -66,8 +66,7 @@ class Handlers:
         since, now = retry.since if retry else session.now(), session.now()
         is_final = not handler.idempotent or now >= since + AUTHOR_SECONDS
         if is_final or not retry:
-            log.error("The handler %s raised", entry.handler, exc_info=answer.error)
-            await self.hooks.report_error(context, answer.error)
+            await self.report(entry, context, answer)
         if is_final:
             reason = redact(f"{type(answer.error).__name__}: {answer.error}")
             session.stage(listed_in(origin.chat, record_for(session, item, reason)))
@@ -78,7 +77,7 @@ class Handlers:
                 self.outbox.say(session, origin.chat, Reply(self.texts.delayed, to=origin))
         return is_final
 
-    async def _call(
+    async def _call_once(
         self, conversation: Conversation, item: Item, entry: Invocation, context: Context
     ) -> Reply | Failed:
         handler = self.by_name[entry.handler]
@@ -88,6 +87,14 @@ class Handlers:
             conversation.state.invoking = item.id
             conversation.stage_state()
             await conversation.session.commit()
+        return await self.call(entry, context)
+
+    async def report(self, entry: Invocation, context: Context, failure: Failed) -> None:
+        log.error("The handler %s raised", entry.handler, exc_info=failure.error)
+        await self.hooks.report_error(context, failure.error)
+
+    async def call(self, entry: Invocation, context: Context) -> Reply | Failed:
+        handler = self.by_name[entry.handler]
         answer = await attempt(handler.function, context, entry.argument)
         if isinstance(answer, Failed):
             return answer

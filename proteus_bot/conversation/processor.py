@@ -13,6 +13,18 @@ from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
 from proteus_bot.conversation.state import Conversation, ConversationState
 from proteus_bot.conversation.turns import Turns, TurnWork
+from proteus_bot.conversation.work import (
+    Cancel,
+    Drop,
+    Handle,
+    Handled,
+    Queue,
+    Rest,
+    Withdraw,
+    Work,
+    adds_data,
+    items_of,
+)
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import ChatKeeper, ChatProcessor
@@ -76,12 +88,12 @@ class Conversations(ChatProcessor):
         work = agenda.next_work(*situation)
         if conversation.state.queued_at and agenda.needs_slot(work, mail):
             ahead = agenda.without_slot(*situation)
-            work = work if isinstance(ahead, agenda.Queue) else ahead
+            work = work if isinstance(ahead, Queue) else ahead
         await self._abandon(conversation, work, reason)
 
-    async def _abandon(self, conversation: Conversation, work: agenda.Work, reason: str) -> None:
+    async def _abandon(self, conversation: Conversation, work: Work, reason: str) -> None:
         session = conversation.session
-        items = agenda.items_of(work, session.items)
+        items = items_of(work, session.items)
         for item in items:
             conversation.state.retries.pop(item.id, None)
         conversation.state.invoking = conversation.state.erasure_wait = None
@@ -89,7 +101,7 @@ class Conversations(ChatProcessor):
             isinstance(work, TurnWork) and await self.turns.abandon(conversation, work, reason)
         ):
             self.set_aside(session, items, reason)
-        if isinstance(work, agenda.Handle) and isinstance(work.entry, Invocation | Control):
+        if isinstance(work, Handle) and isinstance(work.entry, Invocation | Control):
             self._say(
                 conversation, Reply(self.texts.set_aside, to=work.entry.origin, failure="internal")
             )
@@ -123,14 +135,12 @@ class Conversations(ChatProcessor):
                 self.outbox.say(session, entry.origin.chat, notice)
         return None
 
-    async def _do(
-        self, conversation: Conversation, work: agenda.Work, mail: agenda.Mail
-    ) -> Release:
+    async def _do(self, conversation: Conversation, work: Work, mail: agenda.Mail) -> Release:
         session = conversation.session
         for_erasure = Release(session.now() + _ERASURE_RECHECK_SECONDS, waiting=True)
-        if agenda.adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
+        if adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
             return for_erasure
-        if isinstance(work, agenda.Handle) and self.handlers.is_missing(work.entry):
+        if isinstance(work, Handle) and self.handlers.is_missing(work.entry):
             if session.now() < work.item.at + _DEPLOY_SECONDS:
                 return Release(session.now() + 0.25, waiting=True)
             log.warning("Set aside an item whose handler no longer exists")
@@ -139,22 +149,22 @@ class Conversations(ChatProcessor):
         if not await self.rates.allow(conversation, work):
             return Release()
         match work:
-            case agenda.Rest(until):
+            case Rest(until):
                 return Release(until, waiting=True)
-            case agenda.Queue(until):
+            case Queue(until):
                 return self.queue.wait(conversation, until)
-            case agenda.Withdraw(waits):
+            case Withdraw(waits):
                 for parked in conversation.state.parked:
                     parked.waiting.withdraw(session, waits)
                 return Release(waiting=True)
-            case agenda.Drop(items):
+            case Drop(items):
                 session.consume(items)
-            case agenda.Cancel(items, tell):
+            case Cancel(items, tell):
                 self._cancel(conversation, items, tell)
-            case agenda.Handle(item, Invocation() as invocation):
+            case Handle(item, Invocation() as invocation):
                 if await self.handlers.invoke(conversation, item, invocation):
                     session.consume([item])
-            case agenda.Handle(item, entry):
+            case Handle(item, entry):
                 if not await self._handle(conversation, entry, mail):
                     return for_erasure
                 session.consume([item])
@@ -170,9 +180,7 @@ class Conversations(ChatProcessor):
         if tell:
             self._say(conversation, Reply(self.texts.stopped, to=replace(tell, receipt=None)))
 
-    async def _handle(
-        self, conversation: Conversation, entry: agenda.Handled, mail: agenda.Mail
-    ) -> bool:
+    async def _handle(self, conversation: Conversation, entry: Handled, mail: agenda.Mail) -> bool:
         """False while it waits for the chat's erasure."""
         texts, state = self.texts, conversation.state
         match entry:

@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass
 
-from proteus_bot.agent.calling import Failed, attempt
+from proteus_bot.agent.calling import Failed
 from proteus_bot.conversation.handlers import Handlers, idempotency_key
-from proteus_bot.logs import get_logger
-from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import ENTRY, Invocation
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
 from proteus_bot.store import Release
-
-log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,10 +29,8 @@ class Queries(Processor):
             await session.commit()
         key = idempotency_key(session, item)
         context = handlers.contexts.make(session, origin.user, origin.chat, key)
-        answer = await attempt(handler.function, context, query.argument)
-        if isinstance(answer, Failed):
-            log.error("The handler %s raised", query.handler, exc_info=answer.error)
-            await handlers.hooks.report_error(context, answer.error)
-        elif isinstance(answer, str):
-            handlers.outbox.say(session, origin.chat, Reply(answer, is_markdown=True, to=origin))
+        if isinstance(answer := await handlers.call(query, context), Failed):
+            await handlers.report(query, context, answer)
+        else:
+            handlers.outbox.say(session, origin.chat, answer)
         return Release()

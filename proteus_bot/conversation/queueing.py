@@ -2,6 +2,7 @@
 
 from proteus_bot.conversation import agenda
 from proteus_bot.conversation.state import Conversation
+from proteus_bot.conversation.work import Work
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.store import Release
 
@@ -16,7 +17,7 @@ class TurnQueue:
         self._channels = channels
         self._last_revisit = 0.0
 
-    def admit(self, conversation: Conversation, mail: agenda.Mail) -> agenda.Work:
+    def admit(self, conversation: Conversation, mail: agenda.Mail) -> Work:
         """The conversation's next work, of what it may do now."""
         state, session = conversation.state, conversation.session
         work = agenda.next_work(state, mail, conversation.chat, now := session.now())

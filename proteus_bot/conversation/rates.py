@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
-from proteus_bot.conversation import agenda
 from proteus_bot.conversation.state import Conversation
+from proteus_bot.conversation.work import (
+    Answer,
+    Handle,
+    Work,
+)
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Control, Invocation, Origin
 from proteus_bot.messaging.outbox import Outbox, room_for
@@ -23,7 +27,7 @@ class Rates:
     outbox: Outbox
     texts: Texts
 
-    async def allow(self, conversation: Conversation, work: agenda.Work) -> bool:
+    async def allow(self, conversation: Conversation, work: Work) -> bool:
         session, state = conversation.session, conversation.state
         origin = _asker(conversation, work)
         if origin is None:
@@ -31,7 +35,7 @@ class Rates:
         if not await _has_room_for_answer(conversation, origin):
             state.deferred[str(origin.user.id)] = session.now() + _RETRY_SECONDS
             return False
-        if isinstance(work, agenda.Answer):
+        if isinstance(work, Answer):
             is_allowed = await self.budgets.allows_turn(session, origin.user)
             # A caller is told and may try again, and a rate of zero never passes.
             if not is_allowed and (origin.receipt or not self.budgets.turns_per_minute):
@@ -63,14 +67,14 @@ async def _has_room_for_answer(conversation: Conversation, origin: Origin) -> bo
     return True
 
 
-def _asker(conversation: Conversation, work: agenda.Work) -> Origin | None:
+def _asker(conversation: Conversation, work: Work) -> Origin | None:
     """Commands and presses cost no tokens, but their answers share the bot's send rate."""
     state = conversation.state
     match work:
-        case agenda.Answer(_, messages):
+        case Answer(_, messages):
             return messages[-1].origin
-        case agenda.Handle(_, Control(origin, action)) if action != "erase" and not origin.receipt:
+        case Handle(_, Control(origin, action)) if action != "erase" and not origin.receipt:
             return origin if state.erasure_wait is None else None
-        case agenda.Handle(item, Invocation(origin) as entry) if not entry.is_update:
+        case Handle(item, Invocation(origin) as entry) if not entry.is_update:
             return None if item.id == state.invoking or item.id in state.retries else origin
     return None

@@ -1,13 +1,64 @@
-"""What a person is told when their turn has failed for good."""
+"""What a person is told when their turn ends, fails or must wait."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from proteus_bot.agent import Tool
+from proteus_bot.agent.history import Turn
 from proteus_bot.agent.state import RunState
+from proteus_bot.conversation.preview import preview_key
+from proteus_bot.conversation.state import ActiveTurn, Conversation
+from proteus_bot.conversation.turn_parts import TurnParts
+from proteus_bot.messaging.channel import Failure, Reply
+from proteus_bot.runs.waiting import Wait, Waiting
 from proteus_bot.texts import Texts
 
 
-def account_of(run: RunState, tools: Sequence[Tool], texts: Texts) -> str:
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """How the work of one claim ended, besides what the run itself says."""
+
+    history: list[Turn] = field(default_factory=list)
+    waits: Sequence[Wait] = ()
+    failure: Failure | None = None
+    joins_history: bool = True
+
+
+def say_how_it_ended(
+    parts: TurnParts,
+    conversation: Conversation,
+    turn: ActiveTurn,
+    stretch: Stretch,
+    earlier: Waiting,
+) -> str:
+    """Stages the turn's notices and its reply, and returns the reply's text."""
+    session, state, texts = conversation.session, conversation.state, parts.texts
+    run, origin, new = turn.run, turn.origin, Waiting(list(stretch.waits))
+    has_failed = run.stop_reason == "failed"
+    text = _account_of(run, parts.executor.agent.tools, texts) if has_failed else run.text
+    spoken, run.remarks = [*run.remarks, text], []
+    if new.recoveries and not state.is_delayed:
+        spoken.append(texts.delayed)
+    state.is_delayed = bool(new.recoveries)
+    if any(approval.places != [origin.chat] for approval in new.approvals):
+        spoken.append(texts.sent_for_approval)
+    for notice in turn.notices:
+        parts.outbox.say(session, origin.chat, Reply(notice, to=replace(origin, receipt=None)))
+    failure = stretch.failure or ("model" if has_failed else None)
+    reply = Reply(
+        "\n\n".join(filter(None, spoken)),
+        is_markdown=failure is None,
+        to=origin,
+        preview=preview_key(next(item for item in session.items if item.id in turn.items)),
+        pending=() if run.stop_reason else [*earlier.approvals, *new.approvals],
+        failure=failure,
+        stop_reason=run.stop_reason,
+    )
+    parts.outbox.say(session, origin.chat, reply)
+    return reply.text
+
+
+def _account_of(run: RunState, tools: Sequence[Tool], texts: Texts) -> str:
     """The failure, with the calls that may have changed something. After one, it never says to
     try again."""
     if not (calls := calls_made(run, tools, texts)):

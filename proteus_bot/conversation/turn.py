@@ -2,66 +2,34 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 
 from proteus_bot.agent.history import Turn
-from proteus_bot.conversation.failures import account_of, calls_made
+from proteus_bot.conversation import replies
 from proteus_bot.conversation.migration import ask_again
 from proteus_bot.conversation.overflow import OverflowRecovery
 from proteus_bot.conversation.parking import ParkedRun, Parking
-from proteus_bot.conversation.preview import PreviewFeed, preview_key
+from proteus_bot.conversation.preview import PreviewFeed
 from proteus_bot.conversation.prompt import compose
+from proteus_bot.conversation.replies import Stretch, calls_made
 from proteus_bot.conversation.state import ActiveTurn, Conversation, ParkedTurn
-from proteus_bot.documents.files import Files
+from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
 from proteus_bot.logs import get_logger
-from proteus_bot.messaging.access import Access
-from proteus_bot.messaging.channel import Channels, Failure, Reply
+from proteus_bot.messaging.channel import Failure, Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import ENTRY, LANE, Incoming, Moved, Origin, Wake
 from proteus_bot.messaging.headers import unescape_headers
-from proteus_bot.messaging.observer import Observer
-from proteus_bot.messaging.outbox import Outbox
-from proteus_bot.messaging.stops import Stopped, Stops
+from proteus_bot.messaging.stops import Stopped
 from proteus_bot.redaction import redact
 from proteus_bot.runs.budgets import BudgetSpent
-from proteus_bot.runs.contexts import Contexts
-from proteus_bot.runs.execution import Execution, Executor
-from proteus_bot.runs.hooks import Hooks, TurnReport
+from proteus_bot.runs.execution import Execution
+from proteus_bot.runs.hooks import TurnReport
 from proteus_bot.runs.outages import InstructionsFailed
-from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
+from proteus_bot.runs.waiting import ForVerdict, Wait, Waiting
 from proteus_bot.sessions.set_aside import record_for
-from proteus_bot.store import Item, SessionStore
-from proteus_bot.texts import Texts
+from proteus_bot.store import Item
 
 log = get_logger(__name__)
-
-
-@dataclass(frozen=True)
-class TurnParts:
-    """What a turn uses besides its conversation."""
-
-    store: SessionStore
-    executor: Executor
-    contexts: Contexts
-    channels: Channels
-    outbox: Outbox
-    access: Access
-    stops: Stops
-    files: Files
-    hooks: Hooks
-    observer: Observer
-    texts: Texts
-
-
-@dataclass(frozen=True, slots=True)
-class _Stretch:
-    """How the work of one claim ended, besides what the run itself says."""
-
-    history: list[Turn] = field(default_factory=list)
-    waits: Sequence[Wait] = ()
-    failure: Failure | None = None
-    joins_history: bool = True
 
 
 class TurnInProgress:
@@ -117,7 +85,7 @@ class TurnInProgress:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
         finally:
             await feed.preview.close()
-        text = self._say_how_it_ended(stretch)
+        text = self._reply(stretch)
         self._conclude(stretch, is_reported=not self._conversation.state.is_delayed)
         if self._conversation.state.is_delayed:
             return
@@ -129,19 +97,19 @@ class TurnInProgress:
         """After a withdrawal. With its last wait the turn ends, with no model call and no reply."""
         self._conversation.state.was_stopped = True
         if self._parked.waiting.waits:
-            self._conclude(_Stretch(self._history()), is_reported=False)
+            self._conclude(Stretch(self._history()), is_reported=False)
             return
         self.execution.end(self._run, "stopped", "[The request was withdrawn]")
         calls = self._calls_made()
         if self._parked.waiting.outage and moved and not calls:
             ask_again(self._conversation, moved, self._messages())
-            self._conclude(_Stretch(joins_history=False))
+            self._conclude(Stretch(joins_history=False))
             return
         if self._parked.waiting.outage:  # there is no card to show it
             stopped = Reply("\n".join([self._texts.stopped, *calls]), to=self.origin)
             self._outbox.say(self._session, self.origin.chat, stopped)
             self._conversation.state.is_delayed = False
-        self._conclude(_Stretch())
+        self._conclude(Stretch())
         await self._report("")
 
     async def turn_away(self, wait: Wait | None, wake: Wake) -> None:
@@ -152,22 +120,22 @@ class TurnInProgress:
             for place in wait.approval.places:
                 self._outbox.say(self._session, place, notice)
         self._conversation.state.is_delayed = False
-        self._conclude(_Stretch())
+        self._conclude(Stretch())
         await self._report("")
 
     async def abandon(self, reason: str) -> None:
         """For a turn that keeps failing. Later turns and the audit still learn what has run."""
         self.execution.end(self._run, "failed", self._texts.set_aside)
         self._set_aside(reason)
-        stretch = _Stretch(failure="internal")
+        stretch = Stretch(failure="internal")
         self._run.remarks, self._active.notices = [], []
-        text = self._say_how_it_ended(stretch)
+        text = self._reply(stretch)
         self._conclude(stretch)
         await self._report(text)
 
     async def _work_to_an_end(
         self, messages: Sequence[Incoming], feed: PreviewFeed, is_stopped: bool
-    ) -> _Stretch:
+    ) -> Stretch:
         """Whatever ends the work early, the run ends as a whole turn that says why."""
         if is_stopped:
             return self._stop("")
@@ -187,7 +155,7 @@ class TurnInProgress:
         except (LLMError, InstructionsFailed) as error:
             return await self._wait_or_fail(error)
 
-    async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> _Stretch:
+    async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> Stretch:
         execution, texts = self.execution, self._texts
         cause = error.error if isinstance(error, InstructionsFailed) else error
         is_first = execution.waiting.outage is None
@@ -201,7 +169,7 @@ class TurnInProgress:
             log.error("A turn failed: %s: %s", type(cause).__name__, cause, exc_info=details)
             await self._parts.hooks.report_error(execution.context, cause)
         if wait:
-            return _Stretch(self._history(), [wait])
+            return Stretch(self._history(), [wait])
         if not self.origin.receipt:
             self._set_aside(redact(f"{type(cause).__name__}: {cause}"))
         if cause is not error:
@@ -232,29 +200,29 @@ class TurnInProgress:
     def _history(self) -> list[Turn]:
         return self._saved.turns if self._saved else self._conversation.turns
 
-    def _stop(self, said: str) -> _Stretch:
+    def _stop(self, said: str) -> Stretch:
         run = self._run
         self._conversation.state.was_stopped = True
         run.remarks = [said] if said else []
         self.execution.end(run, "stopped", self._texts.stopped)
         if said and run.stop_reason == "stopped":
             run.messages[-1] = Message.assistant(f"{said}\n\n[Stopped by the user]")
-        return _Stretch()
+        return Stretch()
 
-    def _fail(self, failure: Failure, text: str, *, keep: bool) -> _Stretch:
+    def _fail(self, failure: Failure, text: str, *, keep: bool) -> Stretch:
         """A message that was refused stays out of the history, unless a tool has run for it."""
         self.execution.end(self._run, "failed", text)
         keep = keep or any(message.results for message in self._run.messages)
-        return _Stretch(failure=failure, joins_history=keep)
+        return Stretch(failure=failure, joins_history=keep)
 
-    async def _read(self, messages: Sequence[Incoming]) -> _Stretch | None:
+    async def _read(self, messages: Sequence[Incoming]) -> Stretch | None:
         """Begins the run, and ends it too if there is nothing for the model to do."""
         execution, conversation = self.execution, self._conversation
         text = unescape_headers("\n".join(message.text for message in messages))
         hooks, context = self._parts.hooks, execution.context
         if not self._saved and (answer := await hooks.answer_before(context, text)) is not None:
             self._run.finish("done", answer)
-            return _Stretch(joins_history=False)
+            return Stretch(joins_history=False)
         pending, room = conversation.state.open_approvals(), execution.budget.most
         files, heard = self._parts.files, self._heard
         prompt = await compose(messages, pending, files, execution.listen, room, heard)
@@ -265,7 +233,7 @@ class TurnInProgress:
         self._active.notices += prompt.problems
         return None
 
-    async def _work(self, feed: PreviewFeed) -> _Stretch:
+    async def _work(self, feed: PreviewFeed) -> Stretch:
         conversation, execution, run = self._conversation, self.execution, self._run
         turns = self._history()
         recovery = OverflowRecovery(execution, await execution.prefix(), turns)
@@ -274,40 +242,14 @@ class TurnInProgress:
             conversation.replace(recovery.turns)
         if recovery.dropped_own_files:
             self._active.notices.append(self._texts.media_refused)
-        return _Stretch(recovery.turns, waits)
+        return Stretch(recovery.turns, waits)
 
-    def _say_how_it_ended(self, stretch: _Stretch) -> str:
-        run, origin = self._run, self._active.origin
-        new = Waiting(list(stretch.waits)).approvals
-        has_failed = run.stop_reason == "failed"
-        text = account_of(run, self.execution.agent.tools, self._texts) if has_failed else run.text
-        spoken, run.remarks = [*run.remarks, text], []
-        state, is_delayed = (
-            self._conversation.state,
-            any(isinstance(w, ForRecovery) for w in stretch.waits),
+    def _reply(self, stretch: Stretch) -> str:
+        return replies.say_how_it_ended(
+            self._parts, self._conversation, self._active, stretch, self._parked.waiting
         )
-        if is_delayed and not state.is_delayed:
-            spoken.append(self._texts.delayed)
-        state.is_delayed = is_delayed
-        if any(approval.places != [origin.chat] for approval in new):
-            spoken.append(self._texts.sent_for_approval)
-        for notice in self._active.notices:
-            aside = Reply(notice, to=replace(origin, receipt=None))
-            self._outbox.say(self._session, origin.chat, aside)
-        failure = stretch.failure or ("model" if has_failed else None)
-        reply = Reply(
-            "\n\n".join(filter(None, spoken)),
-            is_markdown=failure is None,
-            to=origin,
-            preview=preview_key(self._items[0]),
-            pending=() if run.stop_reason else [*self._parked.waiting.approvals, *new],
-            failure=failure,
-            stop_reason=run.stop_reason,
-        )
-        self._outbox.say(self._session, origin.chat, reply)
-        return reply.text
 
-    def _conclude(self, stretch: _Stretch, *, is_reported: bool = True) -> None:
+    def _conclude(self, stretch: Stretch, *, is_reported: bool = True) -> None:
         """Stages the history or the parked run, and the end of the items: they land together."""
         conversation, parked = self._conversation, self._parked
         if self._run.stop_reason:

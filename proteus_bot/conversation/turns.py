@@ -6,13 +6,19 @@ from proteus_bot.agent.state import RunState
 from proteus_bot.conversation import agenda
 from proteus_bot.conversation.parking import Parking
 from proteus_bot.conversation.state import ActiveTurn, Conversation
-from proteus_bot.conversation.turn import TurnInProgress, TurnParts
+from proteus_bot.conversation.turn import TurnInProgress
+from proteus_bot.conversation.turn_parts import TurnParts
+from proteus_bot.conversation.work import (
+    Answer,
+    Recover,
+    Resume,
+)
 from proteus_bot.errors import Interruption
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Wake
 from proteus_bot.store import Item
 
-TurnWork = agenda.Answer | agenda.Resume | agenda.Recover
+TurnWork = Answer | Resume | Recover
 
 
 class Turns:
@@ -25,10 +31,10 @@ class Turns:
         if (turn := await self._turn_for(conversation, work)) is None:
             return
         try:
-            if isinstance(work, agenda.Resume) and turn.is_only_withdrawn(work.wake):
+            if isinstance(work, Resume) and turn.is_only_withdrawn(work.wake):
                 await turn.withdraw(agenda.move_ahead(mail, conversation.chat))
             else:
-                messages = work.messages if isinstance(work, agenda.Answer) else ()
+                messages = work.messages if isinstance(work, Answer) else ()
                 await turn.take(messages, is_stopped=agenda.is_stopped(turn.origin, mail))
         except Interruption:
             raise
@@ -49,9 +55,9 @@ class Turns:
 
     def _drop_parked(self, conversation: Conversation, work: TurnWork) -> None:
         state, parked, receipt = conversation.state, None, None
-        if isinstance(work, agenda.Resume):
+        if isinstance(work, Resume):
             parked, receipt = state.parked_for(work.wake), work.wake.receipt
-        elif isinstance(work, agenda.Recover):
+        elif isinstance(work, Recover):
             parked, receipt = state.parked_run(work.active.run.id), work.active.origin.receipt
         state.active = None
         if parked:
@@ -63,15 +69,15 @@ class Turns:
     async def _turn_for(self, conversation: Conversation, work: TurnWork) -> TurnInProgress | None:
         parts, state = self._parts, conversation.state
         match work:
-            case agenda.Answer(items, messages):
+            case Answer(items, messages):
                 state.was_stopped = False
                 active = ActiveTurn(RunState([]), messages[-1].origin, [item.id for item in items])
                 return TurnInProgress(parts, conversation, active)
-            case agenda.Recover(active):
+            case Recover(active):
                 parked = state.parked_run(active.run.id)
                 saved = await Parking(parts.store, conversation).load(parked) if parked else None
                 return TurnInProgress(parts, conversation, active, saved)
-            case agenda.Resume(item, wake):
+            case Resume(item, wake):
                 return await self._woken(conversation, item, wake)
 
     async def _woken(

@@ -72,7 +72,9 @@ class Jobs(Service, Processor):
             log.warning("Dropped a message for %s, since its channel is not set up", job.chat.key)
         else:
             reply = Reply(marked_if_late(text, due, job.zone, began, self.texts), is_markdown=True)
-            self.announcer.announce(session, job.chat, reply, f"The scheduled job {job.name} ran.")
+            self.announcer.announce(
+                session, job.chat, reply, f"The scheduled job {job.name} ran.", user
+            )
 
 
 def _move_on(session: HeldSession, job: Job) -> float:

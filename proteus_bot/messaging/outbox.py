@@ -127,10 +127,15 @@ class Outbox(ChatProcessor, ChatKeeper):
             raise OutboxFull(chat) from None
 
     def say(
-        self, session: HeldSession, chat: Chat, outgoing: Reply | Card, rank: Rank = "live"
+        self,
+        session: HeldSession,
+        chat: Chat,
+        outgoing: Reply | Card,
+        rank: Rank = "live",
+        asker: User | None = None,
     ) -> None:
         """Stages a message, to be sent once that session commits."""
-        session.stage(*self.posts(chat, outgoing, rank=rank))
+        session.stage(*self.posts(chat, outgoing, rank=rank, asker=asker))
 
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
         return chat_of(session.id)

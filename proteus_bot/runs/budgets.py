@@ -6,7 +6,7 @@ between leaves the reservation spent, which errs on the safe side.
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from proteus_bot.agent.history import HistoryBudget, message_tokens, request_tokens
 from proteus_bot.chat import User
@@ -189,26 +189,28 @@ class Metered:
         return response
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        reservation = await self._reserve_for(request := self.prompts.cut_results(request))
+        attempt: _Reservation | None
+        attempt = await self._reserve_for(request := self.prompts.cut_results(request))
         used: Usage | None = None
         characters = 0
         try:
             async with aclosing(self.provider.stream(request)) as events:
                 async for event in events:
                     if isinstance(event, Completed):
-                        used = _usage_of(event.response, reservation)
+                        used = _usage_of(event.response, attempt)
                     elif isinstance(event, TextDelta):
                         characters += len(event.text)
                     elif event.is_new_call:  # the attempt that broke off is billed too
-                        self._settle(reservation, Usage(reservation.input, characters // 4))
-                        reservation, used = replace(reservation, amounts={}), Usage()
-                        reservation, used, characters = await self._reserve_for(request), None, 0
+                        self._settle(attempt, Usage(attempt.input, characters // 4))
+                        attempt, characters = None, 0  # in case there is no room for another
+                        attempt = await self._reserve_for(request)
                     yield event
         except LLMError:
             used = None if characters else Usage()
             raise
         finally:
-            self._settle(reservation, used or Usage(reservation.input, characters // 4))
+            if attempt:
+                self._settle(attempt, used or Usage(attempt.input, characters // 4))
 
     async def listen(self, seconds: int, transcribe: Callable[[], Awaitable[str]]) -> str:
         """Charges audio as input. The sender states its length, so the words count too."""

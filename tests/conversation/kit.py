@@ -95,6 +95,24 @@ async def settled(store):
     await eventually(is_idle)
 
 
+async def put_off(store, lane, seconds):
+    """Waits until a session of that lane rests for longer than that."""
+
+    async def is_put_off():
+        sessions = [entry for entry in await kept(store) if isinstance(entry, SavedSession)]
+        times = [session.due or 0 for session in sessions if session.id.startswith(lane)]
+        return max(times, default=0) > store.clock.now() + seconds
+
+    await eventually(is_put_off)
+
+
+async def hold_sends(tester, chat):
+    """For 600 seconds, with the message "First" unsent."""
+    tester.telegram.fail("sendMessage", 429, retry_after=600)
+    await tester.bot.send(chat.id, "First")
+    await put_off(tester.store, "outbox:", 500)
+
+
 class Fleet:
     """Replicas of one bot, on one simulator."""
 

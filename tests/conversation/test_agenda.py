@@ -5,17 +5,9 @@ import pytest
 from proteus_bot import Approvers, Chat, User
 from proteus_bot.agent import PendingCall
 from proteus_bot.agent.state import RunState
-from proteus_bot.conversation.agenda import (
-    Answer,
-    Drop,
-    Handle,
-    Recover,
-    Rest,
-    Resume,
-    Withdraw,
-    next_work,
-)
+from proteus_bot.conversation.agenda import next_work
 from proteus_bot.conversation.state import ActiveTurn, ConversationState, ParkedTurn
+from proteus_bot.conversation.work import Answer, Drop, Handle, Recover, Rest, Resume, Withdraw
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Control, Incoming, Moved, Origin, Wake
 from proteus_bot.runs.waiting import ForVerdict, Waiting

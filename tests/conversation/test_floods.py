@@ -7,7 +7,7 @@ import pytest
 from proteus_bot import Approvers, Context, Texts, ToolError
 from proteus_bot.messaging import outbox
 from proteus_bot.testing import FakeModel, Hold, calls
-from tests.conversation.kit import Shop, kept
+from tests.conversation.kit import Shop, hold_sends, kept
 from tests.kit import eventually
 
 TEXTS = Texts()
@@ -21,13 +21,6 @@ async def stored(tester):
 async def unsent(store):
     sessions = [one for one in await kept(store) if getattr(one, "id", "").startswith("outbox:")]
     return sum(len(session.items) for session in sessions)
-
-
-async def hold_sends(tester, chat):
-    """Until the clock is moved on."""
-    tester.telegram.fail("sendMessage", 429, "Too Many Requests", retry_after=600)
-    await tester.bot.send(chat.id, "First")
-    await tester.telegram.until(lambda: tester.telegram.refusals)
 
 
 async def test_askers_take_turns_and_each_keeps_their_order(run, shop, any_store):

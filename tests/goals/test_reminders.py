@@ -7,7 +7,7 @@ from proteus_bot.features.cron import local, next_time
 from proteus_bot.messaging.attached import AttachedSessions
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import calls
-from tests.conversation.kit import settled
+from tests.conversation.kit import hold_sends, put_off, settled
 from tests.kit import eventually
 
 HOUR = 3600
@@ -227,3 +227,18 @@ async def test_a_block_ends_recurring_reminders_and_leaves_single_ones(run_bot, 
     tester.chat.unblock()
     listed = await use(tester, calls("list_reminders"))
     assert ("Pills" in listed, "Dentist" in listed) == (False, True)
+
+
+async def test_a_reminder_waits_while_its_chats_outbox_is_full(run_bot, any_store, monkeypatch):
+    monkeypatch.setattr("proteus_bot.messaging.outbox.MAX_WAITING_BYTES", 1)
+    tester = await start(run_bot, store=any_store)
+    await use(tester, calls("set_reminder", text="Pills", in_minutes=1))
+    await settled(any_store)
+    await hold_sends(tester, tester.chat)
+    await tester.advance(300)
+    await put_off(any_store, "reminder:", 30)
+    await tester.advance(301)
+    await tester.chat.wait_for("First")
+    await settled(any_store)
+    await tester.advance(60)
+    assert "Late" in (await tester.chat.wait_for("Pills")).text

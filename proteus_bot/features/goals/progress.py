@@ -16,7 +16,7 @@ from proteus_bot.llm import LLMError, Message, StructuredOutputError
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.attached import SessionRecord
-from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.channel import Rank, Reply
 from proteus_bot.messaging.entries import ENTRY, Entry, Moved, Origin, Wake
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs.budgets import BudgetSpent
@@ -206,9 +206,9 @@ class GoalInProgress:
             pending = Waiting([*self._state.waiting.waits, *new]).approvals
             remarks, run.remarks = "\n\n".join(run.remarks), []
             reply = Reply(remarks, is_markdown=True, to=self._take_caller(), pending=pending)
-            self._parts.outbox.say(
-                self._session, self._goal.chat, reply, "live" if reply.to else "bulk"
-            )
+            rank: Rank = "live" if reply.to else "bulk"
+            user = self._execution.context.user
+            self._parts.outbox.say(self._session, self._goal.chat, reply, rank, user)
 
     async def _park(self, waits: list[Wait]) -> Release:
         self._execution.park(waits)
@@ -246,7 +246,8 @@ class GoalInProgress:
             report = "\n\n".join(filter(None, [heading, text, footer]))
             if goal.chat:
                 reply = Reply(report, is_markdown=ending == "done", to=self._take_caller())
-                self._parts.announcer.announce(session, goal.chat, reply, briefs.for_the_chat(goal))
+                occasion, user = briefs.for_the_chat(goal), self._execution.context.user
+                self._parts.announcer.announce(session, goal.chat, reply, occasion, user)
         await self._execution.save()
         return Release()
 

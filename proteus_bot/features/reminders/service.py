@@ -23,18 +23,20 @@ from proteus_bot.messaging.attached import AttachedSessions, SessionRecord
 from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import ENTRY, Moved
+from proteus_bot.messaging.outbox import room_for
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, Processor
 from proteus_bot.sessions.records import DAY, nudge, scan_all
 from proteus_bot.sessions.set_aside import record_for
-from proteus_bot.store import Conflict, Item, Put, Release, SessionStore, Writes
+from proteus_bot.store import Conflict, Item, OverCap, Put, Release, SessionStore, Writes
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
 LANE = "reminder"
 MAX_CHARS = 2000
+_FULL_OUTBOX_SECONDS = 60
 _SET = "set/"
 _ZONE = "zone"
 _REVISION = "revision"
@@ -163,6 +165,8 @@ class Reminders(AttachedSessions, Service, Processor):
                 await session.commit()
             except Conflict:  # cancelled this very moment
                 return Release(session.now())
+            except OverCap:
+                return Release(session.now() + _FULL_OUTBOX_SECONDS, waiting=True)
         return Release(after.due if after else None)
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
@@ -187,7 +191,8 @@ class Reminders(AttachedSessions, Service, Processor):
         text = template.format(name=user.name or user.id, text=reminder.text)
         text = marked_if_late(text, reminder.due, reminder.zone, now, texts)
         occasion = f"The reminder {reminder.id} came due."
-        self._announcer.announce(session, chat, Reply(text), occasion)
+        self._announcer.announce(session, chat, Reply(text), occasion, user)
+        session.stage(room_for(chat, user))
         if reminder.cron is None:
             return None
         return replace(reminder, due=next_time(reminder.cron, reminder.zone, now))

@@ -1,0 +1,32 @@
+"""The parts of a running bot that turns use."""
+
+from dataclasses import dataclass
+
+from proteus_bot.documents.files import Files
+from proteus_bot.messaging.access import Access
+from proteus_bot.messaging.channel import Channels
+from proteus_bot.messaging.observer import Observer
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.stops import Stops
+from proteus_bot.runs.contexts import Contexts
+from proteus_bot.runs.execution import Executor
+from proteus_bot.runs.hooks import Hooks
+from proteus_bot.store import SessionStore
+from proteus_bot.texts import Texts
+
+
+@dataclass(frozen=True)
+class TurnParts:
+    """What a turn uses besides its conversation."""
+
+    store: SessionStore
+    executor: Executor
+    contexts: Contexts
+    channels: Channels
+    outbox: Outbox
+    access: Access
+    stops: Stops
+    files: Files
+    hooks: Hooks
+    observer: Observer
+    texts: Texts

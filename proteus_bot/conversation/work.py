@@ -1,0 +1,107 @@
+"""The kinds of work that a conversation can do next. `agenda.py` picks one."""
+
+from dataclasses import dataclass
+
+from proteus_bot.conversation.state import ActiveTurn
+from proteus_bot.messaging.entries import (
+    AddTurns,
+    Control,
+    Incoming,
+    Invocation,
+    Moved,
+    Origin,
+    Wake,
+)
+from proteus_bot.runs.waiting import Wait
+from proteus_bot.store import Item
+
+Handled = Invocation | Control | AddTurns | Moved
+
+
+@dataclass(frozen=True, slots=True)
+class Recover:
+    """Go on with the turn that was cut off."""
+
+    active: ActiveTurn
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Take a new turn for these messages."""
+
+    items: list[Item]
+    messages: list[Incoming]
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """Go on with the parked turn that this wakes."""
+
+    item: Item
+    wake: Wake
+
+
+@dataclass(frozen=True, slots=True)
+class Handle:
+    """Deal with an entry that needs no model."""
+
+    item: Item
+    entry: Handled
+
+
+@dataclass(frozen=True, slots=True)
+class Withdraw:
+    """End these waits, and do nothing until their wakes come, since a press may have been first."""
+
+    waits: list[Wait]
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """Take these out of the mailbox, as there is nothing to do for them."""
+
+    items: list[Item]
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Take out these, which were held back, since their sender has since said to stop."""
+
+    items: list[Item]
+    tell: Origin | None
+    """None if the end of a parked turn will say so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rest:
+    """Do nothing until then, or until more mail comes."""
+
+    until: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    """Like `Rest`, but also only until a turn slot is free."""
+
+    until: float | None
+
+
+Work = Recover | Answer | Resume | Handle | Withdraw | Drop | Cancel | Rest | Queue
+
+
+def items_of(work: Work, items: list[Item]) -> list[Item]:
+    """Those of the mailbox that the work is for."""
+    match work:
+        case Recover(active):
+            return [item for item in items if item.id in active.items]
+        case Answer(own) | Drop(own) | Cancel(own):
+            return own
+        case Resume(item) | Handle(item):
+            return [item]
+    return items[:1]
+
+
+def adds_data(work: Work) -> bool:
+    """Whether it is new work that may store something about the chat."""
+    is_handled = isinstance(work, Handle) and isinstance(work.entry, Invocation | AddTurns)
+    return is_handled or isinstance(work, Answer)
