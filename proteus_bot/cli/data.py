@@ -80,7 +80,7 @@ def set_aside() -> None:
 @set_aside.command("list")
 @click.option("--full", is_flag=True, help="Show each item and its reason whole.")
 def list_items(full: bool) -> None:
-    """Show them, the oldest first."""
+    """Show them."""
     from proteus_bot.sessions.set_aside import list_set_aside
 
     async def show(store: "SessionStore") -> None:

@@ -74,19 +74,22 @@ def next_work(
             return Drop([item])
     waits = list(_superseded(state, item, entry))
     if isinstance(entry, Control) and (overtaken := _overtaken(mail, item, entry)):
-        ends_a_turn = any(isinstance(wait, ForRecovery) for wait in waits)
-        return Cancel(overtaken, None if ends_a_turn else entry.origin)
+        return _cancel(overtaken, entry, any(isinstance(wait, ForRecovery) for wait in waits))
     return Withdraw(waits) if waits else Handle(item, entry)
 
 
 def needs_slot(work: Work, mail: Mail) -> bool:
-    """A verdict needs none, and nor does a turn that a command would have to wait for."""
+    """A verdict needs none, and nor does a turn that it, a command or a move would wait for."""
     entries = (entry for _, entry in mail)
     if isinstance(work, Answer):
-        return not any(map(_is_for_whole_chat, entries))
-    if isinstance(work, Recover) or (isinstance(work, Resume) and work.wake.ending == "expired"):
-        return not any(isinstance(entry, Invocation | Control) for entry in entries)
-    return False
+        return not any(isinstance(entry, Moved) for entry in entries)
+    return isinstance(work, Recover | Resume) and not any(map(_is_urgent, entries))
+
+
+def _is_urgent(entry: Entry) -> bool:
+    if isinstance(entry, Wake):
+        return entry.ending != "expired"
+    return isinstance(entry, Invocation | Control)
 
 
 def without_slot(state: ConversationState, mail: Mail, chat: Chat, now: float) -> Work:
@@ -129,17 +132,28 @@ def _stops_all(entry: Entry) -> bool:
     return isinstance(entry, Control) and entry.action == "stop" and entry.origin.user.is_owner
 
 
-def _overtaken(mail: Mail, item: Item, order: Control) -> list[Item]:
-    """What the sender of a `/stop` or a `/new` has waiting before it, and the order ends."""
+def _overtaken(mail: Mail, item: Item, order: Control) -> list[tuple[Item, Origin]]:
+    """What waits before an order and ends with it: its sender's, or all for an owner's `/stop`."""
     return [
-        earlier
+        (earlier, entry.origin)
         for earlier, entry in takewhile(lambda one: one[0] is not item, mail)
-        if _sender(entry) == _sender(order)
-        and (
-            (order.action in ("stop", "new") and isinstance(entry, Incoming))
-            or (order.action == "stop" and _command_of(entry))
-        )
+        if isinstance(entry, Incoming | Invocation)
+        and _is_ended_by(order, entry, is_own=_sender(entry) == _sender(order))
     ]
+
+
+def _is_ended_by(order: Control, entry: Incoming | Invocation, *, is_own: bool) -> bool:
+    if isinstance(entry, Incoming):
+        return is_own or _stops_all(order)
+    return is_own and order.action == "stop" and not entry.is_update
+
+
+def _cancel(ended: list[tuple[Item, Origin]], order: Control, ends_a_turn: bool) -> Cancel:
+    """Each caller is told, and each sender once, unless their parked turn's end will say so."""
+    tell = {origin.receipt or origin.user.id: origin for _, origin in ended}
+    if ends_a_turn:
+        tell.pop(order.origin.user.id, None)
+    return Cancel([item for item, _ in ended], list(tell.values()))
 
 
 def _command_of(entry: Entry) -> tuple[str | None, str] | None:

@@ -84,12 +84,7 @@ class Conversations(ChatProcessor):
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
         conversation, mail = Conversation(session), self._read_mail(session)
-        situation = conversation.state, mail, conversation.chat, session.now()
-        work = agenda.next_work(*situation)
-        if conversation.state.queued_at and agenda.needs_slot(work, mail):
-            ahead = agenda.without_slot(*situation)
-            work = work if isinstance(ahead, Queue) else ahead
-        await self._abandon(conversation, work, reason)
+        await self._abandon(conversation, self.queue.at_fault(conversation, mail), reason)
 
     async def _abandon(self, conversation: Conversation, work: Work, reason: str) -> None:
         session = conversation.session
@@ -172,13 +167,13 @@ class Conversations(ChatProcessor):
                 await self.turns.take(conversation, work, mail)
         return Release()
 
-    def _cancel(self, conversation: Conversation, items: list[Item], tell: Origin | None) -> None:
+    def _cancel(self, conversation: Conversation, items: list[Item], tell: list[Origin]) -> None:
         conversation.session.consume(items)
         for item in items:
             conversation.state.retries.pop(item.id, None)
         conversation.state.was_stopped = True
-        if tell:
-            self._say(conversation, Reply(self.texts.stopped, to=replace(tell, receipt=None)))
+        for origin in tell:
+            self._say(conversation, Reply(self.texts.stopped, to=origin, stop_reason="stopped"))
 
     async def _handle(self, conversation: Conversation, entry: Handled, mail: agenda.Mail) -> bool:
         """False while it waits for the chat's erasure."""

@@ -1,6 +1,7 @@
 """Keeps each user within their rate of turns and of commands."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 
 from proteus_bot.conversation.state import Conversation
 from proteus_bot.conversation.work import (
@@ -61,7 +62,8 @@ async def _has_room_for_answer(conversation: Conversation, origin: Origin) -> bo
     """A group takes so few messages that its members can ask faster than it can be answered."""
     try:
         if origin.chat.is_group:
-            await conversation.session.write(room_for(origin.chat, origin.user, _UNSENT_ANSWERS))
+            room = room_for(origin.chat, origin.user)
+            await conversation.session.write(replace(room, cap=_UNSENT_ANSWERS, size=sys.maxsize))
     except OverCap:
         return False
     return True

@@ -65,11 +65,10 @@ class Drop:
 
 @dataclass(frozen=True, slots=True)
 class Cancel:
-    """Take out these, which were held back, since their sender has since said to stop."""
+    """Take out these, which were held back, and which a later order ends."""
 
     items: list[Item]
-    tell: Origin | None
-    """None if the end of a parked turn will say so."""
+    tell: list[Origin]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The way in. A channel hands what it receives to the `Inbox`, and knows nothing of turns."""
 
+import hashlib
 import secrets
 from collections.abc import Mapping
 from typing import Literal, Protocol
@@ -101,9 +102,11 @@ class Inbox:
         await self._store.write(notices)
 
     async def set_aside(self, session_id: str, body: str, reason: str, chat: Chat | None) -> None:
-        """Keeps what a channel could not read. A replay posts it to that session."""
+        """Keeps what a channel could not read, once. A replay posts it to that session."""
         record = SetAside(self._store.clock.now(), session_id, reason, body)
-        await self._store.write(listed_in(chat, record.put()))
+        await self._store.write(
+            listed_in(chat, record.put(hashlib.sha256(body.encode()).hexdigest()[:20]))
+        )
         self._observer.set_aside(lane_of(session_id))
 
     async def move(self, old: Chat, new: Chat) -> None:

@@ -68,8 +68,8 @@ def sender_in(chat: Chat, asker: User | None) -> str:
     return str(asker.id) if asker and (chat.is_group or chat.id != asker.id) else ""
 
 
-def room_for(chat: Chat, asker: User | None, most: int = MAX_WAITING) -> RoomIn:
-    return RoomIn(f"{LANE}:{chat.key}", sender_in(chat, asker), most, MAX_WAITING_BYTES)
+def room_for(chat: Chat, asker: User | None) -> RoomIn:
+    return RoomIn(f"{LANE}:{chat.key}", sender_in(chat, asker), MAX_WAITING, MAX_WAITING_BYTES)
 
 
 def post_of(queued: Part | _Flush, dedupe: str | None = None, sender: str = "") -> Post:
@@ -146,19 +146,20 @@ class Outbox(ChatProcessor, ChatKeeper):
         kept = [data.put(key, sent, _CLOSING_SECONDS) async for key, sent in data.scan(_SENT)]
         return Writes.of(*kept)
 
+    async def give_up(self, session: HeldSession, reason: str) -> None:
+        waiting = [(item, item.sender) for item in session.items]
+        at_fault = fairness.next_in_turn(waiting, _state_of(session).served)
+        self.set_aside(session, [session.items[at_fault]], reason)
+
     async def process(self, session: HeldSession) -> Release:
-        state = _STATE.decode(session.state) if session.state else Bookings()
+        state = _state_of(session)
         waiting = [(item, item.sender) for item in session.items]
         while waiting:
             item, asker = waiting.pop(fairness.next_in_turn(waiting, state.served))
-            if (
-                asker
-                and session.is_consuming
-                and session.now() > session.claimed_at + _LONGEST_HOLD
-            ):
-                session.stage_state(_STATE.encode(state))
-                return Release()
             if session.is_consuming:
+                session.stage_state(_STATE.encode(state))
+                if asker and session.now() > session.claimed_at + _LONGEST_HOLD:
+                    return Release()
                 await session.commit()
             part = _QUEUED.decode(item.body)
             if isinstance(part, _Flush):
@@ -170,6 +171,7 @@ class Outbox(ChatProcessor, ChatKeeper):
             except NotYet as wait:
                 if not (part.is_preview or part.rank == "spare"):
                     session.stage_state(_STATE.encode(state))
+                    session.is_postponed = True
                     return Release(wait.until, waiting=True)
             except Undeliverable as error:
                 self._give_up_on(session, item, part, error)
@@ -232,6 +234,10 @@ class Outbox(ChatProcessor, ChatKeeper):
             log.error("A message was refused for good, and is set aside: %s", error)
             self._observer.delivery_failed(is_final=True)
             self.set_aside(session, [item], str(error))
+
+
+def _state_of(session: HeldSession) -> Bookings:
+    return _STATE.decode(session.state) if session.state else Bookings()
 
 
 def _asker_of(outgoing: Reply | Card) -> User | None:

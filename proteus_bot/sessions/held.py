@@ -52,6 +52,8 @@ class HeldSession:
         """Another holder has it, so there is nothing to hand back."""
         self.is_released = False
         """This holder is done with it, or has begun the commit that lets it go."""
+        self.is_postponed = False
+        """Its work has not been tried, so its release says nothing of whether that would fail."""
         self._store, self._lease_seconds = store, lease_seconds
         self._is_running, self._slots = is_running, slots
         self._staged = Commit()

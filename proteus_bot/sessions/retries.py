@@ -8,7 +8,7 @@ The last strikes for deaths are earned only by a session that ran alone (`suspec
 import asyncio
 import contextlib
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from proteus_bot import logs
 from proteus_bot.backoff import backoff
@@ -17,14 +17,15 @@ from proteus_bot.logs import get_logger
 from proteus_bot.redaction import redact
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, LaneObserver
+from proteus_bot.sessions.strikes import Strikes
 from proteus_bot.sessions.suspects import ALONE, Suspects
 from proteus_bot.store import LeaseLost, Release
 from proteus_bot.store.base import lane_of
 
 log = get_logger(__name__)
 
-_MAX_STRIKES = 6
-_STRIKES_FOR_RAISING = 2  # a death counts 1, since it also hits sessions that are not at fault
+_MOST_RAISES = 3
+_MOST_DEATHS = ALONE + 2
 _HAND_BACK_SECONDS = 2.0
 
 
@@ -37,13 +38,13 @@ class Processing:
     observer: LaneObserver
     suspects: Suspects
     follows_a_death: bool
-    _strikes: int = 0
+    _strikes: Strikes = field(default_factory=Strikes)
     """The session's, without the one that it takes in advance when it runs alone."""
 
     async def run(self) -> None:
         session = self.session
         logs.session_id.set(session.id)
-        self._strikes = session.lease.strikes
+        self._strikes = Strikes.of(session.lease.strikes)
         try:
             await self._process_or_strike()
         except LeaseLost:
@@ -74,38 +75,41 @@ class Processing:
     async def _process(self) -> Release:
         session = self.session
         if self.follows_a_death and not self.lane.is_endless:
-            if self._strikes >= _MAX_STRIKES:
+            if self._strikes.deaths >= _MOST_DEATHS:
                 return await self._give_up("The process kept dying while it handled this.")
-            if self._strikes < ALONE:
-                self._strikes += 1
+            if self._strikes.deaths < ALONE:
+                self._strikes = self._strikes.plus(deaths=1)
                 await self._commit_strikes(self._strikes)
         if not self.suspects.admit(session):
             return Release(session.now() + random.uniform(0.2, 1), waiting=True)
-        if self._strikes >= ALONE:  # now, since a takeover cannot tell whether it had begun
-            await self._commit_strikes(self._strikes + 1)
+        if self._strikes.deaths >= ALONE:  # now, since a takeover cannot tell whether it had begun
+            await self._commit_strikes(self._strikes.plus(deaths=1))
         release = await self.lane.processor.process(session)
-        session.stage_strikes(0 if release.queued_at is None else self._strikes)
+        keeps_strikes = session.is_postponed and not session.is_consuming
+        session.stage_strikes(self._earned().stored if keeps_strikes else 0)
         return release
 
-    async def _commit_strikes(self, strikes: int) -> None:
-        self.session.stage_strikes(strikes)
+    async def _commit_strikes(self, strikes: Strikes) -> None:
+        self.session.stage_strikes(strikes.stored)
         await self.session.commit()
 
     def _discard(self) -> None:
-        """Drops what is staged, and a strike that was taken in advance."""
         self.session.discard()
-        self._strikes = min(self._strikes, self.session.lease.strikes)
-        self.session.stage_strikes(self._strikes)
+        self.session.stage_strikes(self._earned().stored)
+
+    def _earned(self) -> Strikes:
+        """Without one that was taken in advance, and none if there has been progress since."""
+        return min(self._strikes, Strikes.of(self.session.lease.strikes))
 
     async def _strike(self, reason: str) -> Release:
         session = self.session
         self._discard()
         if self.lane.is_endless:
             return Release(session.now() + 1, waiting=True)
-        if (strikes := self._strikes + _STRIKES_FOR_RAISING) >= _MAX_STRIKES:
+        if (strikes := self._earned().plus(raises=1)).raises >= _MOST_RAISES:
             return await self._give_up(reason)
-        session.stage_strikes(strikes)
-        return Release(session.now() + backoff(strikes, first=0.1), waiting=True)
+        session.stage_strikes(strikes.stored)
+        return Release(session.now() + backoff(2 * strikes.raises, first=0.1), waiting=True)
 
     async def _give_up(self, reason: str) -> Release:
         session = self.session

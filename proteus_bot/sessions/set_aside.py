@@ -23,8 +23,8 @@ class SetAside:
     reason: str
     body: str
 
-    def put(self) -> Put:
-        return Put(SCOPE, f"s{key_by_time(self.at)}", _CODEC.encode(self), _LIFETIME)
+    def put(self, key: str | None = None) -> Put:
+        return Put(SCOPE, f"s{key or key_by_time(self.at)}", _CODEC.encode(self), _LIFETIME)
 
 
 _CODEC: Codec[SetAside] = Codec(SetAside)

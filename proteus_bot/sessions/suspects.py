@@ -1,19 +1,20 @@
 """Finds the session that keeps killing the process, among those that merely die with it.
 
-The more strikes a session has, the fewer others with strikes run beside it. Bystanders then finish
-and are cleared, and the culprit is left to die alone.
+The more deaths a session has been in, the fewer other suspects run beside it. Bystanders then
+finish and are cleared, and the culprit is left to die alone.
 """
 
 from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.strikes import Strikes
 
 ALONE = 4
-"""The strikes from which a session runs beside no other suspect."""
+"""The deaths from which a session runs beside no other suspect."""
 _WEIGHTS = {0: 0, 1: 0, 2: 1, 3: 4}
 _CAPACITY = 16
 
 
 class Suspects:
-    """The sessions with strikes that are at work in this process."""
+    """The suspects that are at work in this process."""
 
     def __init__(self) -> None:
         self._at_work: set[HeldSession] = set()
@@ -30,4 +31,4 @@ class Suspects:
 
 
 def _weight(session: HeldSession) -> int:
-    return _WEIGHTS.get(session.lease.strikes, _CAPACITY)
+    return _WEIGHTS.get(Strikes.of(session.lease.strikes).deaths, _CAPACITY)

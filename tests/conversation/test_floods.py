@@ -6,6 +6,8 @@ import pytest
 
 from proteus_bot import Approvers, Context, Texts, ToolError
 from proteus_bot.messaging import outbox
+from proteus_bot.sessions.set_aside import list_set_aside
+from proteus_bot.telegram.channel import TelegramChannel
 from proteus_bot.testing import FakeModel, Hold, calls
 from tests.conversation.kit import Shop, hold_sends, kept
 from tests.kit import eventually
@@ -131,3 +133,28 @@ async def test_the_model_is_told_when_a_tool_has_filled_the_outbox(run_bot, any_
     await tester.advance(601)
     await tester.chat.wait_for("Sorry.")
     assert len(tester.chat.messages) == 4
+
+
+async def test_a_send_that_keeps_raising_costs_no_other(run, shop, any_store, monkeypatch):
+    deliver = TelegramChannel.deliver
+
+    async def trip(self, part, *rest):
+        return 1 / 0 if "odd" in part.payload["text"] else await deliver(self, part, *rest)
+
+    async def all_are_dealt_with():
+        await tester.advance(1)
+        return await has_unsent(any_store, 0)
+
+    monkeypatch.setattr(TelegramChannel, "deliver", trip)
+    monkeypatch.setattr("proteus_bot.messaging.pacing._LONGEST_SLEEP", 0)
+    tester = await run(shop, store=any_store, send_rate=30)
+    await hold_sends(tester, group := tester.telegram.group())
+    for _ in range(3):
+        group.send("/usage", user=1)
+    await eventually(lambda: has_unsent(any_store, 4))
+    group.send(f"{ME} odd", user=2)
+    await eventually(lambda: has_unsent(any_store, 5))
+    await tester.advance(600)
+    await eventually(all_are_dealt_with)
+    assert len(group.texts) == 4
+    assert ["odd" in item.body async for _, item in list_set_aside(any_store)] == [True]

@@ -1,6 +1,7 @@
 """An item that keeps failing is set aside. Nothing else is."""
 
 import asyncio
+from collections import Counter
 
 import pytest
 
@@ -224,3 +225,29 @@ async def test_a_state_that_cannot_be_read_says_so_until_it_is_cleared(
     await tester.chat.wait_for("You said: again")
     assert tester.chat.texts == [TEXTS.unreadable, answer, "You said: again"]
     assert len(await set_aside(any_store)) == (command == "/new")
+
+
+async def test_turns_that_have_raised_still_run_together(run, shop):
+    tries = Counter()
+
+    @shop.bot.before_turn
+    async def blip(ctx, text):
+        tries[text] += 1
+        if tries[text] <= 2:
+            raise ConnectionError
+
+    tester = await run(shop)
+    shop.working.clear()
+    for n in range(1, 21):
+        tester.telegram.private(n).send(f"find {n}")
+    assert await tester.telegram.until(lambda: len(shop.looked_up) == 20)
+
+
+async def test_an_unreadable_update_is_kept_once_and_a_strangers_not_at_all(run, shop):
+    tester = await run(shop, allowed_users={1})
+    for sender in (1, 1, 77):
+        who = {"id": sender, "first_name": "A"}
+        message = {"message_id": 1, "chat": who, "from": who, "photo": "a new shape"}
+        await shop.bot.running.telegram.inbound.accept([{"update_id": 5, "message": message}])
+    [item] = (await set_aside(tester.store)).values()
+    assert '"id": 1' in item.body

@@ -1,9 +1,11 @@
 """Only turns wait for a turn slot, and they get one in the order that they came."""
 
+import asyncio
+
 import pytest
 
 from proteus_bot import Texts
-from tests.conversation.kit import Shop, ask, card_for, kept, settled
+from tests.conversation.kit import Shop, ask, card_for, kept, put_off, settled
 
 TEXTS = Texts()
 
@@ -37,7 +39,11 @@ async def test_a_command_passes_its_chats_waiting_message(busy, shop):
 
 @pytest.mark.parametrize(
     ("command", "answers"),
-    [("/stop", [TEXTS.stopped]), ("/new", [TEXTS.stopped, TEXTS.new_conversation])],
+    [
+        ("/stop", [TEXTS.stopped]),
+        ("/new", [TEXTS.stopped, TEXTS.new_conversation]),
+        ("/forget", [TEXTS.stopped, TEXTS.forgotten]),
+    ],
 )
 async def test_a_waiting_turn_can_be_ended(busy, shop, command, answers):
     tester, chat = busy
@@ -49,12 +55,17 @@ async def test_a_waiting_turn_can_be_ended(busy, shop, command, answers):
     assert not [one for one in await kept(tester.store) if getattr(one, "due", None)]
 
 
-async def test_forget_waits_for_no_slot_and_erases_the_waiting_message(busy, shop):
-    tester, chat = busy
-    chat.send("/forget")
-    await chat.wait_for(TEXTS.forgotten)
-    assert chat.texts == ["You said: hello 2", TEXTS.forgotten]
-    assert "hello 2" not in repr(await kept(tester.store))
+async def test_an_owner_stops_a_members_waiting_turn(run, shop, any_store):
+    tester = await run(shop, store=any_store, max_concurrency=1, owners={9})
+    await occupy(tester, shop)
+    question = (group := tester.telegram.group()).send("@proteus_test_bot hello", user=2)
+    await tester.telegram.until(lambda: group.actions)
+    group.send("/stop", user=9)
+    assert (await group.wait_for(TEXTS.stopped)).reply_to is question
+    shop.working.set()
+    await tester.restart()
+    await settled(any_store)
+    assert group.texts == [TEXTS.stopped]
 
 
 async def test_a_verdict_needs_no_slot(run, shop, any_store):
@@ -90,3 +101,24 @@ async def test_another_replica_takes_a_waiting_turn(fleet, shop):
     chat = await waiting_chat(fleet, 2)
     await fleet.start(Shop().bot, max_concurrency=1)
     assert (await chat.reply()).text == "You said: hello 2"
+
+
+async def test_a_caller_hears_that_their_waiting_message_was_stopped(busy, shop):
+    tester, _ = busy
+    http = shop.bot.chat
+    asking = asyncio.create_task(http.send("visitor", "hello"))
+    await put_off(tester.store, "chat:http", 1)
+    await http.control("visitor", "stop")
+    assert (await asking)["stop_reason"] == "stopped"
+
+
+async def test_a_verdict_does_not_wait_behind_someone_elses_expiry(run, shop, any_store):
+    tester = await run(shop, store=any_store, max_concurrency=1)
+    expiring = await card_for(group := tester.telegram.group(), 7, user=2)
+    await tester.advance(24 * 3600 - 10)
+    await card_for(group, 8, user=3)
+    await occupy(tester, shop)
+    await tester.advance(11)
+    await tester.telegram.until(lambda: "Expired" in expiring.text and group.actions)
+    group.press("Approve", user=3)
+    assert await tester.telegram.until(lambda: shop.refunded) == [8]

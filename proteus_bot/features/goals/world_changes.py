@@ -111,7 +111,7 @@ async def _puts_in(place: Records, changes: list[Fact | Deletion]) -> list[Put]:
 
 
 async def _sizes(place: Records, growth: Counter[str], gone: set[str]) -> list[Put]:
-    """Facts from format version 1 count only once they change."""
+    """Format version 1 kept no sizes, so of its facts only the growth counts."""
     added = {INDEX + name: size for name, size in growth.items()} | {_SIZE: growth.total()}
     puts = []
     for (key, more), before in zip(added.items(), await place.get_many(added), strict=True):

@@ -13,6 +13,8 @@ from proteus_bot.redaction import redact
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
 from proteus_bot.store import Release
+from proteus_bot.telegram.inbound.others import is_payment
+from proteus_bot.telegram.types import Peer
 
 log = get_logger(__name__)
 
@@ -20,23 +22,34 @@ LANE = "replay"
 
 
 async def set_aside(inbox: Inbox, update: Any, error: Exception) -> None:
-    # Only the type is logged, as the message could quote the user's text.
-    log.error("Set aside an update that cannot be read (%s)", type(error).__name__)
-    lines = [f"{type(error).__name__} while it was read\n", *traceback.format_exception(error)]
+    """Unless it is a stranger's, of whom only payments are stored."""
+    payload = _payload_of(update)
+    chat, kind = _chat_of(payload), type(error).__name__  # its message could quote the user's text
+    match payload:
+        case {"sender_chat": {"id": int(sender)}} | {"from": {"id": int(sender)}} if chat:
+            if not (is_payment(payload) or await inbox.admit(Peer(id=sender).as_user(), chat)):
+                log.warning("Skipped a stranger's update that cannot be read (%s)", kind)
+                return
+    log.error("Set aside an update that cannot be read (%s)", kind)
+    lines = [f"{kind} while it was read\n", *traceback.format_exception(error)]
     reason = redact("".join(lines).rstrip()).encode(errors="replace").decode()
-    await inbox.set_aside(f"{LANE}:telegram", json.dumps(update), reason, _chat_of(update))
+    await inbox.set_aside(f"{LANE}:telegram", json.dumps(update), reason, chat)
 
 
-def _chat_of(update: Any) -> Chat | None:
-    for payload in update.values() if isinstance(update, dict) else ():
-        match payload:
-            case (
-                {"chat": {"id": int(chat_id)}}
-                | {"message": {"chat": {"id": int(chat_id)}}}
-                | {"from": {"id": int(chat_id)}}
-                | {"user": {"id": int(chat_id)}}
-            ):
-                return as_chat(chat_id)
+def _payload_of(update: Any) -> dict[str, Any]:
+    values = update.values() if isinstance(update, dict) else ()
+    return next((value for value in values if isinstance(value, dict)), {})
+
+
+def _chat_of(payload: dict[str, Any]) -> Chat | None:
+    match payload:
+        case (
+            {"chat": {"id": int(chat_id)}}
+            | {"message": {"chat": {"id": int(chat_id)}}}
+            | {"from": {"id": int(chat_id)}}
+            | {"user": {"id": int(chat_id)}}
+        ):
+            return as_chat(chat_id)
     return None
 
 
