@@ -63,6 +63,10 @@ class Texts:
         "I cannot read this conversation any more, and have set that aside. Send /new to go on."
     )
     interrupted: str = "That was interrupted, and may or may not have been done."
+    payment_unhandled: str = (
+        "Your payment has gone through, but I could not finish what it is for. Do not pay again. "
+        "It is kept for the bot's owner to look into."
+    )
     stopped: str = "Stopped."
     iteration_limit: str = "I stopped after {limit} steps without finishing. Ask me to go on."
     model_slipped: str = "The model did not give a usable answer. Please try again or rephrase."
@@ -79,6 +83,9 @@ class Texts:
     credit_spent: str = "⚠️ The model's account is out of credit. Messages wait for up to an hour."
     card_undelivered: str = (
         "⚠️ A call to {tool} was denied, as its card could not be sent to {chats}."
+    )
+    payment_set_aside: str = (
+        "⚠️ A payment of user {user} could not be handled. It is set aside as {item}."
     )
     cap_near: str = "⚠️ The bot has used {percent}% of its limit for today."
 

@@ -22,6 +22,7 @@ from proteus_bot.features.feature import Feature
 from proteus_bot.features.goals import has_goals
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
+from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
 from proteus_bot.texts import Texts, check_texts
@@ -215,7 +216,8 @@ class Bot(Feature):
         if chat.channel not in running.channels:
             raise ConfigError(NO_TOKEN)
         reply = Reply(text, is_markdown=True, buttons=buttons)
-        await running.outbox.send(running.store.write, chat, reply, "bulk")
+        dedupe = dedupe_key(chat, reply)
+        await running.outbox.send(running.store.write, chat, reply, "bulk", dedupe=dedupe)
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Calls any Bot API method at once, with no outbox. A `File` is uploaded."""

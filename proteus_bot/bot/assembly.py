@@ -123,7 +123,7 @@ class Assembly:
         default = default or factories.provider_from(settings)
         models = Models(default, choice.override, self._files, self.budgets)
         self._stack.push_async_callback(models.close)
-        alerts = Alerts(self.access, self.channels, self.outbox)
+        alerts = self._alerts = Alerts(self.access, self.channels, self.outbox)
         lifetime = settings.approval_hours * 3600
         self.approvals = Approvals(
             store, self.channels, self.outbox, self.access, alerts, self._texts, lifetime
@@ -170,8 +170,15 @@ class Assembly:
         conversations = Conversations(
             turns=Turns(parts),
             handlers=Handlers(
-                self.definition.handlers, self._contexts, self.access, self.outbox, hooks, texts
+                self.definition.handlers,
+                self._contexts,
+                self.access,
+                self.outbox,
+                self._alerts,
+                hooks,
+                texts,
             ),
+            access=self.access,
             rates=Rates(self.budgets, self.outbox, texts),
             queue=TurnQueue(self.channels),
             eraser=Eraser(store, self._keepers, self._audit),

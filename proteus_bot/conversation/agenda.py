@@ -9,8 +9,8 @@ failure to pass, later messages stay behind it, and commands go ahead. Several a
 from collections.abc import Iterator
 from itertools import takewhile
 
-from proteus_bot.chat import Chat
-from proteus_bot.conversation.state import ConversationState
+from proteus_bot.chat import Chat, User
+from proteus_bot.conversation.state import ConversationState, ParkedTurn, turns_of
 from proteus_bot.conversation.work import (
     Answer,
     Cancel,
@@ -165,7 +165,7 @@ def _command_of(entry: Entry) -> tuple[str | None, str] | None:
 
 def _ready(state: ConversationState, mail: Mail, now: float, may_answer: bool) -> Mail:
     deferred = {user for user, until in state.deferred.items() if until > now}
-    is_delayed = any(parked.waiting.recoveries for parked in state.parked)
+    delayed = [parked for parked in state.parked if parked.waiting.recoveries]
     ready: Mail = []
     retrying: set[tuple[str | None, str] | None] = set()
     for item, entry in mail:
@@ -177,16 +177,25 @@ def _ready(state: ConversationState, mail: Mail, now: float, may_answer: bool) -
             continue  # or the earlier one would undo it
         elif isinstance(entry, Incoming) and not may_answer:
             continue
-        elif not _must_wait(entry, deferred, is_delayed):
+        elif not _must_wait(entry, deferred, delayed):
             ready.append((item, entry))
     return ready
 
 
-def _must_wait(entry: Entry, deferred: set[str], is_delayed: bool) -> bool:
+def _must_wait(entry: Entry, deferred: set[str], delayed: list[ParkedTurn]) -> bool:
     if isinstance(entry, Invocation) and entry.is_update:  # such as a payment, which has no rate
         return False
-    can_wait_for_model = isinstance(entry, Incoming) and not entry.origin.receipt
-    return _sender(entry) in deferred or (is_delayed and can_wait_for_model)
+    if not isinstance(entry, Incoming):
+        return _sender(entry) in deferred
+    user = entry.origin.user
+    is_behind = not entry.origin.receipt and any(_holds_up(parked, user) for parked in delayed)
+    return is_behind or str(user.id) in deferred or turns_of(user) in deferred
+
+
+def _holds_up(parked: ParkedTurn, user: User) -> bool:
+    """A failure that may be its own request's holds up only its asker. Others then show which."""
+    outage = parked.waiting.outage
+    return user.id == parked.origin.user.id or not (outage and outage.may_be_own)
 
 
 def awaited_moves(mail: Mail, chat: Chat) -> list[Item]:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 
 from proteus_bot.chat import Chat
 from proteus_bot.conversation.agenda import Mail
+from proteus_bot.conversation.payments import has_unhandled
 from proteus_bot.conversation.state import Conversation, ErasureWait
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
@@ -40,8 +41,8 @@ class Eraser:
     keepers: Sequence[ChatKeeper]
     audit: AuditKeeper
 
-    async def has_kept_audit(self, chat: Chat) -> bool:
-        return bool(await self.audit.lasting(chat))
+    async def has_kept_actions(self, chat: Chat) -> bool:
+        return bool(await self.audit.lasting(chat)) or await has_unhandled(self.store, chat)
 
     async def pass_mark(self, conversation: Conversation, mark: Control, mail: Mail) -> bool:
         """Does what can be done now, and says whether the chat has been erased."""

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from proteus_bot.agent import Context
 from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.chat import User
+from proteus_bot.conversation.payments import keep_unhandled
 from proteus_bot.conversation.state import Conversation, HandlerRetry
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
+from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import Invocation
@@ -21,12 +23,15 @@ from proteus_bot.redaction import redact
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Handler, Hooks
 from proteus_bot.runs.outages import AUTHOR_SECONDS, next_try
+from proteus_bot.runs.retried_sends import one_try_of
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
+
+_CUT_OFF = "Its handler was cut off, and may have done its work."
 
 
 def idempotency_key(session: HeldSession, item: Item) -> str:
@@ -41,6 +46,7 @@ class Handlers:
     contexts: Contexts
     access: Access
     outbox: Outbox
+    alerts: Alerts
     hooks: Hooks
     texts: Texts
 
@@ -51,14 +57,22 @@ class Handlers:
         """False if it has failed, and is to be tried again."""
         session, state, origin = conversation.session, conversation.state, entry.origin
         handler, retry = self.by_name[entry.handler], state.retries.pop(item.id, None)
+        if state.invoking == item.id:
+            state.invoking = None
+            if entry.is_payment:
+                await self.give_up(session, item, entry, _CUT_OFF)
+            else:
+                self.outbox.say(session, origin.chat, Reply(self.texts.interrupted, to=origin))
+            return True
         user: User | None = origin.user
         if retry and not entry.is_update:  # a payment counts, whoever has made it
             user = await self.access.admit(origin.user, origin.chat)
         if user is None:
             return True
         key = idempotency_key(session, item)
-        context = self.contexts.make(session, user, origin.chat, key, is_retried=handler.idempotent)
-        answer = await self._call_once(conversation, item, entry, context)
+        context = self.contexts.make(session, user, origin.chat, key)
+        with one_try_of(key if handler.idempotent else None):
+            answer = await self._call_once(conversation, item, entry, context)
         state.invoking = None
         if isinstance(answer, Reply):
             self.outbox.say(session, origin.chat, answer)
@@ -69,20 +83,30 @@ class Handlers:
             await self.report(entry, context, answer)
         if is_final:
             reason = redact(f"{type(answer.error).__name__}: {answer.error}")
-            session.stage(listed_in(origin.chat, record_for(session, item, reason)))
-            self.outbox.say(session, origin.chat, Reply(self.texts.failed, to=origin))
+            await self.give_up(session, item, entry, reason)
         else:
             state.retries[item.id] = HandlerRetry(since, next_try(since, now))
             if not (retry or entry.is_update):
                 self.outbox.say(session, origin.chat, Reply(self.texts.delayed, to=origin))
         return is_final
 
+    async def give_up(
+        self, session: HeldSession, item: Item, entry: Invocation, reason: str
+    ) -> None:
+        """Sets it aside, and tells its sender. The caller consumes the item."""
+        origin, text = entry.origin, self.texts.failed
+        if entry.is_payment:
+            log.error("Set aside a payment of user %s. %s", origin.user.id, reason)
+            await keep_unhandled(session, item, origin, reason, self.alerts, self.texts)
+            text = self.texts.payment_unhandled
+        else:
+            session.stage(listed_in(origin.chat, record_for(session, item, reason)))
+        self.outbox.say(session, origin.chat, Reply(text, to=origin))
+
     async def _call_once(
         self, conversation: Conversation, item: Item, entry: Invocation, context: Context
     ) -> Reply | Failed:
         handler = self.by_name[entry.handler]
-        if conversation.state.invoking == item.id:
-            return Reply(self.texts.interrupted, to=entry.origin)
         if not handler.idempotent:
             conversation.state.invoking = item.id
             conversation.stage_state()

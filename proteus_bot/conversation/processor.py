@@ -23,9 +23,11 @@ from proteus_bot.conversation.work import (
     Withdraw,
     Work,
     adds_data,
+    asker_of,
     items_of,
 )
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import ChatKeeper, ChatProcessor
 from proteus_bot.messaging.entries import (
@@ -55,6 +57,7 @@ class Conversations(ChatProcessor):
 
     turns: Turns
     handlers: Handlers
+    access: Access
     rates: Rates
     queue: TurnQueue
     eraser: Eraser
@@ -77,6 +80,8 @@ class Conversations(ChatProcessor):
         conversation.state.served = agenda.served_after(
             conversation.state, work, mail, session.now()
         )
+        if session.is_consuming and len(items_of(work, [])) == len(mail):
+            conversation.state.deferred.clear()  # nothing is left to put off
         times = [release.wake_at, self._apply_retention(conversation, mail)]
         times += [parked.waiting.keep_deadlines(session) for parked in conversation.state.parked]
         conversation.stage_state()
@@ -92,6 +97,15 @@ class Conversations(ChatProcessor):
         for item in items:
             conversation.state.retries.pop(item.id, None)
         conversation.state.invoking = conversation.state.erasure_wait = None
+        if (
+            isinstance(work, Handle)
+            and isinstance(work.entry, Invocation)
+            and work.entry.is_payment
+        ):
+            session.consume(items)
+            await self.handlers.give_up(session, work.item, work.entry, reason)
+            conversation.stage_state()
+            return
         if not (
             isinstance(work, TurnWork) and await self.turns.abandon(conversation, work, reason)
         ):
@@ -141,6 +155,9 @@ class Conversations(ChatProcessor):
             log.warning("Set aside an item whose handler no longer exists")
             await self._abandon(conversation, work, "Its handler no longer exists.")
             return Release()
+        if await self._has_lost_access(conversation, work):
+            session.consume(items_of(work, []))
+            return Release()
         if not await self.rates.allow(conversation, work):
             return Release()
         match work:
@@ -166,6 +183,13 @@ class Conversations(ChatProcessor):
             case _:
                 await self.turns.take(conversation, work, mail)
         return Release()
+
+    async def _has_lost_access(self, conversation: Conversation, work: Work) -> bool:
+        """Since the work was stored. Orders such as `/forget` are still carried out."""
+        if isinstance(work, Handle) and isinstance(work.entry, Control):
+            return False
+        origin = asker_of(work, conversation.state)
+        return bool(origin and not await self.access.admit(origin.user, origin.chat))
 
     def _cancel(self, conversation: Conversation, items: list[Item], tell: list[Origin]) -> None:
         conversation.session.consume(items)
@@ -196,7 +220,7 @@ class Conversations(ChatProcessor):
                 if not await self.eraser.pass_mark(conversation, entry, mail):
                     return False
                 if action == "forget":
-                    has_kept = await self.eraser.has_kept_audit(origin.chat)
+                    has_kept = await self.eraser.has_kept_actions(origin.chat)
                     answer = texts.forgotten_but_audit if has_kept else texts.forgotten
                     self._say(conversation, Reply(answer, to=origin))
         return True

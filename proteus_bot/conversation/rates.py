@@ -3,14 +3,14 @@
 import sys
 from dataclasses import dataclass, replace
 
-from proteus_bot.conversation.state import Conversation
+from proteus_bot.conversation.state import Conversation, turns_of
 from proteus_bot.conversation.work import (
     Answer,
-    Handle,
     Work,
+    asker_of,
 )
 from proteus_bot.messaging.channel import Reply
-from proteus_bot.messaging.entries import Control, Invocation, Origin
+from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.outbox import Outbox, room_for
 from proteus_bot.runs.budgets import Budgets
 from proteus_bot.store import OverCap
@@ -30,7 +30,7 @@ class Rates:
 
     async def allow(self, conversation: Conversation, work: Work) -> bool:
         session, state = conversation.session, conversation.state
-        origin = _asker(conversation, work)
+        origin = asker_of(work, state)
         if origin is None:
             return True
         if not await _has_room_for_answer(conversation, origin):
@@ -45,15 +45,19 @@ class Rates:
                 return False
         else:
             is_allowed = await self.budgets.allows_command(session, origin.user)
+        own, turns = str(origin.user.id), turns_of(origin.user)
         if is_allowed:
-            state.deferred.pop(str(origin.user.id), None)
+            state.deferred.pop(own, None)
+            if isinstance(work, Answer):
+                state.deferred.pop(turns, None)
         else:
             self._tell(conversation, origin)
-            state.deferred[str(origin.user.id)] = session.now() + _RETRY_SECONDS
+            what = turns if isinstance(work, Answer) else own
+            state.deferred[what] = session.now() + _RETRY_SECONDS
         return is_allowed
 
     def _tell(self, conversation: Conversation, origin: Origin) -> None:
-        if str(origin.user.id) not in conversation.state.deferred:
+        if not {str(origin.user.id), turns_of(origin.user)} & conversation.state.deferred.keys():
             notice = Reply(self.texts.too_fast, to=origin, failure="limit")
             self.outbox.say(conversation.session, origin.chat, notice)
 
@@ -67,16 +71,3 @@ async def _has_room_for_answer(conversation: Conversation, origin: Origin) -> bo
     except OverCap:
         return False
     return True
-
-
-def _asker(conversation: Conversation, work: Work) -> Origin | None:
-    """Commands and presses cost no tokens, but their answers share the bot's send rate."""
-    state = conversation.state
-    match work:
-        case Answer(_, messages):
-            return messages[-1].origin
-        case Handle(_, Control(origin, action)) if action != "erase" and not origin.receipt:
-            return origin if state.erasure_wait is None else None
-        case Handle(item, Invocation(origin) as entry) if not entry.is_update:
-            return None if item.id == state.invoking or item.id in state.retries else origin
-    return None

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.agent.state import RunState
+from proteus_bot.chat import User
 from proteus_bot.conversation import format1
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Origin, Wake, chat_of
@@ -72,7 +73,7 @@ class ConversationState:
     invoking: int | None = None
     """The item whose handler has been started."""
     deferred: dict[str, float] = field(default_factory=dict)
-    """Users over their rate, and when to try them again."""
+    """Users over their rate, or `turns_of` them, and when to try them again."""
     was_stopped: bool = False
     is_delayed: bool = False
     """The chat has been told that answers must wait, and has had none since."""
@@ -93,6 +94,11 @@ class ConversationState:
 
     def open_approvals(self) -> list[Approval]:
         return [approval for one in self.parked for approval in one.waiting.approvals]
+
+
+def turns_of(user: User) -> str:
+    """Defers the user's messages, and not their commands."""
+    return f"{user.id}/turns"
 
 
 class _StoredTurn(TypedDict):

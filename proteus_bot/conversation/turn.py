@@ -166,7 +166,8 @@ class TurnInProgress:
                 raise cause from None
         if is_first or not wait:
             details = None if cause is error else cause
-            log.error("A turn failed: %s: %s", type(cause).__name__, cause, exc_info=details)
+            what = "A turn failed, and waits to be tried again" if wait else "A turn failed"
+            log.error("%s: %s: %s", what, type(cause).__name__, cause, exc_info=details)
             await self._parts.hooks.report_error(execution.context, cause)
         if wait:
             return Stretch(self._history(), [wait])

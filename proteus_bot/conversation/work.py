@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from proteus_bot.conversation.state import ActiveTurn
+from proteus_bot.conversation.state import ActiveTurn, ConversationState
 from proteus_bot.messaging.entries import (
     AddTurns,
     Control,
@@ -104,3 +104,15 @@ def adds_data(work: Work) -> bool:
     """Whether it is new work that may store something about the chat."""
     is_handled = isinstance(work, Handle) and isinstance(work.entry, Invocation | AddTurns)
     return is_handled or isinstance(work, Answer)
+
+
+def asker_of(work: Work, state: ConversationState) -> Origin | None:
+    """Who asks for it, if it is a message, a command or a press that has not been begun."""
+    match work:
+        case Answer(_, messages):
+            return messages[-1].origin
+        case Handle(_, Control(origin, action)) if action != "erase" and not origin.receipt:
+            return origin if state.erasure_wait is None else None
+        case Handle(item, Invocation(origin) as entry) if not entry.is_update:
+            return None if item.id == state.invoking or item.id in state.retries else origin
+    return None

@@ -3,12 +3,13 @@
 import asyncio
 import itertools
 import random
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Self
 
-from proteus_bot.llm.errors import ContextOverflowError, LLMError
+from proteus_bot.llm.errors import ContextOverflowError, LLMError, TransportError
 from proteus_bot.llm.provider import Provider, Request, Response, Restarted, StreamEvent, TextDelta
 from proteus_bot.logs import get_logger
 
@@ -37,10 +38,10 @@ class _Recovering(ABC):
         await close(self.provider)
 
     @abstractmethod
-    async def _recover(self, error: LLMError, failures: int) -> Provider | None: ...
+    async def _recover(self, error: LLMError, failures: int, seconds: float) -> Provider | None: ...
 
-    async def _next(self, error: LLMError, failures: int) -> Provider:
-        provider = await self._recover(error, failures)
+    async def _next(self, error: LLMError, failures: int, began: float) -> Provider:
+        provider = await self._recover(error, failures, time.monotonic() - began)
         if provider is None:
             raise error
         return provider
@@ -48,14 +49,16 @@ class _Recovering(ABC):
     async def complete(self, request: Request) -> Response:
         provider, failures = self.provider, itertools.count(1)
         while True:
+            began = time.monotonic()
             try:
                 return await provider.complete(request)
             except LLMError as error:
-                provider = await self._next(error, next(failures))
+                provider = await self._next(error, next(failures), began)
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         provider, failures = self.provider, itertools.count(1)
         while True:
+            began = time.monotonic()
             last: StreamEvent | None = None
             try:
                 async with aclosing(provider.stream(request)) as events:
@@ -63,7 +66,7 @@ class _Recovering(ABC):
                         yield last
                 return
             except LLMError as error:
-                provider = await self._next(error, next(failures))
+                provider = await self._next(error, next(failures), began)
             if isinstance(last, TextDelta):
                 yield Restarted()
 
@@ -72,7 +75,8 @@ class Retry(_Recovering):
     """Asks again after an error that may pass, up to `attempts` calls in all.
 
     The wait is random, up to `delay` seconds doubled after each failure, and comes on top of any
-    wait that the host asked for. If that is over `max_wait`, the error is raised at once.
+    wait that the host asked for. If that is over `max_wait`, the error is raised at once,
+    as it is when the host has kept silent for that long.
     """
 
     def __init__(
@@ -85,9 +89,11 @@ class Retry(_Recovering):
         self.delay = delay
         self.max_wait = max_wait
 
-    async def _recover(self, error: LLMError, failures: int) -> Provider | None:
+    async def _recover(self, error: LLMError, failures: int, seconds: float) -> Provider | None:
         asked = error.retry_after or 0
         if not error.retryable or failures >= self.attempts or asked > self.max_wait:
+            return None
+        if isinstance(error, TransportError) and seconds > self.max_wait:
             return None
         ceiling = min(self.max_wait, self.delay * 2 ** min(failures - 1, 32))
         wait = asked + random.uniform(0, ceiling)
@@ -107,7 +113,7 @@ class Fallback(_Recovering):
         await super().aclose()
         await close(self.secondary)
 
-    async def _recover(self, error: LLMError, failures: int) -> Provider | None:
+    async def _recover(self, error: LLMError, failures: int, seconds: float) -> Provider | None:
         # An overflow is the caller's cue to shorten the prompt, so it must get through.
         if failures > 1 or isinstance(error, ContextOverflowError):
             return None

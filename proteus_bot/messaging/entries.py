@@ -72,6 +72,7 @@ class Invocation:
     handler: str
     """`command:NAME`, `button:NAME` or `update:TYPE`."""
     argument: str | dict[str, Any]
+    is_payment: bool = False
     kind: Literal["invocation"] = "invocation"
 
     @property

@@ -1,8 +1,6 @@
 """Makes the `Context` that the author's code is given."""
 
 import asyncio
-import hashlib
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +11,7 @@ from proteus_bot.errors import ConfigError
 from proteus_bot.messaging.channel import ChannelMissing, Rank, Reply
 from proteus_bot.messaging.entries import session_of
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.sessions.held import HeldSession
 
 
@@ -26,18 +25,8 @@ class Contexts:
     deps: Any = field(repr=False)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
 
-    def make(
-        self,
-        session: HeldSession,
-        user: User,
-        chat: Chat | None,
-        key: str = "",
-        *,
-        is_retried: bool = False,
-    ) -> Context:
-        """With `is_retried`, what an earlier try with that key has sent is not sent again."""
-        link = _Link(self, session, user, key if is_retried else None)
-        return Context(user, chat or NOWHERE, self.deps, key, link)
+    def make(self, session: HeldSession, user: User, chat: Chat | None, key: str = "") -> Context:
+        return Context(user, chat or NOWHERE, self.deps, key, _Link(self, session, user))
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
@@ -45,8 +34,6 @@ class _Link:
     contexts: Contexts
     session: HeldSession
     user: User
-    retried_key: str | None
-    _times_sent: Counter[str] = field(default_factory=Counter)
 
     @property
     def loop(self) -> asyncio.AbstractEventLoop:
@@ -58,21 +45,12 @@ class _Link:
         reply = Reply(text, is_markdown=True, buttons=buttons, file=file)
         rank: Rank = "live" if self.session.id == session_of(chat) else "bulk"
         try:
-            dedupe = self._dedupe(chat, reply)
+            dedupe = dedupe_key(chat, reply)
             await self.contexts.outbox.send(
                 self.session.write, chat, reply, rank, self.user, dedupe
             )
         except ChannelMissing:  # as for a job, which no replica leaves to another
             raise ConfigError(f"Cannot send to {chat.key}: {chat.channel} is not set up.") from None
-
-    def _dedupe(self, chat: Chat, reply: Reply) -> str | None:
-        if not self.retried_key:
-            return None
-        file = reply.file and reply.file.name
-        what = repr((self.retried_key, chat.key, reply.text, reply.buttons, file))
-        digest = hashlib.sha256(what.encode(errors="replace")).hexdigest()[:32]
-        self._times_sent[digest] += 1
-        return f"sent:{digest}:{self._times_sent[digest]}"
 
     def service(self, feature: str) -> Any:
         if feature not in self.contexts.services:

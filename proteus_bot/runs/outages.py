@@ -95,11 +95,12 @@ class Outages:
 
 
 def _after(outage: Outage, error: Exception, now: float, answered_at: float) -> Outage:
-    is_alone = getattr(error, "status", None) == 500 and answered_at > outage.failed_at
+    may_be_own = getattr(error, "status", None) == 500
     return Outage(
         outage.since,
         billed=outage.billed + isinstance(error, StreamError),
-        alone=outage.alone + is_alone,
+        alone=outage.alone + (may_be_own and answered_at > outage.failed_at),
+        may_be_own=may_be_own,
         failed_at=now,
         authors_since=None if isinstance(error, LLMError) else outage.authors_since or now,
     )

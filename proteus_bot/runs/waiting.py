@@ -103,6 +103,8 @@ class Outage:
     failed_at: float = 0.0
     authors_since: float | None = None
     """Since when it is the author's code that fails."""
+    may_be_own: bool = False
+    """The last was a 500, with which some hosts refuse one request every time."""
 
 
 @dataclass(slots=True)

@@ -106,6 +106,11 @@ async def put_off(store, lane, seconds):
     await eventually(is_put_off)
 
 
+async def has_unsent(store, count):
+    sessions = [entry for entry in await kept(store) if isinstance(entry, SavedSession)]
+    return count == sum(len(one.items) for one in sessions if one.id.startswith("outbox:"))
+
+
 async def hold_sends(tester, chat):
     """For 600 seconds, with the message "First" unsent."""
     tester.telegram.fail("sendMessage", 429, retry_after=600)

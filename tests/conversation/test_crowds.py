@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from proteus_bot import Bot
+from proteus_bot import Bot, Texts
+from proteus_bot.sessions.set_aside import replay
 from proteus_bot.store import Writes
 from proteus_bot.testing import FakeModel, Hold
-from tests.conversation.kit import ask, settled
+from tests.conversation.kit import ask, has_unsent, settled
 from tests.kit import eventually
 
 PAID = {"currency": "XTR", "total_amount": 250, "invoice_payload": "plus"}
@@ -98,3 +99,60 @@ async def test_a_payment_does_not_wait_for_its_payers_rate(run_bot, any_store):
     await ask(tester.chat, "one")
     await ask(tester.chat, "two")
     assert await ask(tester.chat, "", successful_payment=PAID) == "Paid"
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+async def test_a_payment_whose_handler_fails_is_kept_and_owners_hear(run_bot, any_store, crashes):
+    bot, seen = Bot(), []
+
+    @bot.on("message")
+    async def record(ctx, message):
+        seen.append(message["successful_payment"])
+        if len(seen) == 1:
+            await asyncio.Future() if crashes else 1 / 0
+
+    tester = await run_bot(bot, store=any_store, owners={9})
+    owner = tester.telegram.private(9)
+    tester.chat.send(successful_payment=PAID)
+    await tester.telegram.until(lambda: seen)
+    if crashes:
+        await tester.restart(crash=True)
+    assert (await tester.chat.reply()).text == Texts().payment_unhandled
+    assert await ask(tester.chat, "/forget") == Texts().forgotten_but_audit
+    key = (await owner.wait_for("A payment of user 1001")).text.split()[-1].rstrip(".")
+    assert await replay(any_store, key)
+    await tester.telegram.until(lambda: seen == [PAID, PAID])
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+async def test_a_broadcast_that_is_tried_again_reaches_each_once(run_bot, any_store, crashes):
+    bot, tries = Bot(), []
+
+    @bot.command("news", idempotent=True)
+    async def news(ctx, argument):
+        for number in range(1, 7):
+            await bot.send(number, "News")
+            if number == 3 and not tries:
+                tries.append(1)
+                await asyncio.Future() if crashes else 1 / 0
+        return "Sent."
+
+    tester = await run_bot(bot, store=any_store)
+    crowd = [tester.telegram.private(number) for number in range(1, 7)]
+    tester.chat.send("/news")
+    await tester.telegram.until(lambda: tries and (crashes or tester.chat.texts))
+    await eventually(lambda: has_unsent(any_store, 0))  # a crash in mid-send may repeat that one
+    await (tester.restart(crash=True) if crashes else tester.advance(5))
+    await tester.chat.wait_for("Sent.")
+    await settled(any_store)
+    assert [chat.texts for chat in crowd] == [["News"]] * 6
+
+
+async def test_stop_ends_what_waits_for_the_rate(run, shop):
+    tester = await run(shop, user_turns_per_minute=1)
+    await ask(tester.chat, "one")
+    assert await ask(tester.chat, "two") == Texts().too_fast
+    assert (await ask(tester.chat, "/usage")).startswith("Today")
+    assert await ask(tester.chat, "/stop") == Texts().stopped
+    await settled(tester.store)
+    assert len(tester.model.requests) == 1

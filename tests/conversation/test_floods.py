@@ -9,7 +9,7 @@ from proteus_bot.messaging import outbox
 from proteus_bot.sessions.set_aside import list_set_aside
 from proteus_bot.telegram.channel import TelegramChannel
 from proteus_bot.testing import FakeModel, Hold, calls
-from tests.conversation.kit import Shop, hold_sends, kept
+from tests.conversation.kit import Shop, has_unsent, hold_sends
 from tests.kit import eventually
 
 TEXTS = Texts()
@@ -18,11 +18,6 @@ ME, STAFF = "@proteus_test_bot", -1001234
 
 async def stored(tester):
     await tester.telegram.until(lambda: not tester.telegram.pending_updates)
-
-
-async def unsent(store):
-    sessions = [one for one in await kept(store) if getattr(one, "id", "").startswith("outbox:")]
-    return sum(len(session.items) for session in sessions)
 
 
 async def test_askers_take_turns_and_each_keeps_their_order(run, shop, any_store):
@@ -79,10 +74,6 @@ async def test_nobody_comes_between_the_parts_of_a_long_answer(run, shop):
     assert [text[:4] for text in group.texts] == ["Firs", "long", "long", "long", "You "]
 
 
-async def has_unsent(store, count):
-    return await unsent(store) == count
-
-
 async def test_a_member_waits_while_their_answers_are_unsent(run, shop, any_store, monkeypatch):
     monkeypatch.setattr("proteus_bot.conversation.rates._UNSENT_ANSWERS", 3)
     tester = await run(shop, store=any_store)
@@ -108,7 +99,7 @@ async def test_a_full_outbox_refuses_a_whole_message_of_the_authors(run, shop, a
     await asyncio.gather(*(shop.bot.send(tester.chat.id, "News") for _ in range(999)))
     with pytest.raises(ToolError, match="too much is already waiting to go to telegram:1001"):
         await shop.bot.send(tester.chat.id, "long " * 2000)
-    assert await unsent(any_store) == 1000
+    assert await has_unsent(any_store, 1000)
     await shop.bot.send(other := tester.telegram.private(2).id, "News")
     await tester.telegram.private(other).wait_for("News")
     tester.chat.send("An answer is never refused")

@@ -429,3 +429,12 @@ async def test_a_transcribers_500_is_waited_out_and_nothing_is_heard_twice(start
     await let_pass(tester, 31)
     await tester.chat.wait_for("You said")
     assert ears.heard == (b"first", b"second")
+
+
+async def test_one_members_500_holds_up_nobody_else_in_a_quiet_group(start, shop):
+    host, refusal = Host(), ServerError("no", status=500)
+    host.model.default = lambda r: refusal if "poison" in r.messages[-1].text else obey(r)
+    tester = await start(shop.bot, host)
+    group = tester.telegram.group()
+    assert await ask(group, "@proteus_test_bot poison", user=1) == TEXTS.delayed
+    assert (await ask(group, "@proteus_test_bot hello", user=2)).endswith("hello")

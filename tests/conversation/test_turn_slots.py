@@ -122,3 +122,12 @@ async def test_a_verdict_does_not_wait_behind_someone_elses_expiry(run, shop, an
     await tester.telegram.until(lambda: "Expired" in expiring.text and group.actions)
     group.press("Approve", user=3)
     assert await tester.telegram.until(lambda: shop.refunded) == [8]
+
+
+async def test_what_waits_is_dropped_when_its_sender_is_removed(busy, shop):
+    tester, chat = busy
+    await shop.bot.running.access.remove(chat.id)
+    shop.working.set()
+    await settled(tester.store)
+    assert chat.texts == []
+    assert "hello" not in repr(tester.model.requests)

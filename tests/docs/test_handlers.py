@@ -115,3 +115,17 @@ async def test_a_banned_user_costs_no_model_call(example, run_bot):
     assert (await tester.say("Hi")).text == "You cannot use this bot."
     assert not tester.model.requests
     assert (await tester.say("Hi", chat=tester.telegram.private(2))).text == "Hello."
+
+
+@scenario("handlers.md", "Payments")
+async def test_a_payment_is_recorded(example, run_bot):
+    shop = example.load()
+    tester = await run_bot(shop.bot)
+    tester.telegram.push({"pre_checkout_query": {"id": "q", "from": {"id": tester.chat.id}}})
+    [answer] = await tester.telegram.until(
+        lambda: tester.telegram.calls_to("answerPreCheckoutQuery")
+    )
+    assert answer.params["ok"]
+    tester.chat.send(successful_payment={"telegram_payment_charge_id": "c1"})
+    assert (await tester.chat.reply()).text == "Thank you!"
+    assert shop.paid_by == {"c1": tester.chat.id}

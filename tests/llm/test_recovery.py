@@ -71,3 +71,10 @@ async def test_cancellation_is_not_wrapped_or_retried():
     with pytest.raises(asyncio.CancelledError):
         await call
     assert not secondary.requests
+
+
+async def test_retry_does_not_ask_again_a_host_that_has_long_kept_silent():
+    model = FakeModel(llm.TransportError("No answer in time."), "late")
+    with pytest.raises(llm.TransportError):
+        await Retry(model, max_wait=0).complete(HI)
+    assert len(model.requests) == 1

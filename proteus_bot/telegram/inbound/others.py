@@ -27,12 +27,12 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
         user = user or sender.as_user()
     if not user or sender.is_bot:
         return
-    invocation = Invocation(Origin(user, chat), f"update:{kind}", payload)
+    invocation = Invocation(Origin(user, chat), f"update:{kind}", payload, is_payment(payload))
     dedupe = f"{update['update_id']}:{kind}:{sender.id}"
     if kind in QUERIES:
         await batch.query(invocation, dedupe)
     else:
-        batch.post(invocation, dedupe, is_addressed=False, is_capped=not is_payment(payload))
+        batch.post(invocation, dedupe, is_addressed=False, is_capped=not invocation.is_payment)
 
 
 def _chat_of(payload: dict[str, Any], sender: Peer) -> Chat:
