@@ -1,10 +1,12 @@
 """`python -m benchmarks`: runs the workloads, and prints each row as it is measured."""
 
 import asyncio
+import fnmatch
 import shutil
 import subprocess
 import sys
 import traceback
+from dataclasses import replace
 
 import click
 
@@ -13,26 +15,36 @@ from benchmarks.stage import PATIENCE, PEER_VENV, PYTHONS, ROOT, Figures, staged
 from benchmarks.workloads import WORKLOADS, Workload
 from proteus_bot.bot.process import run_loop
 
+_WHOLE_SECONDS = 3600
+
 
 @click.command(epilog=f"Workloads: {', '.join(WORKLOADS)}")
-@click.option("--only", metavar="A,B", help="Run only these workloads.")
+@click.option("--only", metavar="A,B", help="Run only these workloads. * is a wildcard.")
 @click.option("--quick", is_flag=True, help="Only the usual size, and no peer.")
-def main(only: str | None, quick: bool) -> None:
+@click.option("--size", type=click.IntRange(1), help="Use this as the usual size.")
+@click.option("--whole", is_flag=True, help="Watch a broadcast to its end, not for a minute.")
+def main(only: str | None, quick: bool, size: int | None, whole: bool) -> None:
     """Measure the bot on loopback, at the usual size and at ten times that, beside a peer."""
-    names = [name.strip() for name in only.split(",")] if only else list(WORKLOADS)
-    if unknown := [name for name in names if name not in WORKLOADS]:
+    patterns = [pattern.strip() for pattern in (only or "*").split(",")]
+    names = [name for pattern in patterns for name in fnmatch.filter(WORKLOADS, pattern)]
+    if unknown := [pattern for pattern in patterns if not fnmatch.filter(WORKLOADS, pattern)]:
         raise click.UsageError(f"There is no workload {unknown[0]!r}. Use: {', '.join(WORKLOADS)}")
     if not shutil.which("redis-server"):
         raise click.ClickException("redis-server is not installed. `make bench` installs it.")
     if not quick and any(WORKLOADS[name].has_peer for name in names):
         _install_peer()
     print(report.heading(), flush=True)
-    if failed := [name for name in names if not _compare(name, quick)]:
+    chosen = {name: _adjusted(WORKLOADS[name], size, whole) for name in names}
+    if failed := [name for name, workload in chosen.items() if not _compare(name, workload, quick)]:
         raise click.ClickException(f"These workloads failed: {', '.join(failed)}")
 
 
-def _compare(name: str, quick: bool) -> bool:
-    workload = WORKLOADS[name]
+def _adjusted(workload: Workload, size: int | None, whole: bool) -> Workload:
+    setup = replace(workload.setup, window=_WHOLE_SECONDS) if whole else workload.setup
+    return replace(workload, size=workload.size and (size or workload.size), setup=setup)
+
+
+def _compare(name: str, workload: Workload, quick: bool) -> bool:
     bots = ["proteus", "peer"] if workload.has_peer and not quick else ["proteus"]
     measured: dict[tuple[str, int], Figures] = {}
     for size in workload.sizes[: 1 if quick else None]:
@@ -51,7 +63,8 @@ def _compare(name: str, quick: bool) -> bool:
 
 
 async def _trial(workload: Workload, bot: str, size: int) -> Figures:
-    async with staged(bot, workload.setup) as stage, asyncio.timeout(2 * PATIENCE):
+    seconds = 2 * PATIENCE + workload.setup.window
+    async with staged(bot, workload.setup) as stage, asyncio.timeout(seconds):
         return await workload.load(stage, size)
 
 

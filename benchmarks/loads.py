@@ -14,12 +14,12 @@ _STARTS = 3
 _REMINDERS_EACH = 20
 
 
-async def _turn(chat: Chat, tool: str = "say", paragraphs: int = 1, prefix: str = "") -> None:
+async def turn(chat: Chat, tool: str = "say", paragraphs: int = 1, prefix: str = "") -> None:
     await _exchange(chat, lambda ticket: chat.send(prefix + question(ticket, tool, paragraphs)))
 
 
-async def _command(chat: Chat, command: str) -> None:
-    await _exchange(chat, lambda ticket: chat.send(f"{command} {ticket}"))
+async def command(chat: Chat, text: str) -> None:
+    await _exchange(chat, lambda ticket: chat.send(f"{text} {ticket}"))
 
 
 async def _exchange(chat: Chat, send: Callable[[str], object]) -> None:
@@ -27,7 +27,7 @@ async def _exchange(chat: Chat, send: Callable[[str], object]) -> None:
     await chat.wait_for(lambda message: message.text.endswith(ticket))
 
 
-def _chat(stage: Stage, number: int) -> Chat:
+def chat_of(stage: Stage, number: int) -> Chat:
     return stage.telegram.private(1000 + number)
 
 
@@ -38,22 +38,22 @@ def _expect(ticket: str, output: str) -> None:
 
 async def crowd(stage: Stage, chats: int) -> Figures:
     await stage.start()
-    return await stage.measure(lambda n: _turn(_chat(stage, n)), chats, chats)
+    return await stage.measure(lambda n: turn(chat_of(stage, n)), chats, chats)
 
 
 async def long_chat(stage: Stage, turns: int) -> Figures:
     await stage.start()
-    return await stage.measure(lambda _: _turn(_chat(stage, 0)), turns)
+    return await stage.measure(lambda _: turn(chat_of(stage, 0)), turns)
 
 
 async def long_answer(stage: Stage, paragraphs: int) -> Figures:
     await stage.start()
-    return await stage.measure(lambda n: _turn(_chat(stage, n), paragraphs=paragraphs), 5)
+    return await stage.measure(lambda n: turn(chat_of(stage, n), paragraphs=paragraphs), 5)
 
 
 async def first_text(stage: Stage, turns: int) -> Figures:
-    async def turn(number: int) -> float:
-        chat = _chat(stage, number)
+    async def watch(number: int) -> float:
+        chat = chat_of(stage, number)
         began = time.perf_counter()
         chat.send(question(ticket := new_ticket()))
         await stage.telegram.until(lambda: chat.draft or chat.messages)
@@ -62,20 +62,20 @@ async def first_text(stage: Stage, turns: int) -> Figures:
         return waited
 
     await stage.start()
-    return await stage.measure(turn, turns)
+    return await stage.measure(watch, turns)
 
 
 async def group_edits(stage: Stage, groups: int) -> Figures:
     mention = f"@{stage.telegram.username} "
     await stage.start()
     return await stage.measure(
-        lambda _: _turn(stage.telegram.group(), prefix=mention), groups, groups
+        lambda _: turn(stage.telegram.group(), prefix=mention), groups, groups
     )
 
 
 async def approvals(stage: Stage, chats: int) -> Figures:
     async def round_trip(number: int) -> None:
-        chat = _chat(stage, number)
+        chat = chat_of(stage, number)
         chat.send(question(ticket := new_ticket(), "refund"))
         await chat.wait_for(lambda message: message.buttons)
         chat.press("Approve")
@@ -87,7 +87,7 @@ async def approvals(stage: Stage, chats: int) -> Figures:
 
 async def many_tools(stage: Stage, tools: int) -> Figures:
     await stage.start(BENCH_TOOLS=str(tools))
-    return await stage.measure(lambda n: _turn(_chat(stage, n), "find_order"), _REPEATS)
+    return await stage.measure(lambda n: turn(chat_of(stage, n), "find_order"), _REPEATS)
 
 
 async def http_chat(stage: Stage, callers: int, stream: bool = False) -> Figures:
@@ -103,8 +103,8 @@ async def http_chat(stage: Stage, callers: int, stream: bool = False) -> Figures
 
 async def rendering(stage: Stage, paragraphs: int) -> Figures:
     await stage.start()
-    command = f"/render {paragraphs}"
-    return await stage.measure(lambda n: _command(_chat(stage, n), command), _REPEATS)
+    text = f"/render {paragraphs}"
+    return await stage.measure(lambda n: command(chat_of(stage, n), text), _REPEATS)
 
 
 async def files(stage: Stage, kilobytes: int, is_photo: bool = False) -> Figures:
@@ -112,7 +112,7 @@ async def files(stage: Stage, kilobytes: int, is_photo: bool = False) -> Figures
     data = random.randbytes(size) if is_photo else _text(size).encode()
 
     async def send(number: int) -> None:
-        chat = _chat(stage, number)
+        chat = chat_of(stage, number)
         if is_photo:
             await _exchange(chat, lambda ticket: chat.send_photo(data, question(ticket)))
         else:
@@ -124,15 +124,15 @@ async def files(stage: Stage, kilobytes: int, is_photo: bool = False) -> Figures
 
 async def recall(stage: Stage, memories: int) -> Figures:
     await stage.start(BENCH_FEATURE="memory")
-    await _command(_chat(stage, 0), f"/learn {memories}")
-    return await stage.measure(lambda _: _turn(_chat(stage, 0), "recall"), _REPEATS)
+    await command(chat_of(stage, 0), f"/learn {memories}")
+    return await stage.measure(lambda _: turn(chat_of(stage, 0), "recall"), _REPEATS)
 
 
 async def events(stage: Stage, count: int, kind: str) -> Figures:
     """From the post of an event to the message that it causes: a subscriber's, or a goal's."""
 
     async def post(number: int) -> None:
-        chat, ticket = _chat(stage, number), new_ticket()
+        chat, ticket = chat_of(stage, number), new_ticket()
         event = {"type": kind, "data": {"chat": chat.id, "text": question(ticket, "find_order")}}
         async with stage.http.post(f"{stage.urls[0]}/events", json=event) as response:
             response.raise_for_status()
@@ -146,9 +146,9 @@ async def waiting_reminders(stage: Stage, reminders: int) -> Figures:
     """Ordinary turns, which should cost the same however many reminders wait."""
     await stage.start(BENCH_FEATURE="reminders")
     users = reminders // _REMINDERS_EACH
-    command = f"/plan {_REMINDERS_EACH}"
-    await stage.measure(lambda n: _command(_chat(stage, n), command), users - 1, 50)
-    return await stage.measure(lambda n: _turn(_chat(stage, n)), _REPEATS)
+    text = f"/plan {_REMINDERS_EACH}"
+    await stage.measure(lambda n: command(chat_of(stage, n), text), users - 1, 50)
+    return await stage.measure(lambda n: turn(chat_of(stage, n)), _REPEATS)
 
 
 async def start_up(stage: Stage, _: int) -> Figures:

@@ -22,17 +22,19 @@ _COLUMNS = (
     "Per second",
     "Peak MB",
     "Refusals",
+    "Note",
 )
 _LEGEND = """\
 CPU is for one operation, such as a turn or an approval's round trip. It counts the bot and Redis,
 and leaves out the simulator and the model host, which do share the cores. Growth is that CPU over
 the CPU at the usual size: about 1 where the size counts operations, and up to 10 where it makes
 each one larger. Memory is one replica's. Refusals are the simulator's, such as 429s.
+In a broadcast, CPU is for one message sent, and the times are those of live answers.
 The peer is aiogram 3.31 with Pydantic AI 2.85, and its ratio is its CPU over this bot's."""
 
 
 def heading() -> str:
-    rule = "|---" * 3 + "|--:" * (len(_COLUMNS) - 3) + "|"
+    rule = "|---" * 3 + "|--:" * (len(_COLUMNS) - 4) + "|---|"
     return f"{_hardware()}\n\n{_LEGEND}\n\n{_line(*_COLUMNS)}\n{rule}"
 
 
@@ -51,7 +53,7 @@ def row(
         len(latencies) / figures.seconds,
         figures.megabytes,
     )
-    return _line(*labels, *map(_number, numbers), str(figures.refusals))
+    return _line(*labels, *map(_number, numbers), str(figures.refusals), figures.note)
 
 
 def failed_row(labels: tuple[str, str, str]) -> str:

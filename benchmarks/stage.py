@@ -16,7 +16,9 @@ import aiohttp
 from redis.asyncio import Redis
 
 from benchmarks import script
+from proteus_bot.llm import Request
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
+from proteus_bot.testing.model import Answer
 from tests.kit import ROOT, free_port
 from tests.redis_server import RedisServer
 
@@ -24,6 +26,8 @@ PEER_VENV = ROOT / ".cache" / "benchmark-peer"
 PYTHONS = {"proteus": Path(sys.executable), "peer": PEER_VENV / "bin" / "python"}
 PATIENCE = 150
 _API_TOKEN = "benchmark-token"
+# Out of reach but not off, so that the cost of counting is measured.
+_HIGH_CAPS = {"PROTEUS_USER_DAILY_TOKENS": str(10**9), "PROTEUS_USER_TURNS_PER_MINUTE": str(10**6)}
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,9 @@ class Setup:
     http: bool = False
     replicas: int = 1
     flood_limits: bool = False
+    default_caps: bool = False
+    window: float = 60
+    """Seconds for which a broadcast is watched."""
     pace: float = 0
     """Seconds between the model's words."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -49,6 +56,7 @@ class Figures:
     megabytes: float
     """The peak of the largest replica."""
     refusals: int
+    note: str = ""
 
 
 @dataclass
@@ -169,21 +177,24 @@ class Stage:
 
 @asynccontextmanager
 async def staged(bot: str, setup: Setup) -> AsyncIterator[Stage]:
+    def answer(request: Request) -> Answer:
+        model.requests.clear()  # with large files, these records would come to gigabytes
+        host.bodies.clear()
+        return script.answer(request)
+
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         telegram = await stack.enter_async_context(
             TelegramSimulator(flood_limits=setup.flood_limits, record_calls=False, timeout=PATIENCE)
         )
-        model = FakeModel(default=script.answer, pace=setup.pace)
+        model = FakeModel(default=answer, pace=setup.pace)
         host = await stack.enter_async_context(ModelServer(model))
         env = {
             "PATH": os.environ["PATH"],
             "PYTHONPATH": str(ROOT),
             "PROTEUS_ALLOWED_USERS": "*",
             "PROTEUS_LOG_LEVEL": "warning",
-            # Out of reach but not off, so that the cost of counting is measured.
-            "PROTEUS_USER_DAILY_TOKENS": str(10**9),
-            "PROTEUS_USER_TURNS_PER_MINUTE": str(10**6),
+            **({} if setup.default_caps else _HIGH_CAPS),
             **({} if setup.flood_limits else {"PROTEUS_SEND_RATE": "0"}),
             **({"PROTEUS_API_TOKEN": _API_TOKEN} if setup.http else {}),
             **telegram.env,

@@ -1,10 +1,10 @@
-"""Every workload. Each runs at its usual size and at ten times that."""
+"""Every workload. Most run at their usual size and at ten times that."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from benchmarks import loads
+from benchmarks import loads, surges
 from benchmarks.stage import Figures, Setup, Stage
 
 
@@ -16,10 +16,11 @@ class Workload:
     unit: str = ""
     setup: Setup = field(default_factory=Setup)
     has_peer: bool = False
+    is_scaled: bool = True
 
     @property
     def sizes(self) -> list[int]:
-        return [self.size, 10 * self.size] if self.size else [0]
+        return [self.size, 10 * self.size] if self.size and self.is_scaled else [self.size]
 
 
 _CHATS = "chats at once"
@@ -29,6 +30,30 @@ _TEAM = Setup(env={"BENCH_FEATURE": "specialists"})
 _events = partial(loads.events, kind="parcel.shipped")
 _goals = partial(loads.events, kind="parcel.lost")
 _streamed = partial(loads.http_chat, stream=True)
+
+
+def _surges() -> dict[str, Workload]:
+    broadcasts = {
+        f"broadcast-{style}": (partial(surges.broadcast, style=style), 20_000, "chats")
+        for style in ("loop", "gather")
+    }
+    files = {
+        f"files-{kind}{form}": (
+            partial(surges.large_files, name=f"large.{kind}", is_album=bool(form)),
+            50,
+            "users at once",
+        )
+        for kind in ("pdf", "png", "txt")
+        for form in ("", "-album")
+    }
+    return {
+        name + store: Workload(
+            *load, Setup(redis=not store, flood_limits=True, default_caps=True), is_scaled=False
+        )
+        for name, load in (broadcasts | files).items()
+        for store in ("", "-sqlite")
+    }
+
 
 # Unless its setup says otherwise: one replica, long poll, Redis, and the OpenAI-compatible wire.
 WORKLOADS = {
@@ -60,6 +85,7 @@ WORKLOADS = {
     "events": Workload(_events, 50, "events at once", Setup(http=True)),
     "goals": Workload(_goals, 20, "goals at once", Setup(http=True)),
     "reminders": Workload(loads.waiting_reminders, 10_000, "waiting"),
+    **_surges(),
     "start-up": Workload(loads.start_up, has_peer=True),
     "help": Workload(loads.show_help, setup=Setup(redis=False)),
     "ask": Workload(loads.ask, 5, "kB piped in", Setup(redis=False)),

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 INSTRUCTIONS = "You are a shop's support agent. Look an order up before you speak of it."
+NEWS = "Our spring sale starts on Monday."
 
 # About 50 words, with the formatting that models really use.
 PARAGRAPH = """**Your order** left our warehouse today, and should reach you _by Friday_. \

@@ -1,5 +1,6 @@
 """The shop's bot on proteus_bot. BENCH_FEATURE turns on what a workload needs."""
 
+import asyncio
 import os
 from datetime import UTC, datetime, timedelta
 
@@ -39,6 +40,17 @@ async def plan(ctx: Context, argument: str) -> None:
     for day in range(1, int(count) + 1):
         await ctx.remind(f"Parcel {day} is due.", datetime.now(UTC) + timedelta(days=day))
     await ctx.send(ticket)
+
+
+@bot.command("broadcast")
+async def broadcast(ctx: Context, argument: str) -> None:
+    style, first, count = argument.split()
+    chats = range(int(first), int(first) + int(count))
+    if style == "gather":
+        await asyncio.gather(*(bot.send(chat, common.NEWS) for chat in chats))
+    else:
+        for chat in chats:
+            await bot.send(chat, common.NEWS)
 
 
 def follow_events() -> None:
