@@ -3,8 +3,10 @@
 Where several askers wait, as in a group or a staff chat, they take turns.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
 
 from proteus_bot.agent import ToolError
 from proteus_bot.backoff import backoff
@@ -37,6 +39,7 @@ LANE = "outbox"
 _SENT = "sent/"
 """Among a chat's data: the ids of the messages that a later part may replace."""
 MAX_WAITING, MAX_WAITING_BYTES = 1000, 256 << 20
+_STORED_AT_ONCE = 8  # well under what one claim takes, so no backlog of due chats builds up
 _LOOKED_AT = 5
 _LONGEST_HOLD = 2.0  # then it looks for askers who have come meanwhile
 _KEY_LIFETIME = 8 * DAY  # outlasts any approval
@@ -92,6 +95,7 @@ class Outbox(ChatProcessor, ChatKeeper):
     ) -> None:
         self._keepers = keepers
         self._store, self._channels, self._observer = store, channels, observer
+        self._storing: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 
     def posts(
         self,
@@ -119,10 +123,16 @@ class Outbox(ChatProcessor, ChatKeeper):
         asker: User | None = None,
         dedupe: str | None = None,
     ) -> None:
-        """For the author's messages, which nothing else bounds. Raises `OutboxFull`."""
-        posts = self.posts(chat, reply, dedupe, rank, asker)
+        """For the author's messages, which nothing else bounds. Raises `OutboxFull`.
+
+        An asker's are stored a few at a time, in order. Thousands at once would stand ahead of
+        everyone else in the event loop, on the way to the store, and among the sessions due.
+        """
+        few = self._storing.setdefault(asker and asker.id, asyncio.Semaphore(_STORED_AT_ONCE))
         try:
-            await write(Writes.of(room_for(chat, asker), *posts))
+            async with few:
+                posts = self.posts(chat, reply, dedupe, rank, asker)
+                await write(Writes.of(room_for(chat, asker), *posts))
         except OverCap:
             raise OutboxFull(chat) from None
 
@@ -207,7 +217,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             # A chat's messages keep their order, so bulk hurries when an answer is behind it.
             rank = "live" if part.rank == "bulk" and _has_live(session.items) else part.rank
             pacer = Pacer(self._store, session, part.chat, pace, state)
-            await pacer.wait(rank, is_preview=part.is_preview)
+            is_paired = rank != part.rank and _is_lone_before_live(session)
+            await pacer.wait(rank, is_preview=part.is_preview, is_paired=is_paired)
         await session.confirm()
         try:
             sent = await channel.deliver(
@@ -250,6 +261,11 @@ def _has_live(items: list[Item]) -> bool:
     """Among the newest, so that a long queue is not read for each send."""
     queued = (_QUEUED.decode(item.body) for item in items[1:][-_LOOKED_AT:])
     return any(isinstance(one, _Flush) or one.rank == "live" for one in queued)
+
+
+def _is_lone_before_live(session: HeldSession) -> bool:
+    """Only as a claim's first send: a chat takes a short burst, but not at the end of a run."""
+    return session.items[0] is session.lease.items[0] and _has_live(session.items[:2])
 
 
 def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:

@@ -17,7 +17,7 @@ from proteus_bot.store import SessionStore, Throttle
 _LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
 _HEAD_START = 1.0  # it is claimed again this long before its slot
 _SLOT_TOLERANCE = 0.25
-_LONGEST_LEAD = 0.5  # how far ahead the lower ranks may book
+_LONGEST_LEAD = {"live": math.inf, "bulk": 0.2, "spare": 0.5}  # how far ahead a rank may book
 _BULK_SHARE = 0.1  # of the rate, however many people are waiting
 
 
@@ -35,6 +35,8 @@ class Bookings:
     failures: int = 0
     bulk_at: float = 0.0
     served: Served = field(default_factory=dict)
+    owes_gap: bool = False
+    """The last send left no gap behind it, so the next leaves two."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,20 +49,22 @@ class Pacer:
     pace: Pace
     booked: Bookings
 
-    async def wait(self, rank: Rank, *, is_preview: bool) -> None:
+    async def wait(self, rank: Rank, *, is_preview: bool, is_paired: bool) -> None:
+        """If `is_paired`, the chat's next send may follow this one at once."""
         now, booked = self.session.now, self.booked
+        gaps = 2 if booked.owes_gap else 0 if is_paired else 1
         # The chat's own has no patience: booking the shared one far ahead would stall everyone.
-        own = Throttle(self.chat.key, self.pace.chat, patience=0)
+        own = Throttle(self.chat.key, gaps * self.pace.chat, patience=0)
         while booked.slot_at < now() - _SLOT_TOLERANCE:
             if rank == "bulk":
                 await self._wait_among_bulk()
-            patience = 0 if is_preview else math.inf if rank == "live" else _LONGEST_LEAD
+            patience = 0 if is_preview else _LONGEST_LEAD[rank]
             slot = await self.store.reserve(own, self._shared(patience))
             if not slot.granted and rank == "bulk":
                 share = Throttle(f"{self.chat.channel}/share", self.pace.overall / _BULK_SHARE, 0)
                 slot = await self.store.reserve(own, share, self._shared(math.inf))
             if slot.granted:
-                booked.slot_at = now() + slot.wait
+                booked.slot_at, booked.owes_gap = now() + slot.wait, not gaps
             elif is_preview or rank == "spare" or slot.wait > _LONGEST_SLEEP:
                 raise NotYet(now() + slot.wait)
             else:

@@ -7,6 +7,7 @@ import pytest
 from proteus_bot import Bot, Texts
 from proteus_bot.sessions.set_aside import replay
 from proteus_bot.store import Writes
+from proteus_bot.tasks import cancel
 from proteus_bot.testing import FakeModel, Hold
 from tests.conversation.kit import ask, has_unsent, settled
 from tests.kit import eventually
@@ -22,6 +23,36 @@ async def test_an_answer_goes_ahead_of_a_broadcast(run, shop, any_store, asker):
     (chat := tester.telegram.private(asker)).send("hello")
     await chat.wait_for("You said: hello")
     assert sum(bool(chat.texts) for chat in crowd) < 200
+
+
+async def test_an_answer_does_not_wait_for_a_broadcast_to_be_stored(run, shop, any_store):
+    tester = await run(shop, store=any_store, send_rate=30)
+    crowd = [tester.telegram.private(10_000 + n) for n in range(5000)]
+    sends = [asyncio.create_task(shop.bot.send(chat.id, "News")) for chat in crowd]
+    try:
+        assert await ask(tester.chat, "hello") == "You said: hello"
+        assert not sends[-1].done()
+    finally:
+        await cancel(*sends)
+
+
+async def test_sends_that_are_gathered_keep_their_order(run, shop, any_store):
+    tester, texts = await run(shop, store=any_store), [f"Part {n}" for n in range(50)]
+    await asyncio.gather(*(shop.bot.send(tester.chat.id, text) for text in texts))
+    await tester.chat.wait_for(texts[-1])
+    assert tester.chat.texts == texts
+
+
+async def test_an_answer_follows_its_chats_copy_of_a_broadcast_at_once(
+    run, shop, any_store, monkeypatch
+):
+    monkeypatch.setattr("proteus_bot.telegram.channel._PRIVATE_RATE", 1 / 3600)
+    tester = await run(shop, store=any_store, send_rate=30)
+    crowd = [tester.telegram.private(10_000 + n) for n in range(300)]
+    await asyncio.gather(*(shop.bot.send(chat.id, "News") for chat in crowd))
+    crowd[-1].send("hello")
+    await crowd[-1].wait_for("You said: hello")
+    assert crowd[-1].texts == ["News", "You said: hello"]
 
 
 async def test_a_broadcast_reaches_everyone_among_answers(run, shop, any_store):
