@@ -24,7 +24,7 @@ from tests.redis_server import RedisServer
 
 PEER_VENV = ROOT / ".cache" / "benchmark-peer"
 PYTHONS = {"proteus": Path(sys.executable), "peer": PEER_VENV / "bin" / "python"}
-PATIENCE = 150
+PATIENCE = 300
 _API_TOKEN = "benchmark-token"
 # Out of reach but not off, so that the cost of counting is measured.
 _HIGH_CAPS = {"PROTEUS_USER_DAILY_TOKENS": str(10**9), "PROTEUS_USER_TURNS_PER_MINUTE": str(10**6)}

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from benchmarks.bots.common import NEWS, PARAGRAPH
@@ -37,7 +38,8 @@ async def broadcast(stage: Stage, chats: int, style: str) -> Figures:
     async def run(number: int) -> None:
         nonlocal sends, rate
         if not number:
-            return await turn(author)
+            await turn(author)
+            return
         author.send(f"/broadcast {style} {audience[0].id} {chats}")
         began = time.perf_counter()
         async with asyncio.TaskGroup() as group:
@@ -60,18 +62,23 @@ async def broadcast(stage: Stage, chats: int, style: str) -> Figures:
     )
 
 
-async def large_files(stage: Stage, users: int, name: str, is_album: bool) -> Figures:
-    """An operation is one user's ten files, until the last of them has been dealt with."""
-    data = _contents(name)
+async def large_files(stage: Stage, users: int, kinds: Sequence[str]) -> Figures:
+    """An operation is one user's ten files, until the last of them has been dealt with.
+
+    The users take `kinds` in turn. Half of them send an album, and half single messages.
+    """
+    contents = {kind: _contents(kind) for kind in kinds}
 
     async def send(number: int) -> None:
         chat = chat_of(stage, number)
         if not number:
-            return await turn(chat)
+            await turn(chat)
+            return
+        kind, is_album = kinds[number % len(kinds)], number % 2 == 0
         album = {"media_group_id": str(number)} if is_album else {}
         for index in range(_FILES_EACH):
             caption = "" if is_album and index else question(new_ticket())
-            chat.send_document(data, name, caption, **album)
+            chat.send_document(contents[kind], f"large.{kind}", caption, **album)
             await asyncio.sleep(0)  # the users' messages interleave
         await command(chat, "/render 0")  # its place in the mailbox is behind the files
         if len(chat.messages) < 2:
@@ -84,11 +91,11 @@ async def large_files(stage: Stage, users: int, name: str, is_album: bool) -> Fi
     return replace(figures, note=f"{sum(answered)} answered by the model, the rest refused")
 
 
-def _contents(name: str) -> bytes:
-    if name.endswith(".txt"):
+def _contents(kind: str) -> bytes:
+    if kind == "txt":
         return PARAGRAPH.encode() * (_FILE_BYTES // len(PARAGRAPH.encode()))
     noise = random.randbytes(_FILE_BYTES)
-    return _pdf_holding(noise) if name.endswith(".pdf") else noise
+    return _pdf_holding(noise) if kind == "pdf" else noise
 
 
 def _pdf_holding(stream: bytes) -> bytes:

@@ -37,14 +37,10 @@ def _surges() -> dict[str, Workload]:
         f"broadcast-{style}": (partial(surges.broadcast, style=style), 20_000, "chats")
         for style in ("loop", "gather")
     }
+    sent = {"pdf": ["pdf"], "png": ["png"], "txt": ["txt"], "mixed": ["pdf", "png", "txt"]}
     files = {
-        f"files-{kind}{form}": (
-            partial(surges.large_files, name=f"large.{kind}", is_album=bool(form)),
-            50,
-            "users at once",
-        )
-        for kind in ("pdf", "png", "txt")
-        for form in ("", "-album")
+        f"files-{name}": (partial(surges.large_files, kinds=kinds), 50, "users at once")
+        for name, kinds in sent.items()
     }
     return {
         name + store: Workload(

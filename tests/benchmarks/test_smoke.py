@@ -1,12 +1,31 @@
 import subprocess
 import sys
 
+import pytest
+
 from benchmarks.stage import ROOT
 
 
-def test_a_workload_runs_and_is_reported():
-    command = [sys.executable, "-m", "benchmarks", "--quick", "--only", "approvals"]
+def report_of(*options):
+    command = [sys.executable, "-m", "benchmarks", "--quick", *options]
     *_, columns, _, cells = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    row = dict(zip(*(map(str.strip, x.split("|")) for x in (columns, cells)), strict=True))
+    return dict(zip(*(map(str.strip, x.split("|")) for x in (columns, cells)), strict=True))
+
+
+def test_a_workload_runs_and_is_reported():
+    row = report_of("--only", "approvals")
     assert (row["Workload"], row["Refusals"]) == ("approvals", "0")
     assert float(row["CPU ms"]) > float(row["Of it Redis"]) > 0
+
+
+@pytest.mark.parametrize("name", ["broadcast-loop", "broadcast-gather-sqlite"])
+def test_a_broadcast_is_reported_with_its_answers(name):
+    row = report_of("--only", name, "--size", "10", "--whole")
+    assert row["Size"] == "10 chats"
+    assert "within 1 s, sends at" in row["Note"]
+
+
+def test_large_files_are_reported_with_their_memory():
+    row = report_of("--only", "files-pdf-sqlite", "--size", "1")
+    assert row["Note"].startswith("1 answered by the model")
+    assert float(row["Peak MB"]) > 20
