@@ -76,7 +76,8 @@ def room_for(chat: Chat, asker: User | None) -> RoomIn:
 
 
 def post_of(queued: Part | _Flush, dedupe: str | None = None, sender: str = "") -> Post:
-    return Post(f"{LANE}:{queued.chat.key}", _QUEUED.encode(queued), dedupe, sender)
+    session, body = f"{LANE}:{queued.chat.key}", _QUEUED.encode(queued)
+    return Post(session, body, dedupe, sender, is_urgent=_is_live(queued))
 
 
 def flush_post(chat: Chat, erasure: str) -> Post:
@@ -260,7 +261,11 @@ def _asker_of(outgoing: Reply | Card) -> User | None:
 def _has_live(items: list[Item]) -> bool:
     """Among the newest, so that a long queue is not read for each send."""
     queued = (_QUEUED.decode(item.body) for item in items[1:][-_LOOKED_AT:])
-    return any(isinstance(one, _Flush) or one.rank == "live" for one in queued)
+    return any(map(_is_live, queued))
+
+
+def _is_live(queued: Part | _Flush) -> bool:
+    return isinstance(queued, _Flush) or queued.rank == "live"
 
 
 def _is_lone_before_live(session: HeldSession) -> bool:

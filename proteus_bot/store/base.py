@@ -31,6 +31,7 @@ CAPPED_ITEMS = 2900
 """Capped posts stop here, so that uncapped ones (a verdict, say) are always within a claim."""
 CROWDED_ITEMS, CROWDED_SHARE = 1000, 10
 """From here each cap is a tenth, rounded up, so that a flood leaves room for other senders."""
+URGENT_SECONDS = 365 * 24 * 3600
 QUEUE = "+"
 """After a lane's name in a claim, it stands for that lane's queue."""
 
@@ -79,6 +80,8 @@ class Post:
     sender: str = ""
     cap: int | None = None
     """Refuse the post when the mailbox already holds this many items from `sender`."""
+    is_urgent: bool = False
+    """Unless it is held, its session has been due for `URGENT_SECONDS`, so it passes a backlog."""
 
 
 @dataclass(slots=True)

@@ -121,6 +121,14 @@ async def test_a_queue_gives_sessions_by_their_places_and_before_their_time(stor
     assert not await claim(store, **{"chat+": 5, "chat": 5})
 
 
+async def test_urgent_posts_pass_a_backlog_in_their_own_order(store):
+    for name in ("chat:1", "chat:2", "chat:3"):
+        await post(store, name)
+    for name in ("chat:4", "chat:3"):
+        await post(store, name, is_urgent=True)
+    assert [one.session for one in await claim(store, chat=3)] == ["chat:4", "chat:3", "chat:1"]
+
+
 async def test_a_crowd_leaves_room_for_uncapped_posts(store):
     crowd = [Post("chat:1", b"", sender=str(n), cap=2000) for n in range(CAPPED_ITEMS + 1)]
     assert (await store.write(Writes(posts=crowd)))[-2:] == [Posted.STORED, Posted.FULL]

@@ -20,10 +20,11 @@ def of_writes(writes: Writes) -> list[Argument]:
         for charge in writes.charges:
             out += (charge.key, charge.amount, number(charge.lifetime), number(charge.cap))
     if writes.posts:
-        out += ("posts", 5 * len(writes.posts))
+        out += ("posts", 6 * len(writes.posts))
         for post in writes.posts:
             dedupe = "" if post.dedupe is None else f"={post.dedupe}"  # an empty key is a key
             out += (post.session, post.body, dedupe, post.sender, number(post.cap))
+            out.append(int(post.is_urgent))
     if writes.conditions:
         out += ("conditions", 4 * len(writes.conditions))
         for room in writes.conditions:

@@ -13,6 +13,7 @@ _CONSTANTS = {
     "CAPPED_ITEMS": base.CAPPED_ITEMS,
     "CROWDED_ITEMS": base.CROWDED_ITEMS,
     "CROWDED_SHARE": base.CROWDED_SHARE,
+    "URGENT_SECONDS": base.URGENT_SECONDS,
     "QUEUE": repr(base.QUEUE),
     "SWEEP_STEP": common.SWEEP_STEP,
     **{posted.name: posted.value for posted in base.Posted},

@@ -12,6 +12,7 @@ from proteus_bot.store.base import (
     CROWDED_SHARE,
     DEDUPE_SECONDS,
     QUEUE,
+    URGENT_SECONDS,
     Claimed,
     Commit,
     Item,
@@ -92,11 +93,12 @@ def _append(db: Connection, now: float, post: Post) -> bool:
     held = db.execute("UPDATE sessions SET arrived = 1 WHERE id = ? AND token NOT NULL", (session,))
     if held.rowcount:
         return False
-    sooner = _leads(db, lane, now)
+    due = now - URGENT_SECONDS if post.is_urgent else now
+    sooner = _leads(db, lane, due)
     db.execute(
         "INSERT INTO sessions (id, lane, due) VALUES (?, ?, ?) ON CONFLICT (id)"
         " DO UPDATE SET due = excluded.due WHERE due IS NULL OR due > excluded.due",
-        (session, lane, now),
+        (session, lane, due),
     )
     return sooner
 

@@ -87,7 +87,7 @@ local function schedule(index, id, due, only_forward)
   if only_forward then call('ZADD', index, 'LT', due, id) else call('ZADD', index, due, id) end
 end
 
-local function post(to, body, dedupe, sender, cap)
+local function post(to, body, dedupe, sender, cap, urgent)
   if dedupe ~= '' then
     local key = string.sub(dedupe, 2)
     local expiry = call('ZSCORE', P .. 'dedupe', key)
@@ -103,7 +103,8 @@ local function post(to, body, dedupe, sender, cap)
   else
     call('HSET', hash, id, body)
     call('ZADD', P .. 'sessions', '0', to)
-    schedule(due_index(to), to, stamp, true)
+    local due = urgent == '1' and string.format('%.6f', now - URGENT_SECONDS) or stamp
+    schedule(due_index(to), to, due, true)
   end
   return STORED
 end
@@ -142,8 +143,8 @@ for key, total in pairs(totals) do
   if started[key] then call('ZADD', P .. 'counter-expiry', started[key], key) end
 end
 local reply = {'ok', 0}
-for to, body, dedupe, sender, cap in rows('posts', 5) do
-  reply[#reply + 1] = post(to, body, dedupe, sender, cap)
+for to, body, dedupe, sender, cap, urgent in rows('posts', 6) do
+  reply[#reply + 1] = post(to, body, dedupe, sender, cap, urgent)
 end
 for body in rows('history', 1) do call('RPUSH', P .. 'history:' .. session, body) end
 if first.fields then call('HSET', own, unpack(ARGV, first.fields, last.fields)) end
