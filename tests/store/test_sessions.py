@@ -130,8 +130,9 @@ async def test_urgent_posts_pass_a_backlog_in_their_own_order(store):
 
 
 async def test_a_crowd_leaves_room_for_uncapped_posts(store):
-    crowd = [Post("chat:1", b"", sender=str(n), cap=2000) for n in range(CAPPED_ITEMS + 1)]
-    assert (await store.write(Writes(posts=crowd)))[-2:] == [Posted.STORED, Posted.FULL]
+    await store.write(Writes([Post("chat:1", b"", sender="crowd")] * (CAPPED_ITEMS - 1)))
+    last = [Post("chat:1", b"", sender=name, cap=2000) for name in ("ann", "bo")]
+    assert await store.write(Writes(last)) == [Posted.STORED, Posted.FULL]
     await store.write(Writes(posts=[Post("chat:1", b"%d" % n) for n in range(101)]))
     [lease] = await claim(store)
     assert len(lease.items) == CLAIM_ITEMS
