@@ -10,9 +10,10 @@ from proteus_bot.bot.process import run_loop
 from tests.chaos.run import Plan, run
 from tests.chaos.soak import soak
 
+PACED = {"chats": 80, "updates": 2000, "recipients": 1000}  # at 30 sends a second
 SETUPS = {
     "redis-webhook": {},
-    "redis-poll": {"webhook": False},
+    "redis-poll-paced": {"webhook": False, "is_paced": True, **PACED},
     "sqlite": {"webhook": False, "redis": False, "replicas": 1},
 }
 LARGEST_GROWTH = 1.1  # of the memory, from the first fifth of a soak to its end
@@ -21,7 +22,7 @@ LARGEST_GROWTH = 1.1  # of the memory, from the first fifth of a soak to its end
 def show(title, figures):
     click.echo(title)
     for name, value in figures.items():
-        click.echo(f"  {name:<36}{value:>9,.0f}")
+        click.echo(f"  {name:<36}{value:>11,.0f}")
 
 
 def conclude(folder, has_failed):
@@ -35,7 +36,7 @@ def conclude(folder, has_failed):
 @click.option("--setup", "setups", type=click.Choice(SETUPS), multiple=True, default=list(SETUPS))
 @click.pass_context
 def main(ctx, seed, setups):
-    """Run 5,000 updates from 200 chats through real processes, under faults."""
+    """Run a crowd's updates through real processes, under faults."""
     for setup in () if ctx.invoked_subcommand else setups:
         folder = Path(tempfile.mkdtemp(prefix="chaos-"))
         report = run_loop(run(Plan(seed=seed, **SETUPS[setup]), folder))

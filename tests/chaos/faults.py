@@ -24,6 +24,12 @@ class Faults:
         faults = [ServerError("Overloaded"), RateLimitError("Slow down"), Cut(answer(request))]
         return self._random.choice(faults)
 
+    async def take_down(self, host, ways, begins, seconds):
+        await asyncio.sleep(begins)
+        for how in ways:
+            await host.be_down(how, seconds / len(ways))
+        self.counts["seconds of outage"] = seconds
+
     async def strike(self, stage, busy_chats, kinds, rounds, pause):
         """Each round has every kind once. Telegram refuses some chats' next sends each time."""
         for kind in (k for _ in range(rounds) for k in self._random.sample(kinds, len(kinds))):
@@ -40,6 +46,8 @@ class Faults:
             case "kill -9" | "clean restart":
                 await replica.stop(signal.SIGKILL if kind == "kill -9" else signal.SIGTERM)
                 await replica.start()
+            case "deploy":
+                await stage.deploy()
             case "freeze":
                 replica.process.send_signal(signal.SIGSTOP)
                 await asyncio.sleep(1.5 * self._lease_seconds)

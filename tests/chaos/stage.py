@@ -1,6 +1,7 @@
 """The processes of a run: replicas of the bot, and their Redis."""
 
 import asyncio
+import json
 import os
 import subprocess
 from contextlib import asynccontextmanager, suppress
@@ -10,6 +11,8 @@ import aiohttp
 from proteus_bot.testing import TelegramSimulator
 from tests.kit import COMMAND, ROOT, SETTING_PREFIXES, Server, free_port
 from tests.redis_server import RedisServer
+
+LONGEST_WAIT = 900  # longer than a run, which gives up by its own patience
 
 
 class Replica(Server):
@@ -46,17 +49,30 @@ class Stage:
         self.folder, self.telegram = folder, telegram
         self.redis = None
         self.replicas = []
+        self.deploys = 0
+        self.is_settled = False
+        """Whether the faults and the deploys are over."""
 
-    def refunds(self):
-        """Each run of the gated tool, as its mark and its time."""
-        path = self.folder / "refunds"
-        lines = path.read_text().splitlines() if path.exists() else []
-        return [(mark, float(at)) for mark, at in map(str.split, lines)]
+    async def deploy(self):
+        """Restarts the replicas one by one with the next release, so two run side by side."""
+        for replica in self.replicas:
+            replica.options["env"]["CHAOS_DEPLOYS"] = str(self.deploys + 1)
+            await replica.stop()
+            await replica.start()
+        self.deploys += 1
+
+    def ledger(self, name):
+        """The lines that a tool or a handler has written, one for each of its runs."""
+        path = self.folder / name
+        return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
 
 
 @asynccontextmanager
-async def staged(folder, env, *, replicas, redis, webhook=False):
-    async with TelegramSimulator(record_calls=False, timeout=120) as telegram:
+async def staged(folder, env, *, replicas, redis, webhook=False, flood_limits=False):
+    simulator = TelegramSimulator(
+        record_calls=False, flood_limits=flood_limits, timeout=LONGEST_WAIT
+    )
+    async with simulator as telegram:
         stage = Stage(folder, telegram)
         env = {
             **{k: v for k, v in os.environ.items() if not k.startswith(SETTING_PREFIXES)},

@@ -3,13 +3,17 @@ from tests.chaos.soak import soak
 
 
 async def test_replicas_keep_their_promises_under_faults(tmp_path):
-    kinds = ("kill -9", "freeze", "Redis restart")
-    crowd = {"chats": 20, "updates": 160, "pause": 0.6, "patience": 60}
-    plan = Plan(replicas=2, kinds=kinds, rounds=1, lease_seconds=0.5, **crowd)
+    kinds = ("kill -9", "freeze", "Redis restart", "deploy")
+    crowd = {"chats": 20, "updates": 160, "recipients": 100, "cap": 100_000, "pause": 0.6}
+    outage = {"outages": ("refused", "503"), "outage_begins": 0.5, "outage_seconds": 2}
+    plan = Plan(
+        replicas=2, kinds=kinds, rounds=1, lease_seconds=0.5, patience=60, **crowd, **outage
+    )
     report = await run(plan, tmp_path)
     assert report.violations == dict.fromkeys(report.violations, 0)
-    assert report.figures["updates"] == 160
-    assert report.figures["gated calls run"]
+    assert report.figures["updates"] > 160
+    for figure in ("gated calls run", "payments", "files", "/forget", "users who met their cap"):
+        assert report.figures[figure], figure
     assert report.figures.keys() & set(kinds)
 
 

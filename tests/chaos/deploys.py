@@ -1,0 +1,57 @@
+"""People whose cards stay open across deploys, and what each of them approved."""
+
+import asyncio
+import json
+import time
+
+from tests.chaos.person import Person
+from tests.chaos.releases import MANAGER
+
+
+class Claimant(Person):
+    """Asks for credit once in each release."""
+
+    async def act(self, stage):
+        while True:
+            deploys = stage.deploys
+            self._write("credit")
+            await self._wait_for_answers()
+            while stage.deploys == deploys and not stage.is_settled:
+                await self._rest()
+            if stage.is_settled:
+                return
+
+
+class Approvals:
+    """Approves every card for credit: a call's first after the next deploy, and others at once."""
+
+    def __init__(self, telegram, claimants):
+        self.manager = telegram.private(MANAGER)
+        self._chats = [self.manager, *(claimant.chat for claimant in claimants)]
+        self.given = []
+        self._first_seen, self._pressed = {}, set()
+
+    async def act(self, stage, pause):
+        while True:
+            await asyncio.sleep(pause)
+            for chat, card in [(c, m) for c in self._chats for m in c.messages if m.buttons]:
+                arguments = json.loads(card.text[card.text.index("{") : card.text.rindex("}") + 1])
+                seen = self._first_seen.setdefault(arguments["mark"], stage.deploys)
+                if card not in self._pressed and (seen < stage.deploys or stage.is_settled):
+                    self._pressed.add(card)
+                    self.given.append((arguments, chat.id, time.time()))
+                    chat.press("Approve", message=card)
+
+    def marks(self):
+        return {arguments["mark"] for arguments, _, _ in self.given}
+
+    def asked_again(self):
+        cards = {(json.dumps(arguments), approver) for arguments, approver, _ in self.given}
+        return len(cards) - len(self.marks())
+
+    def cover(self, run):
+        """Whether the approver of the release that ran it had approved just those arguments."""
+        return any(
+            (arguments, approver) == (run["arguments"], run["approver"]) and at < run["at"]
+            for arguments, approver, at in self.given
+        )
