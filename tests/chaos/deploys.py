@@ -1,15 +1,16 @@
 """People whose cards stay open across deploys, and what each of them approved."""
 
 import asyncio
+import itertools
 import json
 import time
 
 from tests.chaos.person import Person
-from tests.chaos.releases import MANAGER
+from tests.chaos.releases import MANAGER, RELEASES
 
 
 class Claimant(Person):
-    """Asks for credit once in each release."""
+    """Asks for credit, and once answered asks again in the next release."""
 
     async def act(self, stage):
         while True:
@@ -23,21 +24,24 @@ class Claimant(Person):
 
 
 class Approvals:
-    """Approves every card for credit: a call's first after the next deploy, and others at once."""
+    """Approves every card for credit: a call's first some deploys later, and others at once."""
 
     def __init__(self, telegram, claimants):
         self.manager = telegram.private(MANAGER)
         self._chats = [self.manager, *(claimant.chat for claimant in claimants)]
         self.given = []
-        self._first_seen, self._pressed = {}, set()
+        self._due, self._pressed = {}, set()
+        self._delays = itertools.cycle(range(1, len(RELEASES)))
 
     async def act(self, stage, pause):
         while True:
             await asyncio.sleep(pause)
             for chat, card in [(c, m) for c in self._chats for m in c.messages if m.buttons]:
                 arguments = json.loads(card.text[card.text.index("{") : card.text.rindex("}") + 1])
-                seen = self._first_seen.setdefault(arguments["mark"], stage.deploys)
-                if card not in self._pressed and (seen < stage.deploys or stage.is_settled):
+                if (mark := arguments["mark"]) not in self._due:
+                    self._due[mark] = stage.deploys + next(self._delays)
+                is_due = stage.deploys >= self._due[mark] or stage.is_settled
+                if is_due and card not in self._pressed:
                     self._pressed.add(card)
                     self.given.append((arguments, chat.id, time.time()))
                     chat.press("Approve", message=card)

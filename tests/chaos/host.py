@@ -13,7 +13,7 @@ from proteus_bot.testing import FakeModel, ModelServer
 from tests.chaos.files import marks_in_files, pages_of
 from tests.chaos.script import MARK, customer_of, question_of, words_of
 
-OUTAGES = ("refused", "503", "429")
+OUTAGES = ("503", "refused", "429")
 THOUGHT_TOKENS = 1500  # more than the bot reserves for an answer, so that a cap can be passed
 PICTURE_TOKENS, PAGE_TOKENS = 1200, 2500
 

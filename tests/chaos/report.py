@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from tests.chaos.caps import bills
 from tests.chaos.payments import booked_twice
 
+OUTDATED = ("its tool no longer exists", "Invalid arguments")
+
 
 @dataclass(frozen=True)
 class Report:
@@ -20,7 +22,7 @@ def violations(cast, stage, host, cap):
     approved_at = {mark: at for p in cast.customers for mark, at in p.approved_at.items()}
     approved = _marks_of(cast.customers, "Approved by") | cast.approvals.marks()
     refused = _marks_of(cast.customers, "Withdrawn", "Denied by")
-    told = _marks_of(cast.people, "The outcome is unknown", "its tool no longer exists")
+    told = _marks_of(cast.people, "The outcome is unknown") | _marks_of(cast.claimants, *OUTDATED)
     return {
         "unanswered": sum(person.unanswered() for person in cast.people),
         "out of order": sum(person.out_of_order() for person in cast.people),
@@ -56,7 +58,7 @@ def figures(cast, stage, host, cap):
         "gated calls run": len(runs),
         "outcomes reported as unknown": len(_marks_of(people, "The outcome is unknown")),
         "cards asked again": cast.approvals.asked_again(),
-        "calls whose tool was gone": len(_marks_of(people, "its tool no longer exists")),
+        "calls ended by a deploy": len(_marks_of(cast.claimants, *OUTDATED)),
         "broadcast recipients": len(cast.broadcast.recipients),
         "payments": len(cast.till.charges),
         "checkouts answered late": cast.till.late_checkouts,

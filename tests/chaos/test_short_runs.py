@@ -5,7 +5,7 @@ from tests.chaos.soak import soak
 async def test_replicas_keep_their_promises_under_faults(tmp_path):
     kinds = ("kill -9", "freeze", "Redis restart", "deploy")
     crowd = {"chats": 20, "updates": 160, "recipients": 100, "cap": 100_000, "pause": 0.6}
-    outage = {"outages": ("refused", "503"), "outage_begins": 0.5, "outage_seconds": 2}
+    outage = {"outages": ("503", "refused"), "outage_begins": 0.5, "outage_seconds": 2}
     plan = Plan(
         replicas=2, kinds=kinds, rounds=1, lease_seconds=0.5, patience=60, **crowd, **outage
     )
