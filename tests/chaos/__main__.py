@@ -1,5 +1,6 @@
 """The full runs. Each exits with 1 if a promise is broken, and then keeps its logs."""
 
+import asyncio
 import shutil
 import tempfile
 from pathlib import Path
@@ -39,7 +40,8 @@ def main(ctx, seed, setups):
     """Run a crowd's updates through real processes, under faults."""
     for setup in () if ctx.invoked_subcommand else setups:
         folder = Path(tempfile.mkdtemp(prefix="chaos-"))
-        report = run_loop(run(Plan(seed=seed, **SETUPS[setup]), folder))
+        # Not uvloop: it accepts one connection a pass, which starves a replica on a busy machine.
+        report = asyncio.run(run(Plan(seed=seed, **SETUPS[setup]), folder))
         show(f"{setup}, seed {seed}", report.figures | report.violations)
         conclude(folder, any(report.violations.values()))
 
