@@ -38,7 +38,7 @@ class OverflowRecovery:
             budget.admit(self._prefix, run.messages)
         if self.turns and not budget.fits(self._prefix, [*flatten(self.turns), *run.messages]):
             await self._shrink(run)
-        are_refused = True
+        are_refused, has_had_500 = True, False
         while True:
             try:
                 result = await attempt(flatten(self.turns))
@@ -51,6 +51,10 @@ class OverflowRecovery:
                 # Some hosts refuse a picture with a 500. Any other 5xx is an outage.
                 if isinstance(error, ServerError) and error.status != 500:
                     raise
+                has_files = any(m.media for m in [*flatten(self.turns), *run.messages])
+                if isinstance(error, ServerError) and has_files and not has_had_500:
+                    has_had_500 = True  # it may only have been the last of the quick retries
+                    continue
                 are_refused &= isinstance(error, BadRequestError)  # a 500 may be passing too
                 if self._withhold(run.messages):
                     self.dropped_own_files = True

@@ -175,11 +175,13 @@ class Runner:
         """Starts what is due, and says how long until more is."""
         asked_at = time.time()
         claimed = await self._store.claim(self._room_in(lanes), self._lease_seconds)
-        if taken_over := {lease.session for lease in claimed.leases if lease.taken_over}:
-            for session in [session for session in self._held if session.id in taken_over]:
-                self._evict(session)
+        taken_over = {lease.session for lease in claimed.leases if lease.taken_over}
+        own = [one for one in self._held if one.id in taken_over] if taken_over else []
+        for session in own:  # we were frozen past their leases, so nobody has died
+            self._evict(session)
+            taken_over.discard(session.id)
         for lease in claimed.leases:
-            self._begin(lease, claimed.now, asked_at)
+            self._begin(lease, claimed.now, asked_at, is_orphan=lease.session in taken_over)
         if claimed.leases:
             await asyncio.sleep(0)  # they take their slots before the free ones are counted again
         return self._lease_seconds if claimed.next_due is None else claimed.next_due - claimed.now
@@ -194,7 +196,7 @@ class Runner:
                 room[lane] = min(free, _CLAIM_BATCH)
         return room
 
-    def _begin(self, lease: Lease, now: float, asked_at: float) -> None:
+    def _begin(self, lease: Lease, now: float, asked_at: float, *, is_orphan: bool) -> None:
         name = lane_of(lease.session)
         slots, seconds = self._slots[name], self._lease_seconds
         session = HeldSession(self._store, lease, seconds, now, asked_at, self._is_running, slots)
@@ -208,7 +210,7 @@ class Runner:
 
         self._room[name] -= 1
         after_outage = time.time() - self._outage_at < 2 * self._lease_seconds
-        follows_a_death = session.lease.taken_over and not after_outage
+        follows_a_death = is_orphan and not after_outage
         processing = Processing(
             self._lanes[name], session, self._observer, self._suspects, follows_a_death
         )

@@ -231,7 +231,7 @@ async def test_a_500_takes_no_picture_out_of_the_history(start):
     tester = await start(Bot(), host := Host(None))
     tester.chat.send_photo(b"\xff\xd8\xff" + bytes(100), "my receipt")
     await tester.chat.reply()
-    host.model.queue(ServerError(status=500))
+    host.model.queue(*[ServerError(status=500)] * 2)
     for text in ("the total?", "look again"):
         await ask(tester.chat, text)
     assert host.model.requests[-1].messages[0].media
@@ -438,3 +438,11 @@ async def test_one_members_500_holds_up_nobody_else_in_a_quiet_group(start, shop
     group = tester.telegram.group()
     assert await ask(group, "@proteus_test_bot poison", user=1) == TEXTS.delayed
     assert (await ask(group, "@proteus_test_bot hello", user=2)).endswith("hello")
+
+
+async def test_one_500_does_not_get_a_picture_answered_unread(start):
+    tester = await start(Bot(), host := Host(None))
+    host.model.queue(ServerError(status=500))
+    tester.chat.send_photo(b"\xff\xd8\xff" + bytes(100), "my receipt")
+    assert (await tester.chat.reply()).text == "You said: my receipt"
+    assert host.model.requests[-1].messages[0].media

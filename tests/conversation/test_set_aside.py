@@ -251,3 +251,15 @@ async def test_an_unreadable_update_is_kept_once_and_a_strangers_not_at_all(run,
         await shop.bot.running.telegram.inbound.accept([{"update_id": 5, "message": message}])
     [item] = (await set_aside(tester.store)).values()
     assert '"id": 1' in item.body
+
+
+async def test_a_process_that_takes_over_its_own_lease_counts_no_death(run, shop):
+    tester = await run(shop)
+    shop.working.clear()
+    tester.chat.send("find 1")
+    for tries in range(1, 9):
+        await tester.telegram.until(lambda tries=tries: len(shop.looked_up) >= tries)
+        tester.store.clock.offset += 60  # with no renewal first, as after a freeze
+        shop.bot.running.runner.wake()
+    shop.working.set()
+    assert (await tester.chat.reply()).text == "Results: found 1"

@@ -165,7 +165,7 @@ async def test_a_refused_picture_poisons_no_later_turn(start, error):
     assert tester.chat.texts[1:] == ["OK", "OK"]
     assert not any(message.media for message in tester.model.requests[-1].messages)
     # A 500 may have been an outage, so the picture is offered again.
-    assert len(tester.model.requests) == 3 + isinstance(error, ServerError)
+    assert len(tester.model.requests) == (6 if isinstance(error, ServerError) else 3)
 
 
 async def test_old_pictures_are_dropped_once_the_model_stops_taking_them(start):
