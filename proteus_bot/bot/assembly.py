@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from proteus_bot.bot import factories
 from proteus_bot.bot.store_watch import watch_store
-from proteus_bot.chat import TELEGRAM
+from proteus_bot.chat import TELEGRAM, User
 from proteus_bot.conversation import retention
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
@@ -166,6 +166,7 @@ class Assembly:
             hooks=hooks,
             observer=self._observer,
             texts=texts,
+            zone_of=self._zone_of,
         )
         conversations = Conversations(
             turns=Turns(parts),
@@ -193,6 +194,12 @@ class Assembly:
             self._lanes[entries.QUERY_LANE] = Lane(Queries(conversations.handlers))
         if self._idle_seconds:
             self._lanes[retention.LANE] = retention.RetentionSweep(store).lane()
+
+    async def _zone_of(self, user: User) -> str | None:
+        for service in self._services.values():
+            if zone := await service.zone_of(user):
+                return zone
+        return None
 
     def _start_features(self) -> None:
         core = Core(

@@ -235,14 +235,16 @@ def _answer(state: ConversationState, mail: Mail, now: float) -> Work:
 def _batch(mail: Mail) -> list[tuple[Item, Incoming]]:
     """The first message, and those of its sender that can be answered with it."""
     batch: list[tuple[Item, Incoming]] = []
+    own = (entry for _, entry in mail if _sender(entry) == _sender(mail[0][1]))
+    has_forward = any(isinstance(entry, Incoming) and entry.follows for entry in own)
     for item, entry in mail:
         is_aside = isinstance(entry, Invocation) and entry.is_update
         if not batch or (_sender(entry) == _sender(batch[0][1]) and not is_aside):
             if not isinstance(entry, Incoming) or (batch and not _joins(batch[-1], item, entry)):
                 break
             batch.append((item, entry))
-        elif not batch[-1][1].settle:  # only an album or a paste reaches past someone else
-            break
+        elif not (batch[-1][1].settle or has_forward):
+            break  # only an album, a paste or a comment reaches past someone else
     return batch
 
 
@@ -252,7 +254,8 @@ def _joins(previous: tuple[Item, Incoming], item: Item, message: Incoming) -> bo
         return False  # each caller is owed an outcome of their own
     if earlier.is_addressed and message.is_addressed:
         return True
-    return bool(earlier.settle) and item.at - earlier_item.at <= earlier.settle
+    gap = max(earlier.settle, message.follows)
+    return bool(gap) and item.at - earlier_item.at <= gap
 
 
 def _superseded(state: ConversationState, item: Item, entry: Entry) -> Iterator[Wait]:

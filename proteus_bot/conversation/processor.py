@@ -215,6 +215,7 @@ class Conversations(ChatProcessor):
                 state.was_stopped = False
             case Control(origin, "new"):
                 conversation.clear()
+                conversation.state.live_locations = state.live_locations
                 self._say(conversation, Reply(texts.new_conversation, to=origin))
             case Control(origin, action):
                 if not await self.eraser.pass_mark(conversation, entry, mail):

@@ -1,106 +1,153 @@
 """Turns a sender's queued messages into the one that the model reads."""
 
 import json
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
+from proteus_bot.agent.history import Turn
 from proteus_bot.documents.files import AudioMeter, Files, Unreadable
 from proteus_bot.llm import ContextOverflowError, Media, Message
 from proteus_bot.llm.messages import text_tokens
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Attachment, Incoming
+from proteus_bot.messaging.headers import escape_headers, unescape_headers, when
 
-_PENDING_CHARS = 300
+_QUOTED_CHARS = 300
 _PENDING_NOTES = 20  # in a group, everyone's open cards add up
-
-
-@dataclass(frozen=True, slots=True)
-class Prompt:
-    message: Message
-    problems: list[str]
-    """For the sender: why a file was left out."""
-    is_empty: bool
-
-
-async def compose(
-    messages: Sequence[Incoming],
-    pending: Sequence[Approval],
-    files: Files,
-    meter: AudioMeter,
-    room: float,
-    heard: dict[str, str],
-) -> Prompt:
-    """Raises `ContextOverflowError` as soon as it has read more than `room` tokens.
-
-    It takes transcripts from `heard`, and adds to it those that it makes.
-    """
-    draft = _Draft(files, meter, room, heard)
-    heading, continues = "", False
-    for message in messages:
-        if not continues and heading != (heading := _heading(message)):
-            draft.lines.append(heading)
-        continues = bool(message.settle)
-        for attachment in message.attachments:
-            await draft.attach(message.origin.chat.channel, attachment)
-        if message.text:
-            draft.add(message.text)
-    text = "\n".join([*draft.lines, *map(_pending_note, pending[-_PENDING_NOTES:])])
-    problems = list(dict.fromkeys(draft.problems))
-    return Prompt(Message.user(text, *draft.media), problems, draft.is_empty)
+_TOO_LARGE = "The message and its files exceed PROTEUS_CONTEXT_TOKENS."
 
 
 @dataclass(slots=True)
-class _Draft:
+class Prompt:
+    """One turn's message in the making: `listen` first, and then `compose`.
+
+    Both raise `ContextOverflowError` as soon as they have read more than `room` tokens.
+    """
+
+    messages: Sequence[Incoming]
     files: Files
     meter: AudioMeter
     room: float
     heard: dict[str, str]
-    lines: list[str] = field(default_factory=list)
-    media: list[Media] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    refs: set[str] = field(default_factory=set)
+    """Transcripts by file. It adds those that it makes."""
+    problems: dict[str, str] = field(default_factory=dict)
+    """By file, for the sender: why it was left out."""
     is_empty: bool = True
+    _lines: list[str] = field(default_factory=list)
+    _media: list[Media] = field(default_factory=list)
+    _attached: set[str] = field(default_factory=set)
 
-    def add(self, content: Media | str) -> None:
+    async def listen(self) -> str:
+        """What the sender has written and spoken, with no formatting that could hide a word."""
+        said = []
+        for message in self.messages:
+            for file in message.attachments:
+                if file.is_speech and (words := await self._read(message, file)):
+                    said.append(self.heard.setdefault(file.ref, str(words)))
+                    if sum(map(text_tokens, self.heard.values())) > self.room:
+                        raise ContextOverflowError(_TOO_LARGE)
+            said.append(unescape_headers(message.unformatted or message.text))
+        return "\n".join(filter(None, said))
+
+    async def compose(
+        self, history: Sequence[Turn], zone: str | None, notes: Iterable[str]
+    ) -> Message:
+        """`history` is for finding the message that an edit changed. `notes` go at the end."""
+        heading, continues = "", False
+        places: dict[str, int] = {}
+        for message in self.messages:
+            if not continues and heading != (heading := _heading(message, zone)):
+                self._lines.append(heading)
+            continues = bool(message.settle)
+            for file in message.attachments:
+                await self._attach(message, file)
+            if message.edits:
+                past = chain(*history, [self._message(places)])
+                self._lines.append(_edit_note(message, zone, past))
+            elif message.text:
+                places[_name_of(message)] = len(self._lines)
+            if message.text:
+                self._add(message.text)
+        self._lines += notes
+        return self._message(places)
+
+    def _message(self, places: dict[str, int]) -> Message:
+        starts = [0]
+        for line in self._lines:
+            starts.append(starts[-1] + len(line) + 1)
+        sources = tuple((name, starts[n], starts[n + 1] - 1) for name, n in places.items())
+        return Message("user", "\n".join(self._lines), tuple(self._media), sources=sources)
+
+    def _add(self, content: Media | str) -> None:
         self.is_empty = False
         if isinstance(content, Media):
-            self.media.append(content)
-            self.room -= content.tokens
+            self._media.append(content)
         else:
-            self.lines.append(content)
-            self.room -= text_tokens(content)
+            self._lines.append(content)
+        self.room -= _tokens(content)
         if self.room < 0:
-            raise ContextOverflowError("The message and its files exceed PROTEUS_CONTEXT_TOKENS.")
+            raise ContextOverflowError(_TOO_LARGE)
 
-    async def attach(self, channel: str, attachment: Attachment) -> None:
-        if attachment.ref in self.refs:  # each part of an album carries what the album replies to
+    async def _attach(self, message: Incoming, file: Attachment) -> None:
+        if file.ref in self._attached:  # each part of an album carries what the album replies to
             return
-        self.refs.add(attachment.ref)
+        self._attached.add(file.ref)
+        content = await self._read(message, file)
+        if file.is_optional and (content is None or _tokens(content) > self.room / 2):
+            self.problems.pop(file.ref, None)
+        elif content is None:
+            self._lines.append("[An attached file could not be read. The user has been told.]")
+        elif file.is_speech:
+            self._add(f"[Transcript of audio] {escape_headers(str(content))}")
+        else:
+            self._add(content)
+
+    async def _read(self, message: Incoming, file: Attachment) -> Media | str | None:
+        if file.ref in self.problems:  # a second try could bring words that no guard has seen
+            return None
         try:
-            content = self.heard.get(attachment.ref) or await self.files.read(
-                channel, attachment, self.media, self.meter
+            return self.heard.get(file.ref) or await self.files.read(
+                message.origin.chat.channel, file, self._media, self.meter
             )
-            if attachment.is_speech and isinstance(content, str):
-                self.heard[attachment.ref] = content
-            self.add(content)
         except Unreadable as problem:
-            self.problems.append(str(problem))
-            self.lines.append("[An attached file could not be read. The user has been told.]")
+            self.problems[file.ref] = str(problem)
+            return None
 
 
-def _heading(message: Incoming) -> str:
+def _tokens(content: Media | str) -> int:
+    return content.tokens if isinstance(content, Media) else text_tokens(content)
+
+
+def _heading(message: Incoming, zone: str | None) -> str:
     """The time goes here, as a clock in the system prompt would spoil the host's cache."""
-    user = message.origin.user
-    when = time.strftime("%a %Y-%m-%d %H:%M UTC", time.gmtime(message.sent_at))
-    if not message.origin.chat.is_group:
-        return f"[{when}]"
-    return f"[{when}, from {json.dumps(user.name, ensure_ascii=False)}, id {user.id}]"
+    user, parts = message.origin.user, [when(message.sent_at)]
+    if zone and zone != "UTC":
+        parts.append(f"their time {when(message.sent_at, zone)}")
+    if message.origin.chat.is_group:
+        parts += [f"from {json.dumps(user.name, ensure_ascii=False)}", f"id {user.id}"]
+    return f"[{', '.join(parts)}]"
 
 
-def _pending_note(approval: Approval) -> str:
-    arguments = json.dumps(approval.call.arguments, ensure_ascii=False)[:_PENDING_CHARS]
-    return (
+def _name_of(message: Incoming) -> str:
+    """With its time, since a group's numbers begin again when it gets a new id."""
+    return f"{message.origin.message_id}@{message.edits or message.sent_at:.0f}"
+
+
+def _edit_note(edit: Incoming, zone: str | None, past: Iterable[Message]) -> str:
+    name, sent = _name_of(edit), when(edit.edits, zone or "UTC")
+    for message in past:
+        for source, start, end in message.sources:
+            if source == name:
+                words = json.dumps(message.text[start:end][:_QUOTED_CHARS], ensure_ascii=False)
+                return f"[About their message of {sent}, which first read {words}]"
+    return f"[About their message of {sent}]"
+
+
+def pending_notes(pending: Sequence[Approval]) -> list[str]:
+    return [
         f"[An earlier call by user {approval.asker.id} still waits for approval. "
-        f"Do not make it again: {approval.call.tool} {arguments}]"
-    )
+        f"Do not make it again: {approval.call.tool} "
+        f"{json.dumps(approval.call.arguments, ensure_ascii=False)[:_QUOTED_CHARS]}]"
+        for approval in pending[-_PENDING_NOTES:]
+    ]

@@ -84,6 +84,8 @@ class ConversationState:
     erasure_wait: ErasureWait | None = None
     queued_at: float | None = None
     """Since when its next turn has waited for a slot."""
+    live_locations: list[str] = field(default_factory=list)
+    """The keys of those that people share."""
     served: Served = field(default_factory=dict)
 
     def parked_run(self, run_id: str) -> ParkedTurn | None:

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.conversation import replies
+from proteus_bot.conversation.locations import location_notes
 from proteus_bot.conversation.migration import ask_again
 from proteus_bot.conversation.overflow import OverflowRecovery
 from proteus_bot.conversation.parking import ParkedRun, Parking
 from proteus_bot.conversation.preview import PreviewFeed
-from proteus_bot.conversation.prompt import compose
+from proteus_bot.conversation.prompt import Prompt, pending_notes
 from proteus_bot.conversation.replies import Stretch, calls_made
 from proteus_bot.conversation.state import ActiveTurn, Conversation, ParkedTurn
 from proteus_bot.conversation.turn_parts import TurnParts
+from proteus_bot.errors import Interruption
 from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Failure, Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import ENTRY, LANE, Incoming, Moved, Origin, Wake
-from proteus_bot.messaging.headers import unescape_headers
-from proteus_bot.messaging.stops import Stopped
+from proteus_bot.messaging.stops import Continued, Stopped
 from proteus_bot.redaction import redact
 from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.execution import Execution
@@ -83,6 +84,12 @@ class TurnInProgress:
         feed = PreviewFeed(channel, parts.observer, self._session, origin, self._items)
         try:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
+        except Continued:  # the next claim answers it together with what has come
+            if self.execution.has_saved:  # just as it was interrupted, so it goes on from there
+                raise Interruption from None
+            self._session.discard()
+            self._conversation.state.active = None
+            return
         finally:
             await feed.preview.close()
         text = self._reply(stretch)
@@ -139,6 +146,8 @@ class TurnInProgress:
         """Whatever ends the work early, the run ends as a whole turn that says why."""
         if is_stopped:
             return self._stop("")
+        if messages:
+            feed.turn.can_restart = self._can_restart
         if not self._run.messages and self._saved:  # it was parked before it had read them
             messages = self._messages()
         try:
@@ -154,6 +163,10 @@ class TurnInProgress:
             return self._fail("input", self._texts.too_large, keep=False)
         except (LLMError, InstructionsFailed) as error:
             return await self._wait_or_fail(error)
+
+    def _can_restart(self, since: float) -> bool:
+        """For a sequel to what came since that time. Once it is saved, a call may have run."""
+        return self._items[-1].at >= since and not self.execution.has_saved
 
     async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> Stretch:
         execution, texts = self.execution, self._texts
@@ -218,20 +231,21 @@ class TurnInProgress:
 
     async def _read(self, messages: Sequence[Incoming]) -> Stretch | None:
         """Begins the run, and ends it too if there is nothing for the model to do."""
-        execution, conversation = self.execution, self._conversation
-        text = unescape_headers("\n".join(message.text for message in messages))
-        hooks, context = self._parts.hooks, execution.context
-        if not self._saved and (answer := await hooks.answer_before(context, text)) is not None:
+        parts, execution, conversation = self._parts, self.execution, self._conversation
+        prompt = Prompt(messages, parts.files, execution.listen, execution.budget.most, self._heard)
+        answer = await parts.hooks.answer_before(execution.context, await prompt.listen())
+        if answer is not None:
             self._run.finish("done", answer)
             return Stretch(joins_history=False)
-        pending, room = conversation.state.open_approvals(), execution.budget.most
-        files, heard = self._parts.files, self._heard
-        prompt = await compose(messages, pending, files, execution.listen, room, heard)
-        heard.clear()
-        self._run.messages.append(prompt.message)
+        notes = await location_notes(parts.store, conversation, messages)
+        notes += pending_notes(conversation.state.open_approvals())
+        zone = await parts.zone_of(self.origin.user)
+        self._run.messages.append(await prompt.compose(self._history(), zone, notes))
+        self._heard.clear()
+        problems = list(dict.fromkeys(prompt.problems.values()))
         if prompt.is_empty:
-            return self._fail("input", "\n".join(prompt.problems), keep=False)
-        self._active.notices += prompt.problems
+            return self._fail("input", "\n".join(problems), keep=False)
+        self._active.notices += problems
         return None
 
     async def _work(self, feed: PreviewFeed) -> Stretch:

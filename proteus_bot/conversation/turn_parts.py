@@ -1,7 +1,9 @@
 """The parts of a running bot that turns use."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from proteus_bot.chat import User
 from proteus_bot.documents.files import Files
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
@@ -30,3 +32,4 @@ class TurnParts:
     hooks: Hooks
     observer: Observer
     texts: Texts
+    zone_of: Callable[[User], Awaitable[str | None]]

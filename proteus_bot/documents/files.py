@@ -106,7 +106,7 @@ class Files:
         if file.is_speech and (transcriber := self._transcriber):
             seconds = file.seconds or len(data) // _AUDIO_BYTES_A_SECOND + 1
             if transcript := await meter(seconds, lambda: transcriber.transcribe(data, file.name)):
-                return f"[Transcript of audio] {escape_headers(transcript)}"
+                return transcript
             raise Unreadable(self._texts.transcription_failed.format(name=file.name))
         name = json.dumps(file.name, ensure_ascii=False)
         return f"[File {name}]\n{escape_headers(_text_of(data))}\n[End of file]"

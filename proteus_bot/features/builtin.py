@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from proteus_bot.agent import Context
+from proteus_bot.chat import User
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.declarations import BuiltInCommand
@@ -54,6 +55,10 @@ class Service(ChatKeeper):
 
     def lanes(self) -> Mapping[str, Lane]:
         return {}
+
+    async def zone_of(self, user: User) -> str | None:
+        """The user's time zone, if this feature knows it."""
+        return None
 
 
 S = TypeVar("S", bound=Service)

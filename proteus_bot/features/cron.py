@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
+from proteus_bot.messaging.headers import when
 from proteus_bot.texts import Texts
 
 _LATE_SECONDS = 120
@@ -39,11 +40,7 @@ def times_an_hour(cron: str) -> int:
     return len(CronSim(cron, datetime.now(UTC)).minutes)
 
 
-def local(at: float, zone: str) -> str:
-    return f"{datetime.fromtimestamp(at, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"
-
-
 def marked_if_late(text: str, due: float, zone: str, now: float, texts: Texts) -> str:
     if now - due <= _LATE_SECONDS:
         return text
-    return f"{text}\n\n{texts.late.format(time=local(due, zone))}"
+    return f"{text}\n\n{texts.late.format(time=when(due, zone))}"

@@ -71,6 +71,8 @@ class Message:
     reasoning: Reasoning | None = None
     tag: Literal["summary", "unprompted"] | None = None
     """Marks a `user` message that no user wrote. Hosts are not sent it."""
+    sources: tuple[tuple[str, int, int], ...] = ()
+    """The name of each of a person's messages in `text`, with its start and end. Nor this."""
 
     @cached_property
     def tokens(self) -> int:

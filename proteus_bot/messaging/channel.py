@@ -40,6 +40,8 @@ class Reply:
     pending: Sequence[Approval] = ()
     failure: Failure | None = None
     stop_reason: StopReason | None = None
+    notifies: User | None = None
+    """Someone who is named in a plain text, and is to be alerted to it."""
 
 
 @with_config(ser_json_bytes="base64", val_json_bytes="base64")
@@ -80,6 +82,8 @@ class LiveTurn:
     post: Callable[[Part], Awaitable[None]]
     is_held: Callable[[], bool]
     text: io.StringIO = field(default_factory=io.StringIO)
+    can_restart: Callable[[float], bool] = lambda since: False
+    """Whether it has done nothing yet, and is for a message that came since that time."""
 
     @property
     def receipt(self) -> Receipt | None:

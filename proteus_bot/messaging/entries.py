@@ -47,6 +47,8 @@ class Attachment:
     size: int = 0
     is_speech: bool = False
     seconds: int = 0
+    is_optional: bool = False
+    """The sender only points at it, so it is left out with no word if it cannot be taken."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,14 @@ class Incoming:
     """More of the same may follow within this many seconds: an album, or a split paste."""
     is_addressed: bool = True
     """If not, it is read only together with a message that is."""
+    follows: float = 0.0
+    """It belongs with its sender's message of up to this many seconds before: a forward."""
+    unformatted: str = ""
+    """The text without its formatting, if it has any."""
+    edits: float = 0.0
+    """For an edit: when the message was first sent."""
+    is_live: bool = False
+    """A location whose newest position the channel keeps at `location_key`."""
     kind: Literal["message"] = "message"
 
 
@@ -137,6 +147,10 @@ class Flushed:
 
 Entry = Incoming | Invocation | Control | Wake | AddTurns | Moved | Flushed
 ENTRY: Codec[Entry] = Codec(Annotated[Entry, Field(discriminator="kind")], upgrade=format1.entry)
+
+
+def location_key(user: User) -> str:
+    return f"location/{user.id}"
 
 
 def session_of(chat: Chat) -> str:

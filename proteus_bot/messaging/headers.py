@@ -1,6 +1,7 @@
-"""Keeps what people write from passing for the bracketed lines that the bot adds for the model."""
+"""The bracketed lines that the bot adds for the model. What people write cannot pass for one."""
 
 import re
+from datetime import UTC, datetime
 
 from proteus_bot.visible import BLANKS
 
@@ -11,6 +12,15 @@ _LIKE_OURS = re.compile(
     rf"(?<![^{_LINE_BREAKS}])((?:[^\w\[{_LINE_BREAKS}]|{_UNSEEN})*+)"
     rf"(\[{_UNSEEN}*+[A-Z]{_UNSEEN}*+[a-z](?:[a-z]|{_UNSEEN})*+[ :,])"
 )
+
+
+def when(at: float, zone: str = "UTC") -> str:
+    moment = datetime.fromtimestamp(at, UTC)
+    if zone != "UTC":
+        from zoneinfo import ZoneInfo  # most bots know nobody's zone
+
+        moment = moment.astimezone(ZoneInfo(zone))
+    return f"{moment:%a %Y-%m-%d %H:%M} {zone}"
 
 
 def escape_headers(text: str) -> str:

@@ -146,6 +146,10 @@ class Batch:
             post_to(chat, entry, dedupe, cap if is_capped else None),
             Topics(self._store, chat).listing(),
         )
+        if isinstance(entry, Incoming) and entry.follows:
+            now = self._store.clock.now()
+            sequel = Stop(session_of(chat), None, entry.origin, now, now - entry.follows)
+            self._writes.add(sequel.signal())
 
     async def query(self, entry: Invocation, dedupe: str) -> None:
         """Queues it behind nothing but its sender's earlier queries of that kind."""

@@ -12,10 +12,15 @@ from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import SessionStore, Signal
 
 _TOPIC = "stop"
+_SEQUEL = "sequel"  # a topic of its own, since an older replica would take it for a stop
 
 
 class Stopped(Exception):
     """A person has stopped the turn."""
+
+
+class Continued(Exception):
+    """More of the turn's question has come, such as the forward that it was a comment on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +31,20 @@ class Stop:
     number: int | None = None
     command: Origin | None = None
     at: float | None = None
+    continues: float | None = None
+    """Then `command` is a sequel to its sender's message, if that came since this time."""
+
+    def interrupts(self, turn: LiveTurn) -> bool:
+        if self.continues is not None and not (
+            self.command
+            and self.command.user.id == turn.origin.user.id
+            and turn.can_restart(self.continues)
+        ):
+            return False
+        return self.hits(turn.origin, turn.number)
+
+    def error(self) -> Exception:
+        return Stopped() if self.continues is None else Continued()
 
     def hits(self, origin: Origin, number: int | None) -> bool:
         if self.session != session_of(origin.chat):
@@ -36,17 +55,24 @@ class Stop:
         return may_stop and origin.message_id < self.command.message_id
 
     def signal(self) -> Signal:
-        return Signal(_TOPIC, _STOP.encode(self))
+        return Signal(_TOPIC if self.continues is None else _SEQUEL, _STOP.encode(self))
 
 
 _STOP: Codec[Stop] = Codec(Stop)
+
+
+@dataclass(slots=True)
+class _Running:
+    turn: LiveTurn
+    scope: asyncio.Timeout
+    stop: Stop | None = None
 
 
 class Stops:
     """The turns under way in this process, and the stops that may hit them."""
 
     def __init__(self, store: SessionStore) -> None:
-        self._running: dict[str, tuple[LiveTurn, asyncio.Timeout]] = {}
+        self._running: dict[str, _Running] = {}
         self._recent: deque[Stop] = deque(maxlen=32)  # a stop can overtake its turn's claim
         store.on_signal(self._receive)
 
@@ -58,28 +84,30 @@ class Stops:
         which a `/stop` from before must not hit.
         """
         later = (stop for stop in self._recent if stop.at is None or stop.at > since)
-        if any(stop.hits(turn.origin, turn.number) for stop in later):
-            raise Stopped
+        if stop := next((stop for stop in later if stop.interrupts(turn)), None):
+            self._recent.remove(stop)
+            raise stop.error()
         session = session_of(turn.origin.chat)
         try:
             async with asyncio.timeout(None) as scope:
-                self._running[session] = turn, scope
+                self._running[session] = running = _Running(turn, scope)
                 yield
         except TimeoutError:
-            if scope.expired():
-                raise Stopped from None
+            if running.stop:
+                raise running.stop.error() from None
             raise
         finally:
-            if self._running.get(session) == (turn, scope):
+            if self._running.get(session) is running:
                 del self._running[session]
 
     def _receive(self, signal: Signal) -> None:
-        if signal.topic != _TOPIC:
+        if signal.topic not in (_TOPIC, _SEQUEL):
             return
         stop = _STOP.decode(signal.body)
         if stop.session not in self._running:
             self._recent.append(stop)
             return
-        turn, scope = self._running[stop.session]
-        if stop.hits(turn.origin, turn.number) and not scope.expired():
-            scope.reschedule(0)
+        running = self._running[stop.session]
+        if stop.interrupts(running.turn) and not running.stop:
+            running.stop = stop
+            running.scope.reschedule(0)

@@ -85,7 +85,7 @@ class Execution(Driver):
         self.agent, self.context, self.waiting = executor.agent, context, waiting
         self.policy = Policy(executor.rules)
         self.budget = HistoryBudget(executor.context_tokens)
-        self.usage = Usage()
+        self.usage, self.has_saved = Usage(), False
         self.audited: list[audit.AuditEntry] = []
         self.withheld_files: set[str | None] = set()
         self._executor, self._session, self._stage_state = executor, session, stage_state
@@ -93,6 +93,7 @@ class Execution(Driver):
         self._hosts: set[Hashable] = set()
 
     async def save(self) -> None:
+        self.has_saved = True
         self._stage_state()
         await self._session.commit()
 

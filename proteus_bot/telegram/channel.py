@@ -23,7 +23,7 @@ from proteus_bot.telegram.api import BotApi, TelegramError, patiently
 from proteus_bot.telegram.buttons import Signer
 from proteus_bot.telegram.cards import card_parts
 from proteus_bot.telegram.previews import Previews, Streaming, TurnPreview, reply_to
-from proteus_bot.telegram.rendering import Formatted, render, split
+from proteus_bot.telegram.rendering import Formatted, render, split, utf16_length
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
@@ -51,7 +51,7 @@ class TelegramChannel(Channel):
         if isinstance(outgoing, Card):
             return card_parts(chat, outgoing, self._texts)
         reply = outgoing
-        messages = render(reply.text) if reply.is_markdown else split(Formatted(reply.text, []))
+        messages = render(reply.text) if reply.is_markdown else split(_plain(reply))
         payloads: list[dict[str, Any]] = [
             {"text": message.text, "entities": message.entities or None, **reply_to(reply.to)}
             for message in messages
@@ -142,6 +142,18 @@ class TelegramChannel(Channel):
         if self._background:
             await asyncio.wait(self._background, timeout=1)
             await cancel(*self._background)
+
+
+def _plain(reply: Reply) -> Formatted:
+    text, user = reply.text, reply.notifies
+    if not (user and isinstance(user.id, int)):
+        return Formatted(text, [])
+    name = user.name or str(user.id)
+    before, found, _ = text.partition(name)
+    offset, words = (utf16_length(before), name) if found else (0, text[:1])
+    who = {"id": user.id, "is_bot": False, "first_name": name}
+    mention = {"type": "text_mention", "offset": offset, "length": utf16_length(words), "user": who}
+    return Formatted(text, [mention])
 
 
 def _with_file(chat: Chat, file: File, texts: list[dict[str, Any]]) -> list[Part]:

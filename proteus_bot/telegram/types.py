@@ -70,6 +70,7 @@ class Entity(_Object):
     offset: int
     length: int
     url: str | None = None
+    language: str = ""
     user: Peer | None = None
 
 

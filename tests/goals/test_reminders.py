@@ -3,12 +3,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from proteus_bot import Bot, Chat, ConfigError, Context
-from proteus_bot.features.cron import local, next_time
+from proteus_bot.features.cron import next_time
 from proteus_bot.messaging.attached import AttachedSessions
+from proteus_bot.messaging.headers import when
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import calls
 from tests.conversation.kit import hold_sends, put_off, settled
 from tests.kit import eventually
+from tests.telegram.kit import styled
 
 HOUR = 3600
 
@@ -85,7 +87,7 @@ async def test_missed_times_make_one_late_message_and_cancelling_ends_it(run_bot
 )
 def test_times_are_right_across_daylight_saving_changes(cron, after, expected):
     assert next_time(cron, "Europe/Berlin", at(after)) == at(expected)
-    assert local(at(expected), "UTC").endswith(f"{expected[11:16]} UTC")
+    assert when(at(expected), "UTC").endswith(f"{expected[11:16]} UTC")
 
 
 async def test_bad_input_is_refused_when_it_is_given(run_bot):
@@ -242,3 +244,25 @@ async def test_a_reminder_waits_while_its_chats_outbox_is_full(run_bot, any_stor
     await settled(any_store)
     await tester.advance(60)
     assert "Late" in (await tester.chat.wait_for("Pills")).text
+
+
+async def test_the_model_gets_the_local_time_once_the_zone_is_known(run_bot):
+    tester = await start(run_bot)
+    await use(tester, calls("set_time_zone", zone="Pacific/Auckland"))
+    await tester.say("/new")
+    await use(tester, calls("list_reminders"))
+    heading = "[Sat 2099-03-28 12:00 UTC, their time Sun 2099-03-29 01:00 Pacific/Auckland]"
+    assert tester.model.requests[-1].messages[0].text.startswith(heading)
+
+
+async def test_a_reminder_in_a_group_notifies_its_asker(run_bot):
+    tester = await start(run_bot)
+    await use(
+        tester,
+        calls("set_reminder", text="Tea", in_minutes=1),
+        chat=(group := tester.telegram.group()),
+    )
+    await tester.advance(61)
+    reminder = await group.wait_for("⏰")
+    [mention] = reminder.entities
+    assert (mention["user"]["id"], styled(reminder)) == (1001, [("text_mention", "User 1001")])

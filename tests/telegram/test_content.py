@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+from tests.conversation.kit import kept, settled
 from tests.telegram.kit import ask, heard, history, settle, stored
 
 POINT = {"latitude": 52.5, "longitude": 13.4}
+CONTACT = {"first_name": "Ann", "phone_number": "+1"}
 ANN = {"id": 5, "first_name": "Ann", "is_bot": False}
 
 
@@ -24,7 +26,9 @@ def cell(text):
             {"venue": {"title": "Cafe", "address": "Main St"}, "location": POINT},
             '[Place: "Cafe Main St"]\n[Location: 52.5, 13.4]',
         ),
-        ({"contact": {"first_name": "Ann", "phone_number": "+1"}}, '[Contact: "Ann +1"]'),
+        ({"contact": CONTACT}, '[Contact, not the sender\'s: "Ann +1"]'),
+        ({"contact": CONTACT | {"user_id": 6}}, '[Contact, not the sender\'s: "Ann +1"]'),
+        ({"contact": CONTACT | {"user_id": 5}}, '[Contact, the sender\'s own: "Ann +1"]'),
         ({"sticker": {"file_id": "s", "emoji": "👍"}}, '[Sticker: "👍"]'),
         ({"dice": {"emoji": "🎲", "value": 4}}, '[Dice: "🎲 4"]'),
         ({"poll": {"question": "Tea?", "options": [{"text": "Yes"}]}}, '[Poll: ["Tea?", "Yes"]]'),
@@ -103,7 +107,7 @@ async def test_a_rich_message_is_flattened(start):
     await ask(tester.chat, "", rich_message={"blocks": blocks})
     assert heard(tester).split("\n") == [
         "Plan",
-        "Ask Ann or @bob👍 here (https://a.example/)",
+        "**Ask Ann** or @bob👍 here (https://a.example/)",
         *("1. Milk", "  fresh", "• [x] Tea"),
         *("```python", "if x:", "    y()", "```"),
         *("a | bc", " | d"),
@@ -179,7 +183,9 @@ async def test_an_edit_is_answered_if_it_changes_the_words(start):
         await tester.advance(1)
         tester.chat.edit(message, text)
         await tester.chat.reply()
-        assert heard(tester) == f"[Edited an earlier message to read:]\n{text}"
+        assert heard(tester).endswith(
+            f'which first read "Monday"]\n[Edited an earlier message to read:]\n{text}'
+        )
     tester.chat.edit(message, message.text)
     await ask(tester.chat, "Thanks")
     assert history(tester).count("Edited") == 2
@@ -195,13 +201,78 @@ async def test_an_edit_never_runs_a_command(start):
     assert "plum" in history(tester)
 
 
-async def test_a_live_location_is_answered_once(start):
-    tester = await start()
+async def test_an_edit_names_the_message_that_it_changed(start, any_store):
+    tester = await start(store=any_store)
+    teas, _ = tester.chat.send("Two teas", date=1_800_000_000), tester.chat.send("Two cakes")
+    await tester.chat.reply()
+    await settled(any_store)
+    await tester.restart()
+    tester.chat.edit(teas, "Three")
+    about = "[About their message of Fri 2027-01-15 08:00 UTC"
+    await tester.chat.wait_for(lambda _: "Three" in heard(tester))
+    assert heard(tester).startswith(f'{about}, which first read "Two teas"]')
+    await ask(tester.chat, "/new")
+    tester.chat.edit(teas, "Four")
+    await tester.telegram.until(lambda: "Four" in heard(tester))
+    assert heard(tester).startswith(f"{about}]")
+
+
+def move(tester, message, latitude):
+    message.fields["location"] = POINT | {"latitude": latitude, "live_period": 900}
+    tester.chat.edit(message, "")
+
+
+async def test_a_live_location_starts_one_turn_and_later_ones_get_its_newest_place(
+    start, any_store
+):
+    tester = await start(store=any_store)
     message = tester.chat.send(location=POINT | {"live_period": 900})
     await tester.chat.reply()
-    tester.chat.edit(message, "")
-    await ask(tester.chat, "Thanks")
-    assert history(tester).count("Location") == 1
+    move(tester, message, 53.1), move(tester, message, 53.2)
+    await ask(tester.chat, "/new")
+    await ask(tester.chat, "Where am I?")
+    assert re.fullmatch(r"Where am I\?\n\[Their live location at .*: 53.2, 13.4]", heard(tester))
+    assert len(tester.model.requests) == 2
+    await ask(tester.chat, "/forget")
+    assert "53.2" not in repr(await kept(any_store))
+    move(tester, message, 53.3)
+    await ask(tester.chat, "And now?")
+    assert heard(tester) == "And now?"
+
+
+def entity(kind, offset, length, **more):
+    return {"type": kind, "offset": offset, "length": length, **more}
+
+
+@pytest.mark.parametrize(
+    ("text", "entities", "expected"),
+    [
+        ("😀 was 90 80", [entity("strikethrough", 7, 3)], "😀 was ~~90~~ 80"),
+        ("a b c", [entity("italic", 2, 3), entity("bold", 0, 5)], "**a *b c***"),
+        ("ab", [entity("underline", 0, 1), entity("spoiler", 1, 1)], "__a__||b||"),
+        ("x `y`", [entity("code", 0, 5)], "`` x `y` ``"),
+        ("Fix:\n  f()\nok", [entity("pre", 5, 6, language="py")], "Fix:\n```py\n  f()\n```\nok"),
+        ("a\nb\nc", [entity("blockquote", 0, 3), entity("bold", 0, 1)], "> **a**\n> b\nc"),
+        ("a b", [entity("bold", 1, 1), entity("not_invented_yet", 0, 1)], "a b"),
+        ("[Contact: me]", [entity("bold", 0, 13)], "**\\[Contact: me]**"),
+        (
+            "Ann",
+            [entity("text_mention", 0, 3, user=ANN)],
+            'Ann\n[The words "Ann" link to the user with id 5]',
+        ),
+    ],
+)
+async def test_formatting_reaches_the_model(start, text, entities, expected):
+    tester = await start()
+    await ask(tester.chat, text, entities=entities)
+    assert heard(tester) == expected
+
+
+async def test_formatting_hides_no_word_from_a_guard(start, bot):
+    bot.before_turn(lambda ctx, text: f"Saw {text}")
+    tester = await start()
+    answer = await ask(tester.chat, "password", entities=[entity("bold", 0, 4)])
+    assert answer.text == "Saw password"
 
 
 async def test_a_reply_whose_target_comes_without_content_is_still_read(start):

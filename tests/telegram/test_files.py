@@ -177,3 +177,37 @@ async def test_old_pictures_are_dropped_once_the_model_stops_taking_them(start):
     await ask(tester.chat, "Again")
     assert tester.chat.texts == ["OK"] * 3
     assert len(tester.model.requests) == 4
+
+
+async def test_a_guard_hears_a_voice_note_which_is_transcribed_once(start, bot):
+    seen, bot.transcriber = [], Ear("my password")
+    bot.before_turn(lambda ctx, text: seen.append(text) or ("No." if len(seen) == 1 else None))
+    tester = await start()
+    for answer in ("No.", "OK"):
+        tester.chat.send_voice(b"OggS", "Listen")
+        assert (await tester.chat.reply()).text == answer
+    assert (seen, len(bot.transcriber.heard)) == (["my password\nListen"] * 2, 2)
+    assert heard(tester) == "[Transcript of audio] my password\nListen"
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "is_read"),
+    [
+        ("a.txt", b"Total: 45", True),
+        ("a.zip", b"PK\0\xff", False),
+        ("a.txt", b"45 " * 99_000, False),
+    ],
+    ids=["text", "unreadable", "too long"],
+)
+async def test_a_reply_to_our_own_file_names_it_and_brings_it_if_it_can(
+    start, bot, name, data, is_read
+):
+    @bot.command("report")
+    async def report(ctx, argument):
+        await ctx.send_document(name, data)
+
+    tester = await start()
+    sent = await ask(tester.chat, "/report")
+    assert (await ask(tester.chat, "Explain", reply_to=sent)).text == "OK"
+    assert heard(tester).endswith(f'[In reply to you, on the file "{name}": ""]\nExplain')
+    assert ("45" in heard(tester)) == is_read

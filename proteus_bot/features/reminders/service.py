@@ -191,7 +191,8 @@ class Reminders(AttachedSessions, Service, Processor):
         text = template.format(name=user.name or user.id, text=reminder.text)
         text = marked_if_late(text, reminder.due, reminder.zone, now, texts)
         occasion = f"The reminder {reminder.id} came due."
-        self._announcer.announce(session, chat, Reply(text), occasion, user)
+        reply = Reply(text, notifies=user if chat.is_group else None)
+        self._announcer.announce(session, chat, reply, occasion, user)
         session.stage(room_for(chat, user))
         if reminder.cron is None:
             return None

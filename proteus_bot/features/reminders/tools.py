@@ -4,8 +4,9 @@ from datetime import datetime
 
 from proteus_bot.agent import Context, ToolError
 from proteus_bot.features.builtin import BuiltIn, Core
-from proteus_bot.features.cron import local, next_time, times_an_hour, zone_named
+from proteus_bot.features.cron import next_time, times_an_hour, zone_named
 from proteus_bot.features.reminders.service import MAX_CHARS, Reminder, Reminders
+from proteus_bot.messaging.headers import when
 from proteus_bot.sessions.records import DAY
 
 _FURTHEST_YEARS = 50
@@ -34,7 +35,7 @@ async def set_time_zone(ctx: Context, zone: str) -> str:
         raise ToolError(str(error)) from None
     service = feature.service(ctx)
     await service.keep_zone(ctx.user, ctx.chat, zone)
-    return f"Kept. It is now {local(service.now(), zone)}."
+    return f"Kept. It is now {when(service.now(), zone)}."
 
 
 @feature.tool(idempotent=True, effects=["writes_reminders"])
@@ -60,7 +61,7 @@ async def set_reminder(
     except ValueError as error:
         raise ToolError(str(error)) from None
     reminder = await service.add(ctx.user, ctx.chat, text, due, ctx.idempotency_key, cron or None)
-    return f"Set {_when(reminder)}. Tell the user this time. {_clock(now, zone)}"
+    return f"Set {_described(reminder)}. Tell the user this time. {_clock(now, zone)}"
 
 
 @feature.tool(idempotent=True, effects=["reads"], max_result_chars=16 * MAX_CHARS)
@@ -68,7 +69,7 @@ async def list_reminders(ctx: Context) -> str:
     """Show the user's local time and their reminders in this chat."""
     service = feature.service(ctx)
     here = [one for one in await service.of(ctx.user) if one.chat.key == ctx.chat.key]
-    lines = [f"{_when(one)}: {one.text}" for one in here] or ["There are no reminders here."]
+    lines = [f"{_described(one)}: {one.text}" for one in here] or ["There are no reminders here."]
     return "\n".join([_clock(service.now(), await service.zone_of(ctx.user)), *lines])
 
 
@@ -105,10 +106,10 @@ def _moment(at: str, zone: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or zone_named(zone)).timestamp()
 
 
-def _when(reminder: Reminder) -> str:
+def _described(reminder: Reminder) -> str:
     repeats = f", repeating as {reminder.cron}" if reminder.cron else ""
-    return f"{reminder.id} for {local(reminder.due, reminder.zone)}{repeats}"
+    return f"{reminder.id} for {when(reminder.due, reminder.zone)}{repeats}"
 
 
 def _clock(now: float, zone: str | None) -> str:
-    return f"It is now {local(now, zone or 'UTC')}{'' if zone else ' (their zone is unknown)'}."
+    return f"It is now {when(now, zone or 'UTC')}{'' if zone else ' (their zone is unknown)'}."

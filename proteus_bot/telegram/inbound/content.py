@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from proteus_bot.messaging.entries import Attachment
-from proteus_bot.messaging.headers import escape_headers
+from proteus_bot.messaging.headers import escape_headers, when
 from proteus_bot.telegram.inbound import rich
+from proteus_bot.telegram.inbound.formatting import MARKS, as_markdown
 from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 
 _QUOTE_CHARS = 1500
@@ -53,20 +55,36 @@ def words(message: Message) -> str:
     return message.words or rich.flatten(message.extra.get("rich_message"))
 
 
-def describe(message: Message, me: Me) -> str:
+def describe(message: Message, me: Me, *, is_formatted: bool = True) -> str:
     """Empty for a service message."""
-    body = _body(message)
+    body = _body(message, is_formatted=is_formatted)
     if not body and not _attachments(message):
         return ""
     return "\n".join(filter(None, [_forwarded(message), _reply(message, me), body]))
 
 
+def has_formatting(message: Message) -> bool:
+    return bool(message.entities or message.caption_entities or "rich_message" in message.extra)
+
+
 def files(message: Message, me: Me) -> tuple[Attachment, ...]:
-    """Its own, and those of a person's message that it replies to."""
+    """Its own, and those of the message that it replies to."""
     own, target = _attachments(message), message.replied_to
-    if target and target.author and target.author.id != me.id and (own or _body(message)):
-        return (*own, *_attachments(target))
-    return tuple(own)
+    if not (target and target.author and (own or _body(message))):
+        return tuple(own)
+    is_ours = target.author.id == me.id
+    theirs = (file for file in _attachments(target) if not (is_ours and file.is_speech))
+    return (*own, *(replace(file, is_optional=is_ours) for file in theirs))
+
+
+def live_location(message: Message) -> str:
+    """A note of where it is now, for a location that is live or has been."""
+    place = message.extra.get("location")
+    if not (isinstance(place, dict) and (message.edit_date or "live_period" in place)):
+        return ""
+    if "forward_origin" in message.extra or "venue" in message.extra:
+        return ""
+    return f"[Their live location at {when(message.edit_date or message.date)}: {_location(place)}]"
 
 
 def _attachments(message: Message) -> list[Attachment]:
@@ -100,15 +118,27 @@ def _photo(sizes: tuple[FileInfo, ...]) -> Attachment:
     return Attachment(best.file_id, "photo.jpg", "image/jpeg", best.file_size)
 
 
-def _body(message: Message) -> str:
-    lines = [escape_headers(words(message))]
-    lines += [
-        f"[The words {_quoted(text)} link to {e.url}]" for e, text in message.spans("text_link")
-    ]
+def _body(message: Message, *, is_formatted: bool = False) -> str:
+    lines = [escape_headers(_formatted(message) if is_formatted else words(message))]
+    for entity, text in message.spans("text_link", "text_mention"):
+        target = f"the user with id {entity.user.id}" if entity.user else entity.url
+        lines.append(f"[The words {_quoted(text)} link to {target}]")
     for kind, (label, detail) in _DESCRIPTIONS.items():
         if isinstance(thing := message.extra.get(kind), dict):
-            lines.append(f"[{label}: {detail(thing)}]")
+            whose = _whose(thing, message.author) if kind == "contact" else ""
+            lines.append(f"[{label}{whose}: {detail(thing)}]")
     return "\n".join(filter(None, lines))
+
+
+def _formatted(message: Message) -> str:
+    blocks = message.extra.get("rich_message")
+    return as_markdown(message) or rich.flatten(blocks, {**MARKS, "code": "`"})
+
+
+def _whose(contact: dict[str, Any], sender: Peer | None) -> str:
+    """It stands before the contact's own words, so that no name can claim it."""
+    is_own = sender and contact.get("user_id") == sender.id
+    return ", the sender's own" if is_own else ", not the sender's"
 
 
 def _forwarded(message: Message) -> str:
@@ -128,6 +158,8 @@ def _reply(message: Message, me: Me) -> str:
         author = target.author
         whom = "you" if author and author.id == me.id else _quoted(author.name if author else "")
         passage = passage or _body(target)[:_QUOTE_CHARS]
+        if whom == "you" and (names := [_quoted(file.name) for file in _attachments(target)]):
+            whom += f", on the file {' and '.join(names)}"
     elif external := message.extra.get("external_reply"):
         whom = f"{_origin_name(external.get('origin', {}))}, in another chat"
     else:

@@ -1,10 +1,11 @@
 """Messages and their edits: what is said to the bot, commands, strangers and a group's upgrade."""
 
 import zlib
+from dataclasses import replace
 
 from proteus_bot.chat import Chat, User
 from proteus_bot.logs import get_logger
-from proteus_bot.messaging.entries import Incoming, Origin
+from proteus_bot.messaging.entries import Incoming, Origin, location_key
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.sessions.records import DAY
 from proteus_bot.telegram.inbound import content
@@ -15,6 +16,7 @@ log = get_logger(__name__)
 
 _ALBUM_SETTLE = 1.0
 _PASTE_SETTLE = 2.0
+_COMMENT_LEAD = 2.0
 _PASTE_CHARS = 3000
 _PRIVACY_MODE = (
     "Privacy mode is on, so in groups the bot may miss mentions. To turn it off, "
@@ -41,6 +43,8 @@ class Messages:
         return await self._read(message, batch, is_edit=False)
 
     async def read_edit(self, message: Message, batch: Batch) -> bool:
+        if content.live_location(message):
+            await self._follow(message, batch)
         is_recent = message.edit_date - message.date <= DAY  # later, a non-change would look new
         if is_recent and content.words(message) and not command_in(message, self._me):
             return await self._read(message, batch, is_edit=True)
@@ -64,16 +68,41 @@ class Messages:
         if command and is_known:
             await batch.command(origin, command.name, command.argument, _identity(message))
             return True
-        text, files = content.describe(message, self._me), content.files(message, self._me)
-        if not text and not files:
+        if (entry := self._entry(message, origin, batch, is_edit)) is None:
             return False
-        if is_edit:
-            text = f"[Edited an earlier message to read:]\n{text}"
         dedupe = await _edit_identity(message, batch) if is_edit else _identity(message)
-        settle = 0.0 if is_edit else _expect_more(message, author, batch)
-        entry = Incoming(origin, text, message.edit_date or message.date, files, settle, addressed)
+        entry = entry if addressed else replace(entry, is_addressed=False)
         batch.post(entry, dedupe, is_addressed=addressed)
         return addressed
+
+    def _entry(
+        self, message: Message, origin: Origin, batch: Batch, is_edit: bool
+    ) -> Incoming | None:
+        text, files = content.describe(message, self._me), content.files(message, self._me)
+        if not text and not files:
+            return None
+        plain = text
+        if content.has_formatting(message):
+            plain = content.describe(message, self._me, is_formatted=False)
+        lead = "[Edited an earlier message to read:]\n" if is_edit else ""
+        return Incoming(
+            origin,
+            lead + text,
+            message.edit_date or message.date,
+            files,
+            settle=0.0 if is_edit else _expect_more(message, batch),
+            follows=_COMMENT_LEAD if _is_forward(message) else 0.0,
+            unformatted="" if plain == text else lead + plain,
+            edits=message.date if is_edit else 0.0,
+            is_live=_keep_position(message, origin.user, batch),
+        )
+
+    async def _follow(self, message: Message, batch: Batch) -> None:
+        """Keeps a live location's move, which starts no turn."""
+        is_for_us = is_addressed(message, self._me, None, is_known=False)
+        author = message.author if is_for_us else None
+        if author and (user := await self._inbox.admit(author.as_user(), message.place)):
+            _keep_position(message, user, batch)
 
     async def _redeem(self, user: User, message: Message, command: Command | None) -> bool:
         """Whether this is a claim or an invite link that lets the stranger in."""
@@ -83,6 +112,16 @@ class Messages:
         if role := await self._inbox.redeem(code, user, message.place, _identity(message)):
             log.info("User %s is now let in as %s", user.id, role)
         return role is not None
+
+
+def _keep_position(message: Message, user: User, batch: Batch) -> bool:
+    if note := content.live_location(message):
+        batch.keep(message.place, location_key(user), note.encode(), DAY)
+    return bool(note)
+
+
+def _is_forward(message: Message) -> bool:
+    return "forward_origin" in message.extra
 
 
 def _identity(message: Message) -> str:
@@ -101,18 +140,18 @@ async def _edit_identity(message: Message, batch: Batch) -> str:
     return identity
 
 
-def _expect_more(message: Message, author: Peer, batch: Batch) -> float:
-    """How long to wait for the rest of an album or of a split paste. Neither marks its end."""
+def _expect_more(message: Message, batch: Batch) -> float:
+    """How long to wait for the rest of an album, forwards or a split paste. None marks its end."""
     if len(message.text) < _PASTE_CHARS:
-        return _ALBUM_SETTLE if message.media_group_id else 0.0
-    if message.place.is_group:
-        batch.keep(message.place, _paste_key(author), b"1", 2 * _PASTE_SETTLE)
+        return _ALBUM_SETTLE if message.media_group_id or _is_forward(message) else 0.0
+    if message.place.is_group and message.author:
+        batch.keep(message.place, _paste_key(message.author), b"1", 2 * _PASTE_SETTLE)
     return _PASTE_SETTLE
 
 
 async def _may_belong(message: Message, author: Peer, batch: Batch) -> bool:
-    """In a group, only one part of an album or of a split paste mentions the bot."""
-    if message.media_group_id or len(message.text) >= _PASTE_CHARS:
+    """In a group, only a comment, or one part of an album or of a split paste, mentions the bot."""
+    if message.media_group_id or _is_forward(message) or len(message.text) >= _PASTE_CHARS:
         return True
     return bool(message.text and await batch.kept(message.place, _paste_key(author)))
 
