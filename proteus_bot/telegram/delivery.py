@@ -59,6 +59,9 @@ def _plainer(part: Part, error: TelegramError) -> Part | None:
         with_links = "\n".join([payload["text"], *(e["url"] for e in entities if "url" in e)])
         if len(with_links) <= (MAX_CAPTION if part.file else _MAX_TEXT):
             payload["text"] = with_links
+        spoilers = [entity for entity in entities if entity["type"] == "spoiler"]
+        if 0 < len(spoilers) < len(entities):  # they are the last to go
+            payload["entities"] = spoilers
         return replace(part, payload=payload)
     return None
 

@@ -14,7 +14,7 @@ from proteus_bot.messaging.channel import LiveTurn, Part
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.tasks import cancel
 from proteus_bot.telegram.api import BotApi, TelegramError
-from proteus_bot.telegram.rendering import Formatted, render, split
+from proteus_bot.telegram.rendering import Formatted, may_have_spoiler, render, split, utf16_length
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
@@ -22,6 +22,7 @@ log = get_logger(__name__)
 Streaming = Literal["drafts", "edits", "off"]
 
 _FRAME_CHARS = 3800
+_SPOILER_CHARS = 32_000  # how far back a frame looks for the start of a spoiler
 _QUICK = 0.4  # a model or a tool that is this quick needs no sign of life
 _TYPING_SECONDS = 4.5
 _DRAFT_REFRESH_SECONDS = 20.0
@@ -147,7 +148,7 @@ class TurnPreview:
             await self._call("sendChatAction", action="typing")
 
     def _frame(self, tools: list[str], mode: Streaming) -> Formatted:
-        frame = _answer_so_far(self._turn.tail(_FRAME_CHARS))
+        frame = _answer_so_far(self._turn.tail(_SPOILER_CHARS))
         status = self._shared.texts.running_tool
         ending = "".join(f"\n\n{status.format(tool=t)}" for t in list(dict.fromkeys(tools))[:3])
         if mode == "edits" and frame.text:
@@ -184,9 +185,12 @@ class TurnPreview:
 
 
 def _answer_so_far(tail: str) -> Formatted:
-    if len(tail) == _FRAME_CHARS:  # Markdown that has lost its beginning would be misread
-        return _last(split(Formatted(f"…{tail}")))
-    frame = _last(render(tail))
+    may_hide = may_have_spoiler(tail)
+    if len(tail) >= (_SPOILER_CHARS if may_hide else _FRAME_CHARS):
+        end = f"…{tail[-_FRAME_CHARS:]}"  # Markdown that has lost its beginning would be misread
+        cover = {"type": "spoiler", "offset": 0, "length": utf16_length(end)}
+        return _last(split(Formatted(end, [cover] if may_hide else [])))
+    frame = _last(render(tail, is_partial=True))
     # A draft has no way to turn link previews off.
     return Formatted(frame.text, [entity for entity in frame.entities if "url" not in entity])
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from proteus_bot.telegram.rendering import render
 
-STYLES = {"bold", "italic", "strikethrough"}
+STYLES = {"bold", "italic", "strikethrough", "spoiler"}
 
 
 def covered(message, entity):
@@ -23,7 +23,7 @@ def spans(*messages):
 def assert_valid(message):
     assert 0 < len(message.text.encode("utf-16-le")) // 2 <= 4096
     assert message.text == message.text.strip()
-    assert not re.search(r"[\x00-\x09\x0b-\x1f]", message.text)
+    assert not re.search(r"[\x00-\x09\x0b-\x1f\u2028-\u202e\u030a\u0333\u033f]", message.text)
     assert len(spans(message)) <= 100
     urls = [entity["url"] for entity in message.entities if entity["type"] == "text_link"]
     assert all(re.match(r"(?i)https?://[^/]+\.", url) for url in urls)
@@ -48,3 +48,13 @@ def rendered(markdown):
 def only(markdown):
     [message] = rendered(markdown)
     return message
+
+
+def in_the_clear(message):
+    """The text that no spoiler covers."""
+    units = bytearray(message.text.encode("utf-16-le"))
+    for entity in message.entities:
+        if entity["type"] == "spoiler":
+            start, size = entity["offset"] * 2, entity["length"] * 2
+            units[start : start + size] = bytes(size)
+    return units.decode("utf-16-le").replace("\0", "")

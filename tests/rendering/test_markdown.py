@@ -20,7 +20,7 @@ from tests.rendering.checks import only, rendered, spans
         "a || b || c",
         "~5 or ~x~",
         r"C:\Users\* and C:\* and \\server\share",
-        r"\(\alpha\) \[x\] \d+\.\d+",
+        r"\alpha \[x\] \d+\.\d+",
         "make \\\n  install",
         "&amp; &#35; AT&T",
         "[Note]: important",
@@ -29,6 +29,7 @@ from tests.rendering.checks import only, rendered, spans
         ">>> print(1)",
         "3. three\n7. seven\n7. again",
         "**unfinished `and [so](on",
+        "2*长*宽，长*(宽+高)*2",
         "#",
         "```",
     ],
@@ -57,6 +58,8 @@ def test_stays_as_written(text):
         ("- a\n  - b\n-\n- [x] c\n\nd", "• a\n  • b\n• \n• ☑ c\n\nd", []),
         ("- a\n  ```\n  b\n  ```\n  c", "• a\nb\nc", [("pre", "b")]),
         ("a\r\nb\r\n\r\n---\r\nc", "a\nb\n\n———\n\nc", []),
+        ("a\u2028b\u2029c\u202ed", "a\nb\n\ncd", []),
+        ("**a\u030a** x\u030a y\u0333", "\u00e5 x\u02da y\u0332", [("bold", "\u00e5")]),
         ("a\ud83d b\x00c", "a\ufffd b c", []),
         ("```\nif a:\n\tb\n```", "if a:\n    b", [("pre", "if a:\n    b")]),
         ("```\n  a\nb\n```", "…\n  a\nb", [("pre", "  a\nb")]),
@@ -66,6 +69,48 @@ def test_stays_as_written(text):
 def test_markup(markdown, text, entities):
     message = only(markdown)
     assert (message.text, spans(message)) == (text, entities)
+
+
+@pytest.mark.parametrize(
+    ("mark", "kind"), [("**", "bold"), ("*", "italic"), ("~~", "strikethrough")]
+)
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        *[
+            "请看@《说明》@第一章",
+            "@注意！@Python很慢",
+            "点击@【保存】@，再@“退出”@吧",
+            "打@8折(80%)@了",
+        ],
+        *["次は@『設定』@を開く", "@終わり。@次へ", '이것은 @"예시"@입니다', "@서울(Seoul)@에서"],
+        *["用API@「接口」@吧", "共@$5@元", "@完成✅@了", "คือ@“ไทย”@นะ"],
+    ],
+)
+def test_emphasis_works_beside_punctuation_with_no_spaces(sentence, mark, kind):
+    message = only(sentence.replace("@", mark))
+    assert message.text == sentence.replace("@", "")
+    assert spans(message) == [(kind, text) for text in sentence.split("@")[1::2]]
+
+
+@pytest.mark.parametrize(
+    ("markdown", "text"),
+    [
+        ("是~~**「旧」**~~的", "是「旧」的"),
+        ("**缓存(Cache)**API", "缓存(Cache)API"),
+        ("是***「新」***的", "是「新」的"),
+        ("用**`ls`**看**[书](https://a.io)**吧", "用ls看书吧"),
+        ("用Python**很快**，1.**标题**", "用Python很快，1.标题"),
+    ],
+)
+def test_nested_markup_works_with_no_spaces(markdown, text):
+    assert only(markdown).text == text
+
+
+@pytest.mark.parametrize("tag", ["<br>", "<br/>", " <BR /> ", "</br>"])
+def test_a_break_in_a_cell_starts_a_line(tag):
+    message = only(f"|Day|To{tag}do|\n|-|-|\n|Mon|**wash**{tag}dry `<br>`|")
+    assert message.text == "Day: Mon\nTo do: wash\ndry <br>"
 
 
 def test_an_open_fence_is_code_in_its_language():

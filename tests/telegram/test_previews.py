@@ -50,6 +50,23 @@ async def test_edits_grow_one_message_into_the_answer(start, where):
         assert call.params["link_preview_options"] == {"is_disabled": True}
 
 
+@pytest.mark.parametrize("words", [0, 5, 40])
+async def test_a_draft_hides_a_spoiler_that_is_still_being_written(start, words):
+    held = Hold(f"{'x' * 999} " * words + "It was ||the old gardener||", after=words + 4)
+    tester = await start(held, streaming="drafts")
+    tester.chat.send("Who?")
+    [(kind, hidden)] = styled(await draft_with(tester, "the old"))
+    assert (kind, hidden[-7:]) == ("spoiler", "the old")
+    held.release()
+    assert styled(await tester.chat.wait_for("gardener")) == [("spoiler", "the old gardener")]
+
+
+async def test_a_spoiler_stays_hidden_when_other_formatting_is_refused(start):
+    tester = await start("**It** was ||him||", streaming="off")
+    tester.telegram.fail("sendMessage", 400, "Bad Request: can't parse entities")
+    assert styled(await ask(tester.chat, "Who?")) == [("spoiler", "him")]
+
+
 async def test_with_streaming_off_typing_is_kept_alive_and_nothing_else_shows(start, monkeypatch):
     monkeypatch.setattr(previews, "_TYPING_SECONDS", 0.03)
     held = Hold("One two", after=1)

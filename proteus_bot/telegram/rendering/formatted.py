@@ -3,10 +3,21 @@
 import re
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 Entity = dict[str, Any]
 
-_UNSENDABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+# Telegram deletes these, so each gives way to the nearest thing that it keeps.
+_DELETED = {
+    "\u2028": "\n",
+    "\u2029": "\n\n",
+    "\u030a": "\u02da",  # a ring above, where no single letter has it
+    "\u0333": "\u0332",  # a double line below
+    "\u033f": "\u0305",  # a double line above
+    **dict.fromkeys("\u202a\u202b\u202c\u202d\u202e", ""),  # changes of direction
+}
+_UNSENDABLE = re.compile(rf"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff{''.join(_DELETED)}]")
+_RINGED_LETTER = re.compile(r"[A-Za-z]\u030a")
 
 
 @dataclass(slots=True)
@@ -23,8 +34,14 @@ def utf16_length(text: str) -> int:
 
 
 def clean(text: str) -> str:
-    """Replace what Telegram would refuse or flatten: it turns a tab into a single space."""
+    """Replace what Telegram would refuse, delete or flatten: it turns a tab into a single space."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = text.replace("\t", "    ")
-    return _UNSENDABLE.sub(lambda found: " " if found[0] < " " else "\ufffd", text)
+    if "\u030a" in text:
+        text = _RINGED_LETTER.sub(lambda found: normalize("NFC", found[0]), text)
+    return _UNSENDABLE.sub(_replacement, text)
+
+
+def _replacement(found: re.Match[str]) -> str:
+    return _DELETED.get(found[0], " " if found[0] < " " else "\ufffd")

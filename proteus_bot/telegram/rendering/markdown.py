@@ -7,10 +7,16 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import pyromark
-
 from proteus_bot.telegram.rendering.formatted import Formatted, clean
-from proteus_bot.telegram.rendering.shielding import shield, unshield
+from proteus_bot.telegram.rendering.lifted import Role
+from proteus_bot.telegram.rendering.lifting import Lifting
+from proteus_bot.telegram.rendering.shielding import (
+    PARSER,
+    is_spaced_letter,
+    is_unspaced,
+    shield,
+    unshield,
+)
 from proteus_bot.telegram.rendering.splitting import split_clean
 from proteus_bot.telegram.rendering.tables import Row, write_table
 from proteus_bot.telegram.rendering.writer import Writer
@@ -18,27 +24,25 @@ from proteus_bot.telegram.rendering.writer import Writer
 _Span = dict[str, int]  # "start" and "end", in bytes of the source
 _Ending = tuple[Callable[[Any], object], Any]  # what to call at an element's end, and with what
 
-_PARSER = pyromark.Markdown(
-    options=pyromark.Options.ENABLE_TABLES
-    | pyromark.Options.ENABLE_STRIKETHROUGH
-    | pyromark.Options.ENABLE_TASKLISTS
-)
 _MAX_INDENT_LEVELS = 8
 _MAX_URL_LENGTH = 2048
-_FIRST_UNSPACED_SCRIPT = "\u0e00"  # from Thai on, emphasis within a run of letters is normal
 
 _WEB_URL = re.compile(r"(?i:https?)://[\w-]++(?:\.[\w-]++)+(?::(?P<port>[0-9]{1,5}))?(?:[/?#]\S*)?")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,32}(?!\S)")
 _DUNDER = re.compile(rb"__\w{1,64}__")
 _LIST_MARKER = re.compile(rb"[0-9]+[.)]|[-*+]")
-_INDENT = re.compile(rb" *")
+_CELL_BREAK = re.compile(r" ?</?br ?/?> ?", re.IGNORECASE)
+_INDENT = re.compile(rb" *+(?!\{\x03)")  # the later lines of a formula have none
 
 
-def render(markdown: str) -> list[Formatted]:
-    """Turn Markdown, finished or not, into messages that Telegram accepts; none if it is blank."""
+def render(markdown: str, *, is_partial: bool = False) -> list[Formatted]:
+    """Turn any Markdown into messages that Telegram accepts; none if it is blank.
+
+    If more is to come, a spoiler that has only begun is hidden already.
+    """
     markdown = clean(markdown)
     # Markup with no content, such as a lone "#", is shown as it is.
-    return split_clean(_Renderer(markdown).run()) or split_clean(Formatted(markdown))
+    return split_clean(_Renderer(markdown, is_partial).run()) or split_clean(Formatted(markdown))
 
 
 def _is_web_url(url: str) -> bool:
@@ -49,13 +53,22 @@ def _is_web_url(url: str) -> bool:
     return 0 < int(found["port"] or 80) < 65536
 
 
+def _readable(formula: str) -> str | None:
+    from proteus_bot.telegram.rendering.latex import to_unicode  # slow, and most bots need none
+
+    return to_unicode(formula)
+
+
 class _Renderer:
     """Each element's method writes its start and returns its ending, so nothing recurses."""
 
-    def __init__(self, markdown: str) -> None:
-        shielded = shield(markdown)
-        self._events: Iterable[Any] = _PARSER.events_with_range(shielded, merge_text=True)
+    def __init__(self, markdown: str, is_partial: bool) -> None:
+        self._lifting = Lifting(markdown, is_partial)
+        self._as_written = self._lifting.as_written
+        shielded = shield(self._lifting.text)
+        self._events: Iterable[Any] = PARSER.events_with_range(shielded, merge_text=True)
         self._is_shielded = shielded != markdown
+        self._in_cell = self._in_code = False
         self._source = shielded.encode()
         self._out = Writer()
         self._list_depth = 0
@@ -68,7 +81,7 @@ class _Renderer:
             if type(event) is str:
                 self._line_break(event, span)
             elif "Text" in event:
-                self._out.write(unshield(event["Text"]) if self._is_shielded else event["Text"])
+                (self._text if self._is_shielded else self._out.write)(event["Text"])
             elif "End" in event:
                 end, argument = endings.pop()
                 end(argument)
@@ -80,10 +93,31 @@ class _Renderer:
                     name, details = tag.popitem()
                     endings.append(_ELEMENTS[name](self, details, span))
             elif "Code" in event:
-                self._out.code(unshield(event["Code"]) if self._is_shielded else event["Code"])
+                self._out.code(self._as_written(event["Code"]))
             else:
                 self._out.marker("☑ " if event["TaskListMarker"] else "☐ ")
         return self._out.finish()
+
+    def _text(self, text: str) -> None:
+        if self._in_code:
+            self._out.write(self._as_written(text))
+            return
+        text = unshield(text)
+        if self._in_cell:
+            text = _CELL_BREAK.sub("\n", text)
+        for part in self._lifting.parts(text):
+            if isinstance(part, str):
+                self._out.write(part)
+            elif part.role is Role.SPOILER_START:
+                self._out.open("spoiler")
+            elif part.role is Role.SPOILER_END:
+                self._out.close("spoiler")
+            elif part.role is Role.TEXT:
+                self._out.write(part.text)
+            elif formula := _readable(part.text):
+                self._out.write(formula)
+            else:
+                self._out.code(part.text)
 
     def _line_break(self, kind: str, span: _Span) -> None:
         if kind == "Rule":
@@ -135,13 +169,19 @@ class _Renderer:
 
     def _code_block(self, kind: Any, span: _Span) -> _Ending:
         self._gap()
-        info = "" if kind == "Indented" else unshield(kind["Fenced"])
+        info = "" if kind == "Indented" else self._as_written(kind["Fenced"])
+        self._in_code = True
         return self._end_code_block, (self._divert(), info)
 
     def _end_code_block(self, opening: tuple[Writer, str]) -> None:
         outer, info = opening
         code = self._resume(outer).text.rstrip().lstrip("\n")
-        language = _LANGUAGE.match(info) if code else None
+        self._in_code = False
+        if info.lower() in ("math", "katex") and (formula := _readable(code)):
+            outer.write(formula)
+            self._gap()
+            return
+        language = _LANGUAGE.match(info) if code and not outer.is_hiding else None
         if caption := info[language.end() if language else 0 :].strip():
             outer.write(caption)
             outer.gap(1)
@@ -153,21 +193,32 @@ class _Renderer:
         kind, size = _STYLES[tag]
         if tag == "Strikethrough" and not self._source.startswith(b"~~", start):
             size = 1
-        elif not self._is_glued(start) and not _DUNDER.fullmatch(self._source, start, span["end"]):
+        elif self._is_emphasis(span, size):
             return (self._out.close, kind) if self._out.open(kind) else (self._out.write, "")
         delimiter = self._source[start : start + size].decode()
         self._out.write(delimiter)
         return self._out.write, delimiter
+
+    def _is_emphasis(self, span: _Span, size: int) -> bool:
+        start, end = span["start"], span["end"]
+        if _DUNDER.fullmatch(self._source, start, end):
+            return False
+        if not self._is_glued(start):
+            return True
+        # In `API**接口**` the stars are no power, though in `2*长*宽` they are a product.
+        opening = self._source[start + size : min(start + size + 8, end)].decode(errors="ignore")
+        first = unshield(opening).lstrip('*“‘"')[:1]
+        return is_unspaced(first) and (size == 2 or not first.isalnum())
 
     def _is_glued(self, start: int) -> bool:
         """Whether markup continues a word, as in `2*3*4`, `src/*/lib/*` or `handlers[0](x)`."""
         if start == 0 or self._source[start - 1] in b" \n":
             return False
         before = unshield(self._source[max(start - 4, 0) : start].decode(errors="ignore"))[-1:]
-        return before in tuple("./\\)]") or (before.isalnum() and before < _FIRST_UNSPACED_SCRIPT)
+        return before in tuple("./\\)]") or is_spaced_letter(before)
 
     def _link(self, link: dict[str, str], span: _Span) -> _Ending:
-        url, title = unshield(link["dest_url"]), unshield(link["title"])
+        url, title = self._as_written(link["dest_url"]), self._as_written(link["title"])
         if _is_web_url(url) and self._out.open("text_link", url=url):
             return self._end_link, (self._out.position, url, title)
         target = f'{url} "{title}"' if title else url
@@ -200,13 +251,17 @@ class _Renderer:
     def _end_row(self, end: int) -> None:
         # The parser drops cells beyond the header's width.
         if surplus := self._source[self._cell_end : end].decode().strip("| \n"):
-            self._rows[-1][-1].text += f" | {unshield(surplus)}"
+            _, outer = self._cell(None, {"end": end})
+            self._out.append(self._rows[-1].pop())
+            self._text(f" | {surplus}")
+            self._end_cell(outer)
 
     def _cell(self, _: object, span: _Span) -> _Ending:
-        self._cell_end = span["end"]
+        self._cell_end, self._in_cell = span["end"], True
         return self._end_cell, self._divert()
 
     def _end_cell(self, outer: Writer) -> None:
+        self._in_cell = False
         self._rows[-1].append(self._resume(outer))
 
     def _divert(self) -> Writer:

@@ -18,19 +18,23 @@ def write_table(out: Writer, rows: list[Row], alignments: Sequence[str]) -> None
     """Write `rows`, of which the first is the header and all have a cell for each alignment."""
     widths = [max(_width(cell.text) for cell in column) for column in zip(*rows, strict=True)]
     is_narrow = sum(widths) + len(_DIVIDER) * (len(widths) - 1) <= _MAX_GRID_WIDTH
-    if is_narrow and not any(map(_has_link, rows)):
+    if is_narrow and all(map(_is_plain, rows)):
         out.code(_grid(rows, widths, alignments), "pre")
         return
     header, *body = rows
-    labels = [cell.text for cell in header]
-    if not body or _has_link(header) or max(map(len, labels)) > _MAX_LABEL_LENGTH:
+    labels = [cell.text.replace("\n", " ") for cell in header]
+    if not body or _needs_entities(header) or max(map(len, labels)) > _MAX_LABEL_LENGTH:
         body, labels = rows, []
     for row in body:
         _write_record(out, row, labels)
 
 
-def _has_link(row: Row) -> bool:
-    return any("url" in entity for cell in row for entity in cell.entities)
+def _is_plain(row: Row) -> bool:
+    return not _needs_entities(row) and not any("\n" in cell.text for cell in row)
+
+
+def _needs_entities(row: Row) -> bool:
+    return any(e["type"] in ("text_link", "spoiler") for cell in row for e in cell.entities)
 
 
 def _grid(rows: list[Row], widths: list[int], alignments: Sequence[str]) -> str:

@@ -4,7 +4,10 @@ from proteus_bot.telegram.rendering.formatted import Entity, Formatted, utf16_le
 
 
 class Writer:
-    """Entities never nest in their own type, and code overlaps nothing but a quote."""
+    """Entities never nest in their own type, and code overlaps nothing but a quote.
+
+    Code can be neither a link nor hidden, so within those it is plain text.
+    """
 
     def __init__(self) -> None:
         self.position = 0
@@ -15,22 +18,29 @@ class Writer:
         self._gap_size = 0
         self._block_start = 0  # a block that starts here needs no line break
 
+    @property
+    def is_hiding(self) -> bool:
+        return "spoiler" in self._open
+
     def write(self, text: str) -> None:
         self._parts.append(text)
         self.position += len(text) if text.isascii() else utf16_length(text)
 
     def append(self, formatted: Formatted) -> None:
+        barred = ("code", "spoiler") if self.is_hiding else ()
         self._entities += (
-            {**entity, "offset": entity["offset"] + self.position} for entity in formatted.entities
+            {**entity, "offset": entity["offset"] + self.position}
+            for entity in formatted.entities
+            if entity["type"] not in barred
         )
         self.write(formatted.text)
 
     def code(self, text: str, kind: str = "code", **fields: str) -> None:
-        if "text_link" in self._open:
+        if "text_link" in self._open or self.is_hiding:
             self.write(text)
             return
         styles = [style for style in self._open if style != "blockquote"] if self._open else ()
-        for style in styles:
+        for style in reversed(styles):
             self.close(style)
         start = self.position
         self.write(text)
@@ -49,8 +59,15 @@ class Writer:
         return True
 
     def close(self, kind: str) -> None:
-        entity = self._open.pop(kind)
-        entity["length"] = self.position - self._trailing_gap() - entity["offset"]
+        """End an entity, if it is open. Any that began within it go on as new ones."""
+        within: list[Entity] = []
+        while kind in self._open:
+            _, entity = self._open.popitem()
+            entity["length"] = self.position - self._trailing_gap() - entity["offset"]
+            within.append(entity)
+        for entity in reversed(within[:-1]):
+            self._open[entity["type"]] = rest = {**entity, "offset": self.position, "length": 0}
+            self._entities.append(rest)
 
     def marker(self, text: str) -> None:
         """Write a list marker, whose line the item's first block shares."""
@@ -68,6 +85,7 @@ class Writer:
             self._gap_end, self._gap_size = self.position, size
 
     def finish(self) -> Formatted:
+        self.close("spoiler")
         text = "".join(self._parts)
         entities = [entity for entity in self._entities if entity["length"] > 0]
         return Formatted(text[: len(text) - self._trailing_gap()], entities)
