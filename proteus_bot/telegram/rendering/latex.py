@@ -231,6 +231,7 @@ class _Reader:
         scripts: dict[str, str] = {}
         while (mark := self._peek()) in symbols.SCRIPTS:
             self._tokens.pop()
+            self._skip_space()
             ahead = "".join(self._tokens[:-4:-1])
             if mark in scripts or re.match(r"[0-9]\.?[0-9]|[a-z][a-z0-9]{2}", ahead):
                 raise _NotSimple  # TeX takes one character of 2^10 or v_max, and the writer all

@@ -3,6 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+ESCAPED_BARS = "\x05" * 4  # stands for \|\| in a table, where that is how bars are written
+
 
 class Role(Enum):
     TEXT = auto()

@@ -3,21 +3,31 @@
 The parser would read a formula's `-` as a bullet, its `=` as a heading and its `*` as italics, and
 a spoiler's bars as the edges of cells. Each is swapped for a numbered stand-in, which starts and
 ends with punctuation as the original does, so that the emphasis around it works the same.
+
+The finders are slow to compile, so they are imported when an answer first needs them.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from proteus_bot.telegram.rendering.lifted import Lifted
+from proteus_bot.telegram.rendering.lifted import ESCAPED_BARS, Lifted
 from proteus_bot.telegram.rendering.shielding import PARSER, hide_pipes, unshield
-from proteus_bot.telegram.rendering.spoilers import ESCAPED_BARS, find_spoilers, may_have_spoiler
 
 _STAND_IN = re.compile(r"\{\x03([0-9]+)\}")
 _FORMULA_MARKS = ("$", "\\(", "\\[", "\\begin{")
+_SPOILER_MARKS = ("||", "\\|\\|", "spoiler", ">!")
 _BLANK = "`"
 _DELIMITERS = re.compile(r"[$\\|<>]")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
+
+
+def may_have_spoiler(markdown: str) -> bool:
+    if not any(mark in markdown for mark in _SPOILER_MARKS):
+        return False
+    from proteus_bot.telegram.rendering.spoilers import has_opening
+
+    return has_opening(markdown)
 
 
 class Lifting:
@@ -29,7 +39,8 @@ class Lifting:
         has_spoiler = may_have_spoiler(markdown)
         if not (has_spoiler or any(mark in markdown for mark in _FORMULA_MARKS)):
             return
-        from proteus_bot.telegram.rendering.formulas import find_formulas  # slow to compile
+        from proteus_bot.telegram.rendering.formulas import find_formulas
+        from proteus_bot.telegram.rendering.spoilers import find_spoilers
 
         prose = _without_code(markdown)
         self.lifted += find_formulas(markdown, prose, is_partial)

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from proteus_bot.telegram.rendering.lifted import Lifted, Role
+from proteus_bot.telegram.rendering.lifted import ESCAPED_BARS, Lifted, Role
 from proteus_bot.telegram.rendering.shielding import is_spaced_letter
-
-ESCAPED_BARS = "\x05" * 4  # stands for \|\| in a table, where that is how bars are written
 
 _TAGS = {
     "<tg-spoiler>": "</tg-spoiler>",
@@ -14,7 +12,6 @@ _TAGS = {
     '<span class="tg-spoiler">': "</span>",
     ">!": "!<",
 }
-_BARS = re.compile(r"\|{2,}+")
 _MARK = re.compile(
     "|".join(
         [r"(?<!\\)\|{2,}+", ESCAPED_BARS, r"(?<!\S)>!(?![\[=])"]
@@ -29,10 +26,9 @@ _SYMBOLS = re.compile(r"(?=.*[^\W\d])(?!.*[A-Za-z]{3})[ -~α-ω₀-₉−]{1,20}
 _OPERATOR = re.compile(r"[²₁₂∞^]|_[\w{]| ?[=≤≥≈·×]| [<>+*/] ")
 
 
-def may_have_spoiler(markdown: str) -> bool:
-    if any(mark in markdown for mark in ("\\|\\|", "spoiler>", 'spoiler">', ">!")):
-        return True
-    return "||" in markdown and any(_opens(markdown, bars) for bars in _BARS.finditer(markdown))
+def has_opening(markdown: str) -> bool:
+    marks = _MARK.finditer(markdown.replace("\\|\\|", ESCAPED_BARS))
+    return any(_opens(mark.string, mark) for mark in marks)
 
 
 def find_spoilers(prose: str, is_partial: bool) -> Iterator[Lifted]:
@@ -47,7 +43,7 @@ def find_spoilers(prose: str, is_partial: bool) -> Iterator[Lifted]:
             if not _is_norm(prose, opening, mark):
                 yield from _spoiler(prose, _inner_bars(opening, True), _inner_bars(mark, False))
             opening = None
-        elif mark[0] in _TAGS or (_is_bars(mark) and _opens(prose, mark)):
+        elif _opens(prose, mark):
             opening = mark
         elif (
             opening
@@ -76,6 +72,8 @@ def _is_introduced(prose: str, start: int) -> bool:
 
 
 def _opens(prose: str, mark: re.Match[str]) -> bool:
+    if not _is_bars(mark):
+        return mark[0] in _TAGS
     before, after = prose[mark.start() - 1 : mark.start()], prose[mark.end() : mark.end() + 1]
     if not after.strip():
         return _is_introduced(prose, mark.start())
