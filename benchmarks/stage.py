@@ -185,7 +185,12 @@ async def staged(bot: str, setup: Setup) -> AsyncIterator[Stage]:
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         telegram = await stack.enter_async_context(
-            TelegramSimulator(flood_limits=setup.flood_limits, record_calls=False, timeout=PATIENCE)
+            TelegramSimulator(
+                flood_limits=setup.flood_limits,
+                privacy_mode=False,
+                record_calls=False,
+                timeout=PATIENCE,
+            )
         )
         model = FakeModel(default=answer, pace=setup.pace)
         host = await stack.enter_async_context(ModelServer(model))

@@ -26,11 +26,25 @@ class Chat:
     topic: int | None = None
     channel: str = TELEGRAM
     is_group: bool = False
+    subscriber: int | None = None
+    """In a Telegram channel's direct messages, whose they are. Each is a private chat to us."""
+    thread: tuple[int, ...] = field(default=(), compare=False)
+    """In a reply thread, such as a post's comments: the message at hand, then the thread's first.
+
+    Only a reply to one of them lands in the thread. It is no conversation of its own.
+    """
 
     @property
     def key(self) -> str:
-        """Names the chat among all channels. Its topics share it."""
-        return f"{self.channel}:{self.id}"
+        """Names the chat among all channels. Its topics and threads share it."""
+        whose = "" if self.subscriber is None else f"#{self.subscriber}"
+        return f"{self.channel}:{self.id}{whose}"
+
+    def __repr__(self) -> str:
+        """Stored checksums take it in, so it stays the same for the same chat."""
+        whose = "" if self.subscriber is None else f", subscriber={self.subscriber}"
+        place = f"id={self.id!r}, topic={self.topic}, channel={self.channel!r}"
+        return f"Chat({place}, is_group={self.is_group}{whose})"
 
 
 @dataclass(frozen=True, slots=True)

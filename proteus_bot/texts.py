@@ -25,6 +25,7 @@ class Texts:
     about_invite: str = "Make a single-use invite link"
     new_conversation: str = "Started a fresh conversation."
     nothing_to_stop: str = "Nothing is under way."
+    not_yours_to_stop: str = "What is under way is for someone else, so you cannot stop it."
     forgotten: str = "Everything I kept about this chat is erased."
     forgotten_but_audit: str = (
         "Everything I kept about this chat is erased, except the record of actions taken for it."

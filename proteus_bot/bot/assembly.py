@@ -161,7 +161,7 @@ class Assembly:
             channels=self.channels,
             outbox=self.outbox,
             access=self.access,
-            stops=Stops(store),
+            stops=Stops(store, self.outbox, self._texts),
             files=self._files,
             hooks=hooks,
             observer=self._observer,

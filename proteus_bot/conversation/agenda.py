@@ -209,15 +209,22 @@ def move_ahead(mail: Mail, chat: Chat) -> Moved | None:
     return order if isinstance(order, Moved) and order.new.key != chat.key else None
 
 
-def is_stopped(origin: Origin, mail: Mail) -> bool:
-    """Whether a `/stop` for the turn already waits behind it."""
-    session = session_of(origin.chat)
-    return any(
-        isinstance(entry, Control)
-        and entry.action == "stop"
-        and Stop(session, command=entry.origin).hits(origin, None)
+def waiting_stops(mail: Mail) -> list[Stop]:
+    """The `/stop` commands that have not been carried out yet."""
+    return [
+        Stop(session_of(entry.origin.chat), command=entry.origin)
         for _, entry in mail
-    )
+        if isinstance(entry, Control) and entry.action == "stop"
+    ]
+
+
+def is_not_theirs_to_stop(state: ConversationState, mail: Mail, command: Origin) -> bool:
+    """Whether a turn waits, parked or not yet begun, that only someone else could stop."""
+    waiting = [one.origin for _, one in mail if isinstance(one, Incoming) and one.is_addressed]
+    for parked in state.parked:
+        if any(wait.yields_to_asker("stop") for wait in parked.waiting.waits):
+            waiting.append(parked.origin)
+    return any(map(Stop(session_of(command.chat), command=command).is_refused_for, waiting))
 
 
 def _answer(state: ConversationState, mail: Mail, now: float) -> Work:
@@ -253,7 +260,9 @@ def _joins(previous: tuple[Item, Incoming], item: Item, message: Incoming) -> bo
     if earlier.origin.receipt or message.origin.receipt:
         return False  # each caller is owed an outcome of their own
     if earlier.is_addressed and message.is_addressed:
-        return True
+        # An answer goes to one thread, and each post's comments are owed their own.
+        is_same_thread = earlier.origin.chat.thread[-1:] == message.origin.chat.thread[-1:]
+        return is_same_thread or bool(earlier.settle)
     gap = max(earlier.settle, message.follows)
     return bool(gap) and item.at - earlier_item.at <= gap
 

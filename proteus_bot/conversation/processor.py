@@ -41,6 +41,7 @@ from proteus_bot.messaging.entries import (
     chat_of,
 )
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.stops import answer_once
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item, Release
 from proteus_bot.texts import Texts
@@ -210,8 +211,10 @@ class Conversations(ChatProcessor):
                 if entry.come_first:
                     conversation.session.consume(agenda.awaited_moves(mail, conversation.chat))
             case Control(origin, "stop"):
-                answer = "" if state.was_stopped else texts.nothing_to_stop
-                self._say(conversation, Reply(answer, to=origin))
+                is_refused = agenda.is_not_theirs_to_stop(state, mail, origin)
+                answer = texts.not_yours_to_stop if is_refused else texts.nothing_to_stop
+                answer = "" if state.was_stopped else answer
+                conversation.session.stage(*answer_once(self.outbox, origin, answer))
                 state.was_stopped = False
             case Control(origin, "new"):
                 conversation.clear()

@@ -65,7 +65,7 @@ class Rates:
 async def _has_room_for_answer(conversation: Conversation, origin: Origin) -> bool:
     """A group takes so few messages that its members can ask faster than it can be answered."""
     try:
-        if origin.chat.is_group:
+        if origin.chat.is_group or origin.chat.subscriber:
             room = room_for(origin.chat, origin.user)
             await conversation.session.write(replace(room, cap=_UNSENT_ANSWERS, size=sys.maxsize))
     except OverCap:

@@ -20,7 +20,8 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Failure, Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import ENTRY, LANE, Incoming, Moved, Origin, Wake
-from proteus_bot.messaging.stops import Continued, Stopped
+from proteus_bot.messaging.sequels import Continued
+from proteus_bot.messaging.stops import Stopped
 from proteus_bot.redaction import redact
 from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.execution import Execution
@@ -82,6 +83,7 @@ class TurnInProgress:
         self._conversation.state.active = self._active
         channel = parts.channels[origin.chat.channel]
         feed = PreviewFeed(channel, parts.observer, self._session, origin, self._items)
+        feed.turn.is_retry = self._conversation.state.is_delayed
         try:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
         except Continued:  # the next claim answers it together with what has come

@@ -35,7 +35,9 @@ class Turns:
                 await turn.withdraw(agenda.move_ahead(mail, conversation.chat))
             else:
                 messages = work.messages if isinstance(work, Answer) else ()
-                await turn.take(messages, is_stopped=agenda.is_stopped(turn.origin, mail))
+                stops = agenda.waiting_stops(mail)
+                is_stopped = await self._parts.stops.is_stopped_by(stops, turn.origin)
+                await turn.take(messages, is_stopped=is_stopped)
         except Interruption:
             raise
         except Exception as error:

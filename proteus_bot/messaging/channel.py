@@ -84,6 +84,8 @@ class LiveTurn:
     text: io.StringIO = field(default_factory=io.StringIO)
     can_restart: Callable[[float], bool] = lambda since: False
     """Whether it has done nothing yet, and is for a message that came since that time."""
+    is_retry: bool = False
+    """A further try in an outage. If that fails too, no message follows."""
 
     @property
     def receipt(self) -> Receipt | None:

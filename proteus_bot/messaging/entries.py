@@ -159,12 +159,15 @@ def session_of(chat: Chat) -> str:
 
 
 def chat_of(session_id: str) -> Chat:
-    """The chat of a conversation or an outbox. Only Telegram's have topics."""
+    """The chat of a conversation or an outbox. Only Telegram's have topics and subscribers."""
     _, channel, rest = session_id.split(":", 2)
     if channel != TELEGRAM:
         return Chat(rest, channel=channel)
     name, _, topic = rest.partition(":")
+    name, _, subscriber = name.partition("#")
     number = int(topic) if topic else None
+    if subscriber:
+        return Chat(int(name), number, subscriber=int(subscriber))
     return as_chat(int(name), number) if name.lstrip("-").isdigit() else Chat(name, number)
 
 

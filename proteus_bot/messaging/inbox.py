@@ -24,6 +24,7 @@ from proteus_bot.messaging.entries import (
 )
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.sequels import Sequel
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.messaging.topics import Topics
 from proteus_bot.sessions.set_aside import SetAside
@@ -147,9 +148,8 @@ class Batch:
             Topics(self._store, chat).listing(),
         )
         if isinstance(entry, Incoming) and entry.follows:
-            now = self._store.clock.now()
-            sequel = Stop(session_of(chat), None, entry.origin, now, now - entry.follows)
-            self._writes.add(sequel.signal())
+            since = self._store.clock.now() - entry.follows
+            self._writes.add(Sequel(entry.origin, since).signal())
 
     async def query(self, entry: Invocation, dedupe: str) -> None:
         """Queues it behind nothing but its sender's earlier queries of that kind."""

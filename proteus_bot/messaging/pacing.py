@@ -6,7 +6,7 @@ few are booked, so a live send never has more than a moment of bulk ahead of it.
 
 import asyncio
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from proteus_bot.chat import Chat
 from proteus_bot.messaging.channel import Pace, Rank
@@ -54,7 +54,8 @@ class Pacer:
         now, booked = self.session.now, self.booked
         gaps = 2 if booked.owes_gap else 0 if is_paired else 1
         # The chat's own has no patience: booking the shared one far ahead would stall everyone.
-        own = Throttle(self.chat.key, gaps * self.pace.chat, patience=0)
+        # To Telegram, all of a channel's direct messages are one chat.
+        own = Throttle(replace(self.chat, subscriber=None).key, gaps * self.pace.chat, patience=0)
         while booked.slot_at < now() - _SLOT_TOLERANCE:
             if rank == "bulk":
                 await self._wait_among_bulk()

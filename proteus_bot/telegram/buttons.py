@@ -46,5 +46,6 @@ class Signer:
         return name, value
 
     def _signature(self, chat: Chat, content: str) -> str:
-        digest = hmac.digest(self._key, f"{chat.id}:{content}".encode(), "sha256")
+        where = chat.key.partition(":")[2]
+        digest = hmac.digest(self._key, f"{where}:{content}".encode(), "sha256")
         return base64.urlsafe_b64encode(digest)[:_SIGNATURE_CHARS].decode()

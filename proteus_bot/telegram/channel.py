@@ -1,6 +1,7 @@
 """Telegram as a `Channel`."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from proteus_bot.chat import Chat, File, User
@@ -22,7 +23,13 @@ from proteus_bot.telegram import delivery
 from proteus_bot.telegram.api import BotApi, TelegramError, patiently
 from proteus_bot.telegram.buttons import Signer
 from proteus_bot.telegram.cards import card_parts
-from proteus_bot.telegram.previews import Previews, Streaming, TurnPreview, reply_to
+from proteus_bot.telegram.previews import (
+    Previews,
+    Streaming,
+    TurnPreview,
+    has_group_limits,
+    reply_to,
+)
 from proteus_bot.telegram.rendering import Formatted, render, split, utf16_length
 from proteus_bot.texts import Texts
 
@@ -84,7 +91,7 @@ class TelegramChannel(Channel):
     def pace(self, chat: Chat) -> Pace | None:
         if not self._send_rate:
             return None
-        rate = _GROUP_RATE if chat.is_group else _PRIVATE_RATE
+        rate = _GROUP_RATE if has_group_limits(chat) else _PRIVATE_RATE
         return Pace(chat=1 / (rate * _HEADROOM), overall=1 / (self._send_rate * _HEADROOM))
 
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
@@ -129,14 +136,20 @@ class TelegramChannel(Channel):
         raise FileTooLarge(MAX_DOWNLOAD)
 
     async def is_admin(self, chat: Chat, user: User) -> bool:
+        async def ask(method: str, **params: object) -> Any:
+            return await patiently(lambda: self._api.call(method, chat_id=chat.id, **params))
+
+        # Unless the bot is an admin itself, Telegram may refuse this, or not find the member.
+        with suppress(TelegramError):
+            status = (await ask("getChatMember", user_id=user.id)).get("status")
+            if status != "left":
+                return status in ("creator", "administrator")
         try:
-            member = await patiently(
-                lambda: self._api.call("getChatMember", chat_id=chat.id, user_id=user.id)
-            )
+            admins = await ask("getChatAdministrators")
         except TelegramError as error:
             log.warning("Could not check who is an admin, so the press does not count: %s", error)
             return False
-        return member.get("status") in ("creator", "administrator")
+        return any(admin["user"]["id"] == user.id for admin in admins)
 
     async def close(self) -> None:
         if self._background:

@@ -51,8 +51,9 @@ def _outside_its_topic(part: Part, error: TelegramError, failures: int) -> Part:
 def _plainer(part: Part, error: TelegramError) -> Part | None:
     """The same content, without one more thing that Telegram may object to."""
     payload = dict(part.payload)
-    if error.says("to be replied not found") and payload.pop("reply_to", None):
-        return replace(part, payload=payload)
+    if error.says("to be replied not found") and (targets := _reply_targets(part)):
+        payload.pop("reply_to", None)
+        return replace(part, chat=replace(part.chat, thread=targets[1:]), payload=payload)
     if not error.says("entit") and payload.pop("is_photo", False):
         return replace(part, payload=payload)
     if entities := payload.pop("entities", None):
@@ -66,9 +67,17 @@ def _plainer(part: Part, error: TelegramError) -> Part | None:
     return None
 
 
+def _reply_targets(part: Part) -> tuple[int, ...]:
+    """The message to reply to, then those that keep the part in its thread if that is deleted."""
+    chat_id, message_id = part.payload.get("reply_to", (None, None))
+    # After a group's upgrade, the old ids mean other messages.
+    question = [message_id] if chat_id == part.chat.id else []
+    return tuple(dict.fromkeys([*question, *part.chat.thread]))
+
+
 async def _send(api: BotApi, part: Part, replaces: str | None) -> str:
     params: dict[str, Any] = {"chat_id": part.chat.id, **part.payload}
-    reply_chat, reply_id = params.pop("reply_to", (None, None))
+    params.pop("reply_to", None)
     if replaces and not part.payload:
         await api.call("deleteMessage", message_id=int(replaces), **params)
         return ""
@@ -82,7 +91,11 @@ async def _send(api: BotApi, part: Part, replaces: str | None) -> str:
     if replaces:
         await api.call("editMessageText", message_id=int(replaces), **params)
         return replaces
-    if reply_chat == part.chat.id:  # after a group's upgrade, the old ids mean other messages
-        params["reply_parameters"] = {"message_id": reply_id, "allow_sending_without_reply": True}
-    sent = await api.call(method, message_thread_id=part.chat.topic, **params)
+    if targets := _reply_targets(part):
+        params["reply_parameters"] = {
+            "message_id": targets[0],
+            "allow_sending_without_reply": len(targets) == 1,
+        }
+    place = {"message_thread_id": part.chat.topic, "direct_messages_topic_id": part.chat.subscriber}
+    sent = await api.call(method, **place, **params)
     return str(sent["message_id"])

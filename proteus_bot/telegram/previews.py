@@ -1,7 +1,8 @@
-"""Shows a turn while it is under way: typing, then drafts or edits. All of it is best effort."""
+"""Shows a turn under way: as a draft, or as typing and edits. All of it is best effort."""
 
 import asyncio
 import math
+import re
 import time
 from collections import OrderedDict, deque
 from typing import Literal
@@ -32,6 +33,7 @@ _LONGEST_INTERVAL = 5.0
 _LONGEST_CLOSE = 2.0
 _CHATS_REMEMBERED = 4096
 _FRAMES_PER_SECOND = 100  # for the whole process, so that in a crowd the answers come first
+_DOT_IN_A_HOST = re.compile(r"(?<=\S)\.(?=[^\W\d_]{2}|\d{1,3}\.\d{1,3}\.\d)")
 
 
 class Previews:
@@ -45,12 +47,12 @@ class Previews:
         self._without_drafts: OrderedDict[int | str, float] = OrderedDict()
 
     def mode(self, chat: Chat) -> Streaming:
-        needs_edits = chat.is_group or chat.id in self._without_drafts
+        needs_edits = has_group_limits(chat) or chat.id in self._without_drafts
         return "edits" if self._streaming == "drafts" and needs_edits else self._streaming
 
     def interval(self, chat: Chat) -> float:
         in_crowd = min(self.under_way / _FRAMES_PER_SECOND, _LONGEST_INTERVAL)
-        return max(_GROUP_INTERVAL if chat.is_group else _PRIVATE_INTERVAL, in_crowd)
+        return max(_GROUP_INTERVAL if has_group_limits(chat) else _PRIVATE_INTERVAL, in_crowd)
 
     def hush(self, chat: Chat, seconds: float) -> None:
         _note(self._quiet_until, chat, time.monotonic() + max(seconds, self.quiet_for(chat)))
@@ -60,6 +62,8 @@ class Previews:
 
     def may_show_waiting(self, chat: Chat) -> bool:
         shown, now = self._waiting_shown, time.monotonic()
+        if not _has_typing(chat):
+            return False
         if self.quiet_for(chat) > 0 or (len(shown) == shown.maxlen and now - shown[0] < 1):
             return False
         shown.append(now)
@@ -67,6 +71,15 @@ class Previews:
 
     def give_up_drafts(self, chat: Chat) -> None:
         _note(self._without_drafts, chat, 0)
+
+
+def has_group_limits(chat: Chat) -> bool:
+    """To Telegram, a channel's direct messages are a supergroup too."""
+    return chat.is_group or chat.subscriber is not None
+
+
+def _has_typing(chat: Chat) -> bool:
+    return chat.subscriber is None
 
 
 def _note(recent: OrderedDict[int | str, float], chat: Chat, value: float) -> None:
@@ -145,6 +158,15 @@ class TurnPreview:
         else:
             self._typing_until = now + _TYPING_SECONDS
             self._wake_in(min(soon, _TYPING_SECONDS))
+            await self._show_thinking(mode)
+
+    async def _show_thinking(self, mode: Streaming) -> None:
+        """An empty draft has a Stop button, unlike typing. The first words need not wait for it."""
+        may_linger = self._turn.is_retry  # only a message takes a draft away
+        if mode == "drafts" and not may_linger and await self._draft(Formatted("")):
+            return
+        is_barred = self._is_closed or self._shared.quiet_for(self._chat) > 0
+        if _has_typing(self._chat) and not is_barred:
             await self._call("sendChatAction", action="typing")
 
     def _frame(self, tools: list[str], mode: Streaming) -> Formatted:
@@ -157,17 +179,26 @@ class TurnPreview:
 
     async def _send(self, frame: Formatted, mode: Streaming) -> None:
         chat, turn = self._chat, self._turn
-        content = {"text": frame.text, "entities": frame.entities or None}
         self._shared.hush(chat, self._shared.interval(chat))
-        self._shown, self._is_sending = frame.text, True
+        self._shown = frame.text
         if mode == "drafts":
-            await self._call("sendMessageDraft", draft_id=turn.number, can_stop=True, **content)
-        else:
-            payload = {**content, **reply_to(turn.origin)}
-            await turn.post(Part(chat, payload, key=turn.key, is_preview=True))
+            await self._draft(frame)
+            return
+        payload = {"text": frame.text, "entities": frame.entities or None, **reply_to(turn.origin)}
+        self._is_sending = True
+        await turn.post(Part(chat, payload, key=turn.key, is_preview=True))
         self._is_sending = False
 
-    async def _call(self, method: str, **params: object) -> None:
+    async def _draft(self, frame: Formatted) -> bool:
+        # A draft cannot turn link previews off. With a look-alike dot, an address is none.
+        text = _DOT_IN_A_HOST.sub("\N{ONE DOT LEADER}", frame.text)
+        content = {"text": text, "entities": frame.entities or None, "can_stop": True}
+        self._is_sending = True
+        is_shown = await self._call("sendMessageDraft", draft_id=self._turn.number, **content)
+        self._is_sending = False
+        return is_shown
+
+    async def _call(self, method: str, **params: object) -> bool:
         chat = self._chat
         try:
             await self._shared.api.call(
@@ -182,6 +213,8 @@ class TurnPreview:
             elif "draft_id" in params and (error.code == 404 or error.says("draft")):
                 self._shared.give_up_drafts(chat)
                 self._changed.set()
+            return False
+        return True
 
 
 def _answer_so_far(tail: str) -> Formatted:

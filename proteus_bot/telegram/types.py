@@ -46,6 +46,7 @@ class Peer(_Object):
     type: str = "private"
     is_bot: bool = False
     is_forum: bool = False
+    is_direct_messages: bool = False
     first_name: str = ""
     last_name: str = ""
     title: str = ""
@@ -84,17 +85,38 @@ class FileInfo(_Object):
     duration: int = 0
 
 
-class Message(_Object):
+class DirectMessagesTopic(_Object):
+    topic_id: int
+    user: Peer | None = None
+
+
+class Located(_Object):
+    """Anything that happens in a chat."""
+
+    chat: Peer
+    message_id: int = 0
+    message_thread_id: int | None = None
+    is_topic_message: bool = False
+    direct_messages_topic: DirectMessagesTopic | None = None
+
+    @property
+    def place(self) -> Chat:
+        chat, thread = self.chat, self.message_thread_id
+        if self.direct_messages_topic:
+            return Chat(chat.id, subscriber=self.direct_messages_topic.topic_id)
+        if thread and not self.is_topic_message and chat.type != "private":
+            return Chat(chat.id, is_group=True, thread=(self.message_id or thread, thread))
+        return chat.as_chat(thread if self.is_topic_message else None)
+
+
+class Message(Located):
     model_config = ConfigDict(extra="allow")  # the rarer kinds of content are read from the extras
 
     message_id: int
-    chat: Peer
     date: int = 0
     edit_date: int = 0
     sender: Peer | None = Field(None, alias="from")
     sender_chat: Peer | None = None
-    message_thread_id: int | None = None
-    is_topic_message: bool = False
     is_automatic_forward: bool = False
     media_group_id: str | None = None
     text: str = ""
@@ -117,11 +139,6 @@ class Message(_Object):
     @property
     def author(self) -> Peer | None:
         return self.sender_chat or self.sender
-
-    @property
-    def place(self) -> Chat:
-        # A thread id also marks plain reply threads, which are no topics.
-        return self.chat.as_chat(self.message_thread_id if self.is_topic_message else None)
 
     @property
     def replied_to(self) -> "Message | None":

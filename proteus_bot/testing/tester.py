@@ -15,8 +15,9 @@ from proteus_bot.testing.telegram import Chat, ChatMessage, TelegramSimulator, U
 class BotTester:
     """The bot is open to all and unpaced unless `settings` say otherwise, and reads no `.env`.
 
-    `script` is what the model will answer, as for `FakeModel`. Leaving the `async with` gives the
-    bot back as it was.
+    `script` is what the model will answer, as for `FakeModel`. `privacy_mode` and `flood_limits`
+    are the simulator's, and under flood limits the bot keeps its real pace. Leaving the
+    `async with` gives the bot back as it was.
     """
 
     def __init__(
@@ -26,13 +27,19 @@ class BotTester:
         model: FakeModel | None = None,
         store: SessionStore | None = None,
         telegram: TelegramSimulator | None = None,
+        privacy_mode: bool | None = None,
+        flood_limits: bool = False,
         **settings: Any,
     ) -> None:
+        if telegram and (privacy_mode is not None or flood_limits):
+            raise TypeError("Give privacy_mode and flood_limits to the simulator that you pass.")
         self.bot = bot
         self.model = model or FakeModel()
         self.model.queue(*script)
         self.store = store or SQLiteStore(None)
-        self.telegram = telegram or TelegramSimulator(now=self.store.clock.now)
+        self.telegram = telegram or TelegramSimulator(
+            now=self.store.clock.now, privacy_mode=privacy_mode, flood_limits=flood_limits
+        )
         if unknown := settings.keys() - Settings.model_fields:
             raise TypeError(
                 f"{min(unknown)!r} is no setting. Name one as its variable is named, "
@@ -109,6 +116,6 @@ class BotTester:
             "user_daily_tokens": None,
             "daily_tokens": None,
             "user_turns_per_minute": None,
-            "send_rate": 0,
             "shutdown_seconds": 0.2,
+            **({} if self.telegram.flood_limits else {"send_rate": 0}),
         }

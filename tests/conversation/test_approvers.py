@@ -48,8 +48,21 @@ async def test_admins_are_those_at_the_time_of_the_press(run):
     group.admins.symmetric_difference_update({ADMIN, MEMBER})
     assert await group.press("Approve", user=ADMIN).answer() == TEXTS.not_your_decision
     tester.telegram.fail("getChatMember", 400)
+    tester.telegram.fail("getChatAdministrators", 400)
     assert await group.press("Approve", user=MEMBER).answer() == TEXTS.not_your_decision
     group.press("Approve", user=MEMBER)
+    await group.wait_for("Results: refunded 7")
+
+
+@pytest.mark.parametrize("lookup", ["refused", "blind"])
+async def test_an_admin_is_known_where_the_bot_cannot_look_members_up(run, lookup):
+    tester = await run(Shop(approvers=Approvers(admins=True)))
+    group = tester.telegram.group(creator=ADMIN, hidden_members=True)
+    if lookup == "blind":
+        tester.telegram.define("getChatMember", lambda _: {"status": "left"})
+    await card_for(group, 7, user=ASKER)
+    assert await group.press("Approve", user=MEMBER).answer() == TEXTS.not_your_decision
+    group.press("Approve", user=ADMIN)
     await group.wait_for("Results: refunded 7")
 
 

@@ -58,14 +58,6 @@ async def test_topics_and_reply_threads(telegram, api):
     assert error == "Bad Request: message thread not found"
 
 
-@pytest.mark.parametrize("options", [{"privacy_mode": True}])
-async def test_privacy_mode_hides_chatter(telegram, api):
-    group = telegram.group()
-    for text in ("hello", "/a@other_bot", f"/b@{telegram.username}"):
-        group.send(text)
-    assert [message["text"] for message in await api.updates()] == [f"/b@{telegram.username}"]
-
-
 async def test_a_draft_can_be_stopped_and_ends_with_a_message(telegram, api, chat):
     await api.result("sendMessageDraft", chat_id=5, draft_id=9, text="So", can_stop=True)
     chat.stop_draft()
@@ -73,14 +65,6 @@ async def test_a_draft_can_be_stopped_and_ends_with_a_message(telegram, api, cha
     await api.result("sendMessage", chat_id=5, text="So.")
     assert (chat.draft, [draft.text for draft in chat.drafts]) == (None, ["So"])
     assert "PEER_INVALID" in await api.error("sendMessageDraft", chat_id=telegram.group().id)
-
-
-async def test_admins_are_the_current_ones(telegram, api):
-    group = telegram.group(admins=[1, 2])
-    group.admins.remove(1)
-    admins = await api.result("getChatAdministrators", chat_id=group.id)
-    assert [admin["user"]["id"] for admin in admins] == [2]
-    assert (await api.result("getChatMember", chat_id=group.id, user_id=1))["status"] == "member"
 
 
 async def test_files_are_downloaded_up_to_the_limit(telegram, api, chat):

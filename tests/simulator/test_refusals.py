@@ -1,5 +1,7 @@
 import asyncio
+import struct
 
+import aiohttp
 import pytest
 
 
@@ -97,3 +99,28 @@ async def test_a_stalled_call_waits_for_its_release(telegram, api, chat, applied
     stall.release()
     await sending
     assert chat.texts == ["a"]
+
+
+def png(width, height):
+    return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height)
+
+
+def jpeg(width, height):
+    return b"\xff\xd8\xff\xe0\0\4ab\xff\xc0\0\x11\x08" + struct.pack(">HH", height, width)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"<svg/>", "Bad Request: IMAGE_PROCESS_FAILED"),
+        (png(6000, 5000), "Bad Request: PHOTO_INVALID_DIMENSIONS"),
+        (jpeg(2100, 100), "Bad Request: PHOTO_INVALID_DIMENSIONS"),
+        (png(800, 600), None),
+        (jpeg(2000, 100), None),
+    ],
+)
+async def test_a_photo_must_be_a_picture_of_a_usual_shape(api, chat, data, reason):
+    form = aiohttp.FormData({"chat_id": "5"})
+    form.add_field("photo", data, filename="photo.jpg")
+    async with api.session.post(f"{api.url}/sendPhoto", data=form) as response:
+        assert (await response.json()).get("description") == reason

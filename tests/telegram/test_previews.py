@@ -99,7 +99,7 @@ async def test_the_first_words_wait_for_nothing_and_later_ones_are_paced(start, 
     assert len(tester.chat.drafts) == 1
 
 
-async def test_text_that_shows_as_nothing_does_not_flood_the_chat_with_typing(start):
+async def test_text_that_shows_as_nothing_does_not_flood_the_chat(start):
     tester = await start(streaming="drafts")
 
     async def blanks(request):
@@ -110,7 +110,58 @@ async def test_text_that_shows_as_nothing_does_not_flood_the_chat_with_typing(st
 
     tester.model.stream = blanks
     assert (await ask(tester.chat, "Hello")).text == "Done"
-    assert tester.chat.actions == ["typing"]
+    assert [draft.text for draft in tester.chat.drafts] == [""]
+
+
+async def test_the_first_words_do_not_wait_behind_the_empty_draft(start, monkeypatch):
+    monkeypatch.setattr(previews, "_PRIVATE_INTERVAL", 600)
+    has_thought = asyncio.Event()
+
+    async def think(request):
+        await has_thought.wait()
+        return Hold("One two", after=1)
+
+    tester = await start(think, streaming="drafts")
+    tester.chat.send("Count")
+    empty = await tester.telegram.until(lambda: tester.chat.draft)
+    has_thought.set()
+    assert (await draft_with(tester, "One")).id == empty.id
+
+
+async def test_a_quick_turn_with_nothing_to_stream_makes_one_call(start, bot, monkeypatch):
+    monkeypatch.setattr(previews, "_QUICK", 600)
+    bot.before_turn(lambda ctx, text: "At once")
+    tester = await start(streaming="drafts")
+    await ask(tester.chat, "Hello")
+    assert [c.method for c in tester.telegram.calls if "chat_id" in c.params] == ["sendMessage"]
+
+
+async def test_a_further_try_in_an_outage_leaves_no_draft_behind(start):
+    tester = await start(Cut("Half", after=0), Hold("Late", after=0), streaming="drafts")
+    assert "cannot answer right now" in (await ask(tester.chat, "Think")).text
+    await tester.advance(120)
+    await tester.telegram.until(lambda: tester.chat.actions)
+    assert tester.chat.draft is None
+
+
+async def test_where_an_empty_draft_is_refused_typing_shows(start):
+    tester = await start(Hold("Late", after=0), streaming="drafts")
+    tester.telegram.fail("sendMessageDraft", 400, "Bad Request: text must be non-empty")
+    tester.chat.send("Think")
+    assert await tester.telegram.until(lambda: tester.chat.actions) == ["typing"]
+
+
+@pytest.mark.parametrize("host", ["https://example.com", "secret.пример.рф", "http://192.0.2.1"])
+async def test_a_draft_holds_no_address_for_telegram_to_fetch(start, host):
+    held = Hold(f"See {host}/secret at 1.5 **times** now", after=5)
+    tester = await start(held, streaming="drafts")
+    tester.chat.send("Link")
+    draft = await draft_with(tester, "1.5 times")
+    assert host not in draft.text
+    assert draft.text.replace("\N{ONE DOT LEADER}", ".") == f"See {host}/secret at 1.5 times"
+    assert styled(draft) == [("bold", "times")]
+    held.release()
+    assert host in (await tester.chat.reply()).text
 
 
 async def test_a_long_answer_shows_its_end(start):

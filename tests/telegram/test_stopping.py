@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from proteus_bot import Approvers
+from proteus_bot import Approvers, Texts
 from proteus_bot.testing import Hold, calls
 from tests.telegram.kit import ME, ask, history, stored
 
@@ -103,14 +103,76 @@ async def test_an_earlier_stop_misses_a_run_that_staff_approve_later(start, bot)
     assert (await tester.chat.reply()).text == "Refunded."
 
 
-@pytest.mark.parametrize(("stopper", "outcome"), [(1, "Stopped."), (9, "Stopped."), (2, "Done")])
-async def test_in_a_group_only_the_asker_or_an_owner_stops(start, stopper, outcome):
+REFUSAL = Texts().not_yours_to_stop
+
+
+async def all_is_answered(group):
+    """What the bot has said, once a later command has had its turn."""
+    group.send("/start", user=2)
+    await group.wait_for("Hello!")
+    return group.texts[:-1]
+
+
+@pytest.mark.parametrize("stopper", [1, 9])
+async def test_in_a_group_the_asker_or_an_owner_stops(start, stopper):
     held = Hold("Done", after=0)
     tester = await start(held, owners={9})
     group = tester.telegram.group()
     group.send(f"{ME} work", user=1)
     await held.reached()
     group.send("/stop", user=stopper)
-    await stored(tester)
+    await group.reply()
+    assert await all_is_answered(group) == ["Stopped."]
+
+
+@pytest.mark.parametrize("when", ["with the question", "in mid-turn", "before a crash"])
+async def test_anyone_else_is_told_at_once_and_only_once(start, when):
+    held = Hold("Done", after=0)
+    tester = await start(held, "Done")
+    group = tester.telegram.group()
+    group.send(f"{ME} work", user=1)
+    if when != "with the question":
+        await held.reached()
+    command = group.send("/stop", user=2)
+    refusal = await group.reply()
+    assert (refusal.text, refusal.reply_to) == (REFUSAL, command)
+    if when == "before a crash":
+        await held.reached()
+        await ask(tester.telegram.private(5), "/start")  # by now the refusal's send is committed
+        await tester.restart(crash=True)
     held.release()
-    assert (await group.reply()).text == outcome
+    await group.wait_for("Done")
+    assert await all_is_answered(group) == [REFUSAL, "Done"]
+
+
+async def test_a_stop_that_has_worked_is_not_refused_by_the_next_persons_turn(start):
+    held = Hold("never", after=0)
+    tester = await start(held, "Second")
+    group = tester.telegram.group()
+    group.send(f"{ME} work", user=2)
+    await held.reached()
+    group.send(f"{ME} me too", user=1)
+    group.send("/stop", user=2)
+    await group.wait_for("Second")
+    assert await all_is_answered(group) == ["Stopped.", "Second"]
+
+
+async def test_a_card_that_waits_for_someone_else_is_not_theirs_to_stop(start, bot):
+    @bot.tool(confirm=True)
+    def refund() -> None:
+        """Refund."""
+
+    tester = await start(calls("refund"))
+    group = tester.telegram.group()
+    card = await ask(group, f"{ME} refund", user=1)
+    assert (await ask(group, "/stop", user=2)).text == REFUSAL
+    assert card.buttons
+
+
+async def test_a_turn_can_be_stopped_before_its_first_word(start):
+    tester = await start(Hold("never", after=0), streaming="drafts")
+    tester.chat.send("Think")
+    draft = await tester.telegram.until(lambda: tester.chat.draft)
+    assert (draft.text, tester.chat.actions) == ("", [])
+    tester.chat.stop_draft()
+    assert (await tester.chat.reply()).text == "Stopped."

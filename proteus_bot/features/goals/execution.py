@@ -92,7 +92,7 @@ def _approvers_for(goal: Goal) -> Approvers | None:
     # `Approvers` can name only Telegram's people and chats.
     if chat is None or chat.channel != TELEGRAM or (creator and creator.chat.key == chat.key):
         return None
-    if chat.is_group:
+    if chat.is_group or chat.subscriber:
         return Approvers(owners=True, admins=True)
     return Approvers(chat=int(chat.id), topic=chat.topic)
 

@@ -29,10 +29,19 @@ def command_in(message: Message, me: Me) -> Command | None:
     return None
 
 
+def is_channels_business(message: Message) -> bool:
+    """In a channel's direct messages: what its admins write, and posts suggested to them."""
+    if (topic := message.direct_messages_topic) is None:
+        return message.chat.is_direct_messages
+    if message.sender_chat or "suggested_post_info" in message.extra:
+        return True
+    return bool(topic.user and message.sender and topic.user.id != message.sender.id)
+
+
 def is_addressed(message: Message, me: Me, command: Command | None, is_known: bool) -> bool:
     if command and command.names_another:
         return False
-    if message.chat.type == "private" or (command and (is_known or command.names_me)):
+    if not message.place.is_group or (command and (is_known or command.names_me)):
         return True
     if (target := message.replied_to) and target.sender and target.sender.id == me.id:
         return True

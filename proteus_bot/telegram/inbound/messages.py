@@ -9,7 +9,12 @@ from proteus_bot.messaging.entries import Incoming, Origin, location_key
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.sessions.records import DAY
 from proteus_bot.telegram.inbound import content
-from proteus_bot.telegram.inbound.addressing import Command, command_in, is_addressed
+from proteus_bot.telegram.inbound.addressing import (
+    Command,
+    command_in,
+    is_addressed,
+    is_channels_business,
+)
 from proteus_bot.telegram.types import Me, Message, Peer
 
 log = get_logger(__name__)
@@ -54,12 +59,16 @@ class Messages:
         author, chat = message.author, message.place
         if author is None or author.is_bot or message.is_automatic_forward:
             return False
+        if is_channels_business(message):
+            return False
         command = command_in(message, self._me)
         is_known = bool(command and self._inbox.has_handler(f"command:{command.name}"))
         addressed = is_addressed(message, self._me, command, is_known)
         if not addressed and (is_edit or command or not await _may_belong(message, author, batch)):
             return False
         user = await self._inbox.admit(author.as_user(), chat)
+        if user is None and chat.subscriber:  # they wrote to the channel, whose admins will answer
+            return False
         if user is None:
             if addressed and not await self._redeem(author.as_user(), message, command):
                 batch.add(self._inbox.refusal(author.as_user(), chat))

@@ -5,7 +5,7 @@ from typing import Any
 from proteus_bot.chat import NOBODY, NOWHERE, Chat
 from proteus_bot.messaging.entries import Invocation, Origin
 from proteus_bot.messaging.inbox import Batch, Inbox
-from proteus_bot.telegram.types import Peer
+from proteus_bot.telegram.types import Located, Peer
 
 _SENDER_FIELDS = ("sender_chat", "from", "user", "actor_chat", "voter_chat", "chat")
 QUERIES = ("pre_checkout_query", "shipping_query", "inline_query")
@@ -20,6 +20,8 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
     payload = update[kind]
     who = next((payload[name] for name in _SENDER_FIELDS if name in payload), {"id": 0})
     sender = Peer.model_validate(who)
+    if sender.is_bot and is_payment(payload):  # a refund comes in the bot's own name
+        sender = Peer.model_validate(payload["chat"])
     # A business or guest chat's id can collide with an ordinary one's.
     chat = NOWHERE if "business" in kind or "guest" in kind else _chat_of(payload, sender)
     user = await inbox.admit(sender.as_user(), chat) if sender.id else NOBODY
@@ -37,7 +39,4 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
 
 def _chat_of(payload: dict[str, Any], sender: Peer) -> Chat:
     where = payload if "chat" in payload else payload.get("message") or {}
-    if "chat" not in where:
-        return sender.as_chat()
-    topic = where.get("message_thread_id") if where.get("is_topic_message") else None
-    return Peer.model_validate(where["chat"]).as_chat(topic)
+    return Located.model_validate(where).place if "chat" in where else sender.as_chat()

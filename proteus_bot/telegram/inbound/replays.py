@@ -43,6 +43,8 @@ def _payload_of(update: Any) -> dict[str, Any]:
 
 def _chat_of(payload: dict[str, Any]) -> Chat | None:
     match payload:
+        case {"chat": {"id": int(chat_id)}, "direct_messages_topic": {"topic_id": int(whose)}}:
+            return Chat(chat_id, subscriber=whose)
         case (
             {"chat": {"id": int(chat_id)}}
             | {"message": {"chat": {"id": int(chat_id)}}}

@@ -25,6 +25,7 @@ class Scene:
         self.telegram = TelegramSimulator(
             token=f"7000000001:{secrets.token_urlsafe(24)}",
             username=BOT_USERNAME,
+            privacy_mode=False,
             on_change=self._on_change,
         )
         self.telegram.define("reportTurn", self._add_turn)

@@ -5,25 +5,21 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from proteus_bot.testing.telegram.content import detect_entities
-from proteus_bot.testing.telegram.records import (
-    ChatMessage,
-    Draft,
-    File,
-    User,
-    bad_request,
-    present,
-)
+from proteus_bot.testing.telegram.payments.checkout import Ledger, Payment
+from proteus_bot.testing.telegram.privacy import reaches_bot
+from proteus_bot.testing.telegram.records import ChatMessage, Draft, File, User, present
 from proteus_bot.testing.telegram.world import DEFAULT_USER_ID, Feed, Press, Room, World
 
-SUPERGROUP_IDS = -1_000_000_000_000  # a supergroup's id is below this
+_GENERAL_TOPIC = 1
 _DRAFT_LIFETIME = 30
 
 
 class Chat:
     """Wherever `user` is taken it is an id or a `User`; left out, it is the chat's own person."""
 
-    def __init__(self, world: World, room: Room, feed: Feed | None = None) -> None:
+    def __init__(self, world: World, ledger: Ledger, room: Room, feed: Feed | None = None) -> None:
         self._world = world
+        self._ledger = ledger
         self._room = room
         self._feed = feed or room.feed
         self.id = room.id
@@ -48,7 +44,8 @@ class Chat:
     @property
     def messages(self) -> list[ChatMessage]:
         """The bot's messages as they stand now."""
-        return [m for m in self.transcript if m.sender is self._world.bot and not m.deleted]
+        own = (m for m in self.transcript if m.sender is self._world.bot and not m.deleted)
+        return [m for m in own if "refunded_payment" not in m.fields]  # Telegram's, in its name
 
     @property
     def texts(self) -> list[str]:
@@ -72,9 +69,11 @@ class Chat:
 
     def topic(self, thread_id: int) -> "Topic":
         """The topic with this id, which is created if it is new."""
+        if thread_id == _GENERAL_TOPIC and self.id < 0:
+            return _General(self._world, self._ledger, self._room)
         self._room.last_message_id = max(self._room.last_message_id, thread_id)
         feed = self._room.topics.setdefault(thread_id, Feed(thread_id))
-        return Topic(self._world, self._room, feed)
+        return Topic(self._world, self._ledger, self._room, feed)
 
     def send(
         self,
@@ -88,7 +87,7 @@ class Chat:
         """Write to the chat. `fields` go into the message as they are, such as `location=`."""
         message = ChatMessage(
             id=0,
-            sender=self._world.user(user or self.user),
+            sender=self._actor(user),
             text=text,
             entities=detect_entities(text),
             file=file and self._world.files.add(file),
@@ -161,13 +160,38 @@ class Chat:
         inaccessible = {"chat": self._room.info, "message_id": message.id, "date": 0}
         query = {
             "id": press.id,
-            "from": world.user(user or self.user).to_json(),
+            "from": self._actor(user).to_json(),
             "message": inaccessible if message.deleted else message.to_json(),
             "chat_instance": str(self.id),
             "data": data,
         }
         world.updates.push({"callback_query": query})
         return press
+
+    def pay(
+        self,
+        invoice: ChatMessage | str | None = None,
+        *,
+        user: User | int | None = None,
+        tip: int = 0,
+        shipping_option: str | None = None,
+        **order: Any,
+    ) -> Payment:
+        """Begin to pay an invoice: a message, a link, or else the newest in this chat.
+
+        `order` has what the invoice asks for, such as `email=` or `shipping_address={...}`. The
+        rest is made up, and the shipping option is the first unless one is named by its id.
+        """
+        wanted = invoice or next((m for m in reversed(self.messages) if m.invoice), "")
+        if (found := self._ledger.invoices.get(wanted)) is None:
+            raise LookupError(f"The bot has made no such invoice. Wait for it first: {self!r}")
+        if not 0 <= tip <= found.max_tip:
+            raise ValueError(f"This invoice takes a tip of 0 to {found.max_tip}, not {tip}.")
+        if unasked := order.keys() - found.needs:
+            raise ValueError(f"This invoice does not ask for {min(unasked)}.")
+        payment = Payment(self._ledger, found, self._actor(user), tip, shipping_option, order)
+        payment.begin()
+        return payment
 
     def stop_draft(self, draft: Draft | None = None) -> None:
         """Press Stop on the draft that is showing, or late on an earlier one."""
@@ -206,19 +230,16 @@ class Chat:
         return message
 
     def _tell_bot(self, kind: str, message: ChatMessage) -> None:
-        if self._room.refusal is None and not self._is_kept_from_bot(message):
+        if self._room.refusal is None and reaches_bot(self._world, self._room, message):
             self._world.updates.push({kind: message.to_json()})
 
-    def _is_kept_from_bot(self, message: ChatMessage) -> bool:
-        bot = self._world.bot
-        if not self._world.privacy_mode or self.id > 0 or bot.id in self._room.admins:
-            return False
-        if message.reply_to and message.reply_to.sender is bot:
-            return False
-        if message.text.startswith("/"):
-            addressee = message.text.split()[0].partition("@")[2]
-            return addressee.lower() not in ("", str(bot.username).lower())
-        return bool(message.text or message.file)
+    def _actor(self, user: User | int | None) -> User:
+        """Whoever acts in a group is in it from then on, unless they are banned."""
+        person = self._world.user(user or self.user)
+        if self._room.statuses.get(person.id) == "kicked":
+            raise PermissionError(f"{person.name} is banned from {self.title}.")
+        self._room.statuses[person.id] = "member"
+        return person
 
 
 class PrivateChat(Chat):
@@ -230,34 +251,28 @@ class PrivateChat(Chat):
         self._world.announce_status(self._room, "kicked", "member")
 
 
-class Group(Chat):
+class DirectMessages(Chat):
+    """What one subscriber and a channel write to each other."""
+
     @property
-    def admins(self) -> set[int]:
-        """The admins' ids. Change the set to promote or demote someone."""
-        return self._room.admins
-
-    def kick(self) -> None:
-        reason = f"bot was kicked from the {self._room.info['type']} chat"
-        self._world.remove_bot(self._room, "kicked", reason)
-
-    def upgrade(self, *, announce: bool = True) -> "Group":
-        """Move to a supergroup with a new id. Unannounced, the bot learns it from a refusal."""
-        new_id = SUPERGROUP_IDS - next(self._world.ids)
-        room = self._world.open_room({**self._room.info, "id": new_id, "type": "supergroup"})
-        room.admins = set(self.admins)
-        successor = Group(self._world, room)
-        if announce:
-            self.send(migrate_to_chat_id=new_id)
-            successor.send(migrate_from_chat_id=self.id)
-        reason = "group chat was upgraded to a supergroup chat"
-        self._room.refusal = bad_request(reason, migrate_to_chat_id=new_id)
-        return successor
+    def user(self) -> User:
+        return self._world.user(self.thread_id or DEFAULT_USER_ID)
 
 
 class Topic(Chat):
     def delete(self, message: ChatMessage | None = None) -> None:
         """Delete one message, or else the topic and all in it. Telegram does not tell the bot."""
+        if message is None and self.thread_id is None:
+            raise LookupError("The General topic cannot be deleted.")
         if message is None:
             self._feed.is_deleted = True
         for doomed in [message] if message else self.transcript:
             super().delete(doomed)
+
+
+class _General(Topic):
+    """A forum's topic 1. Its messages have no thread id, and the bot cannot send to that one."""
+
+    @property
+    def transcript(self) -> list[ChatMessage]:
+        return [message for message in self._feed.transcript if message.thread_id is None]

@@ -1,10 +1,11 @@
-"""Telegram's rules for text, entities and keyboards. `parse_mode` is not interpreted."""
+"""Telegram's rules for text, entities and keyboards."""
 
 import re
-from urllib.parse import urlsplit
 
 from proteus_bot.telegram.rendering import utf16_length
+from proteus_bot.testing.telegram import markup
 from proteus_bot.testing.telegram.records import Json, bad_request
+from proteus_bot.testing.telegram.urls import is_link
 
 _MAX_RAW_BYTES = 32768
 _MAX_TEXT = 4096
@@ -39,7 +40,7 @@ def detect_entities(text: str) -> list[Json]:
 
 def read_text(params: Json, *, may_be_empty: bool = False) -> tuple[str, list[Json]]:
     raw = str(params.get("text") or "")
-    text, entities = _normalise(raw, params.get("entities") or [])
+    text, entities = _read(raw, params, "entities")
     if not text and not may_be_empty:
         raise bad_request("text must be non-empty" if raw else "message text is empty")
     if len(text) > _MAX_TEXT:
@@ -49,7 +50,7 @@ def read_text(params: Json, *, may_be_empty: bool = False) -> tuple[str, list[Js
 
 def read_caption(params: Json) -> tuple[str, list[Json]]:
     raw = str(params.get("caption") or "")
-    text, entities = _normalise(raw, params.get("caption_entities") or [])
+    text, entities = _read(raw, params, "caption_entities")
     if len(text) > _MAX_CAPTION:
         raise bad_request("message caption is too long")
     return text, entities
@@ -69,10 +70,15 @@ def read_keyboard(params: Json) -> list[list[Json]]:
     return [row for row in rows if row]
 
 
-def _normalise(raw: str, entities: list[Json]) -> tuple[str, list[Json]]:
-    """Text as people will see it, with its entities moved to match."""
+def _read(raw: str, params: Json, entities_field: str) -> tuple[str, list[Json]]:
     if len(raw.encode()) > _MAX_RAW_BYTES:
         raise bad_request("text is too long")
+    mode, entities = params.get("parse_mode") or "", params.get(entities_field) or []
+    return _normalise(*markup.parse(raw, mode, entities))
+
+
+def _normalise(raw: str, entities: list[Json]) -> tuple[str, list[Json]]:
+    """Text as people will see it, with its entities moved to match."""
     untrimmed = _BECOMES_SPACE.sub(" ", raw).replace("\r", "")
     text = untrimmed.strip(" \n")
     units = raw.encode("utf-16-le")
@@ -119,15 +125,5 @@ def _check_entity(entity: Json, units: bytes) -> None:
 
 
 def _check_url(url: str, owner: str) -> None:
-    if not url.startswith(("tg:", "ton:", "tonsite:")) and not _is_web_address(url):
+    if not is_link(url):
         raise bad_request(f"{owner} URL '{url}' is invalid: Wrong HTTP URL")
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-        has_port_zero = parts.port == 0
-    except ValueError:
-        return False
-    has_host = re.fullmatch(r"[\w-]+(\.[\w-]*)+|[\da-f]*:[\da-f:]+", parts.hostname or "")
-    return parts.scheme in ("http", "https") and bool(has_host) and not has_port_zero

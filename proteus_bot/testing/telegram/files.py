@@ -1,5 +1,7 @@
 """The files that people and the bot have sent."""
 
+import re
+import struct
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +13,10 @@ _MAX_DOWNLOAD = 20 * _MB
 _MAX_PHOTO = 10 * _MB
 _MAX_UPLOAD = 50 * _MB
 MAX_LOCAL_UPLOAD = 2000 * _MB
+_MAX_PHOTO_SIDES = 10_000  # width and height together
+_MAX_PHOTO_RATIO = 20
+_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF....WEBP|BM|II\*\x00|MM\x00\*", re.DOTALL)
+_JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
 
 
 class Files:
@@ -32,7 +38,7 @@ class Files:
         if isinstance(given, str) and given.startswith("attach://"):
             given = params.get(given.removeprefix("attach://"))
         if isinstance(given, File):
-            self._check_upload(kind, len(given.data))
+            self._check_upload(kind, given.data)
             return self.add(replace(given, kind=kind))
         if not given:
             raise bad_request(f"there is no {kind} in the request")
@@ -80,10 +86,33 @@ class Files:
         if self._folder:
             self._folder.cleanup()
 
-    def _check_upload(self, kind: str, size: int) -> None:
-        if size == 0:
+    def _check_upload(self, kind: str, data: bytes) -> None:
+        if (size := len(data)) == 0:
             raise bad_request("file must be non-empty")
         if size > _MAX_UPLOAD and not self._folder:
             raise Refusal(413, "Request Entity Too Large")
         if size > _MAX_PHOTO and kind == "photo":
             raise bad_request(f"file of size {size} bytes is too big for a photo")
+        if kind == "photo":
+            _check_image(data)
+
+
+def _check_image(data: bytes) -> None:
+    """Reads only the header, so a picture that is damaged further on passes."""
+    if not _IMAGE.match(data):
+        raise bad_request("IMAGE_PROCESS_FAILED")
+    sides = _sides(data)
+    if sides and (sum(sides) > _MAX_PHOTO_SIDES or max(sides) > _MAX_PHOTO_RATIO * min(sides)):
+        raise bad_request("PHOTO_INVALID_DIMENSIONS")
+
+
+def _sides(data: bytes) -> tuple[int, ...]:
+    """Those of a PNG or a JPEG, if its header has them."""
+    if data[12:16] == b"IHDR" and len(data) >= 24:
+        return struct.unpack_from(">II", data, 16)
+    at = 2
+    while data.startswith(b"\xff", at) and at + 9 <= len(data):
+        if data[at + 1] in _JPEG_FRAMES:
+            return struct.unpack_from(">HH", data, at + 5)
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    return ()

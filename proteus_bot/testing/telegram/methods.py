@@ -1,17 +1,25 @@
 """The bot's side: the methods of the Bot API, each a function of the call's parameters."""
 
 import re
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from proteus_bot.testing.telegram.content import read_caption, read_keyboard, read_text
 from proteus_bot.testing.telegram.faults import FloodControl
-from proteus_bot.testing.telegram.records import ChatMessage, Draft, Json, Refusal, bad_request
+from proteus_bot.testing.telegram.members import MemberMethods
+from proteus_bot.testing.telegram.payments.checkout import Ledger
+from proteus_bot.testing.telegram.payments.methods import PaymentMethods
+from proteus_bot.testing.telegram.placing import reply_target, topic_of
+from proteus_bot.testing.telegram.records import (
+    QUERY_IS_TOO_OLD,
+    ChatMessage,
+    Draft,
+    Json,
+    Method,
+    Refusal,
+    bad_request,
+)
 from proteus_bot.testing.telegram.webhook import Webhook
 from proteus_bot.testing.telegram.world import Room, World
-
-Method = Callable[[Json], Any]
 
 _PRESS_LIFETIME = 15
 _MAX_ANSWER_LENGTH = 200
@@ -32,7 +40,9 @@ _WEBHOOK_IS_ACTIVE = (
 
 
 class Methods:
-    def __init__(self, world: World, webhook: Webhook, flood: FloodControl, *, keep: bool) -> None:
+    def __init__(
+        self, world: World, ledger: Ledger, webhook: Webhook, flood: FloodControl, *, keep: bool
+    ) -> None:
         self._world = world
         self._webhook = webhook
         self._flood = flood
@@ -57,13 +67,12 @@ class Methods:
             "deleteMessage": self.delete_message,
             "answerCallbackQuery": self.answer_press,
             "getFile": lambda params: world.files.locate(params.get("file_id", "")),
-            "getChat": lambda params: self._room(params).info,
-            "getChatMember": self.get_member,
-            "getChatAdministrators": self.get_admins,
-            "leaveChat": self.leave_chat,
+            "getChat": lambda params: self._world.room_of(params).info,
             "setMyCommands": self.set_commands,
             "getMyCommands": lambda params: self._menus.get(_menu_key(params), []),
             "deleteMyCommands": lambda params: self.set_commands({**params, "commands": []}),
+            **MemberMethods(world).by_name,
+            **PaymentMethods(ledger, self._send).by_name,
         }
         self.by_name = {name.lower(): method for name, method in methods.items()}
 
@@ -83,9 +92,8 @@ class Methods:
         return await updates.poll(int(params.get("limit") or 100), int(params.get("timeout") or 0))
 
     def send_message(self, params: Json, kind: str | None = None) -> Json:
-        room = self._room(params)
+        room = self._world.room_of(params)
         text, entities = read_caption(params) if kind else read_text(params)
-        reply_to = _reply_target(room, params)
         message = ChatMessage(
             id=0,
             sender=self._world.bot,
@@ -93,22 +101,19 @@ class Methods:
             entities=entities,
             keyboard=read_keyboard(params),
             file=self._world.files.accept(kind, params) if kind else None,
-            thread_id=_thread(room, params) or (reply_to.thread_id if reply_to else None),
-            reply_to=reply_to,
             params=params,
         )
-        self._flood.admit(room.id, is_message=True)
-        return self._world.post(room, message).to_json()
+        return self._send(room, message)
 
     def send_draft(self, params: Json) -> bool:
-        room = self._room(params)
+        room = self._world.room_of(params)
         if room.info["type"] != "private":
             raise bad_request("TEXTDRAFT_PEER_INVALID")
         if not (draft_id := int(params.get("draft_id") or 0)):
             raise bad_request("RANDOM_ID_INVALID")
         text, entities = read_text(params, may_be_empty=True)
         draft = Draft(draft_id, text, entities, bool(params.get("can_stop")), self._world.now())
-        thread_id = _thread(room, params)
+        thread_id = topic_of(room, params)
         self._flood.admit(room.id, is_message=False)
         for feed in room.feeds(thread_id):
             feed.draft = draft
@@ -118,10 +123,12 @@ class Methods:
         return True
 
     def send_action(self, params: Json) -> bool:
-        room = self._room(params)
+        room = self._world.room_of(params)
+        if room.is_direct_messages:
+            raise bad_request("chat actions can't be sent to channel direct messages chats")
         if not _ACTION.fullmatch(params.get("action", "")):
             raise bad_request("wrong parameter action in request")
-        thread_id = _thread(room, params)
+        thread_id = topic_of(room, params)
         self._flood.admit(room.id, is_message=False)
         if self._keep_frames:
             for feed in room.feeds(thread_id):
@@ -131,7 +138,7 @@ class Methods:
 
     def edit_text(self, params: Json) -> Json:
         room, message = self._own_message(params)
-        if message.file:
+        if message.file or message.invoice:
             raise bad_request("there is no text in the message to edit")
         return self._edit(room, message, params, *read_text(params))
 
@@ -146,7 +153,7 @@ class Methods:
         return self._edit(room, message, params, message.text, message.entities)
 
     def delete_message(self, params: Json) -> bool:
-        room = self._room(params)
+        room = self._world.room_of(params)
         message = room.find(int(params.get("message_id") or 0))
         if message is None:
             raise bad_request("message to delete not found")
@@ -162,26 +169,9 @@ class Methods:
             raise bad_request("MESSAGE_TOO_LONG")
         press = self._world.presses.pop(str(params.get("callback_query_id")), None)
         if press is None or self._world.now() > press.at + _PRESS_LIFETIME:
-            reason = "query is too old and response timeout expired or query ID is invalid"
-            raise bad_request(reason)
+            raise bad_request(QUERY_IS_TOO_OLD)
         press.is_answered, press.text, press.is_alert = True, text, bool(params.get("show_alert"))
         self._world.touch(press.room)
-        return True
-
-    def get_member(self, params: Json) -> Json:
-        return self._member(self._room(params), int(params["user_id"]))
-
-    def get_admins(self, params: Json) -> list[Json]:
-        room = self._room(params)
-        if room.id > 0:
-            raise bad_request("there are no administrators in the private chat")
-        return [self._member(room, user_id) for user_id in sorted(room.admins)]
-
-    def leave_chat(self, params: Json) -> bool:
-        room = self._room(params)
-        if room.id > 0:
-            raise bad_request("chat member status can't be changed in private chats")
-        self._world.remove_bot(room, "left", f"bot is not a member of the {room.info['type']} chat")
         return True
 
     def set_commands(self, params: Json) -> bool:
@@ -196,21 +186,16 @@ class Methods:
         self._menus[_menu_key(params)] = commands
         return True
 
-    def _room(self, params: Json) -> Room:
-        chat_id = params.get("chat_id")
-        if not chat_id:
-            raise bad_request("chat_id is empty")
-        room = self._world.rooms.get(chat_id)
-        if room is None and chat_id in self._world.users:
-            raise Refusal(403, "Forbidden: bot can't initiate conversation with a user")
-        if room is None:
-            raise bad_request("chat not found")
-        if room.refusal:
-            raise room.refusal.with_traceback(None)
-        return room
+    def _send(self, room: Room, message: ChatMessage) -> Json:
+        message.reply_to = reply_to = reply_target(room, message.params)
+        message.thread_id = topic_of(room, message.params)
+        if reply_to and not message.thread_id:
+            message.thread_id = reply_to.thread_id
+        self._flood.admit(room.id, is_message=True)
+        return self._world.post(room, message).to_json()
 
     def _own_message(self, params: Json) -> tuple[Room, ChatMessage]:
-        room = self._room(params)
+        room = self._world.room_of(params)
         message = room.find(int(params.get("message_id") or 0))
         if message is None:
             raise bad_request("message to edit not found")
@@ -229,31 +214,6 @@ class Methods:
         message.params = params
         self._world.mark_edited(room, message)
         return message.to_json()
-
-    def _member(self, room: Room, user_id: int) -> Json:
-        world = self._world
-        user = world.bot if user_id == world.bot.id else world.user(user_id)
-        status = "administrator" if user_id in room.admins else "member"
-        return {"user": user.to_json(), "status": status}
-
-
-def _thread(room: Room, params: Json) -> int | None:
-    thread_id = int(params.get("message_thread_id") or 0)
-    if thread_id in room.topics and not room.topics[thread_id].is_deleted:
-        return thread_id
-    has_reply_threads = room.info["type"] == "supergroup" and "is_forum" not in room.info
-    if thread_id and not (has_reply_threads and room.find(thread_id)):
-        raise bad_request("message thread not found")
-    return None
-
-
-def _reply_target(room: Room, params: Json) -> ChatMessage | None:
-    reply = params.get("reply_parameters") or params
-    message_id = int(reply.get("reply_to_message_id" if reply is params else "message_id") or 0)
-    target = room.find(message_id)
-    if message_id and not target and not reply.get("allow_sending_without_reply"):
-        raise bad_request("message to be replied not found")
-    return target
 
 
 def _menu_key(params: Json) -> tuple[str, str]:

@@ -1,9 +1,13 @@
 """What the simulator keeps and tests read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
+Method = Callable[[Json], Any]
+
+QUERY_IS_TOO_OLD = "query is too old and response timeout expired or query ID is invalid"
 
 
 class Refusal(Exception):
@@ -116,6 +120,11 @@ class ChatMessage:
             for button in row
         ]
 
+    @property
+    def invoice(self) -> Json | None:
+        """Its `title`, `description`, `currency` and `total_amount`, if it is an invoice."""
+        return self.fields.get("invoice")
+
     def to_json(self, *, with_reply: bool = True) -> Json:
         message = {"message_id": self.id, "from": self.sender.to_json()}
         if self.file:
@@ -135,6 +144,8 @@ class ChatMessage:
         notes = [f"[{button.label}]" for button in self.buttons]
         if self.file:
             notes.append(f"<{self.file.name or self.file.kind}>")
+        if self.invoice:
+            notes.append(f"<invoice: {self.invoice['title']}>")
         if self.deleted:
             notes.append("(deleted)")
         return " ".join([f"{self.sender.name}: {self.text!r}", *notes])

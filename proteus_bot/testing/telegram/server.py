@@ -11,12 +11,19 @@ from pydantic_core import from_json, to_json
 
 from proteus_bot.testing.telegram.faults import Fault, FloodControl, Stall, take_plan
 from proteus_bot.testing.telegram.files import MAX_LOCAL_UPLOAD
-from proteus_bot.testing.telegram.methods import Method
-from proteus_bot.testing.telegram.records import Call, File, Json, Refusal, bad_request, present
+from proteus_bot.testing.telegram.records import (
+    Call,
+    File,
+    Json,
+    Method,
+    Refusal,
+    bad_request,
+    present,
+)
 from proteus_bot.testing.telegram.world import World
 
 # In a form, every other field is read as JSON if it can be.
-_TEXT_FIELDS = {"text", "caption", "callback_query_id", "secret_token"}
+_TEXT_FIELDS = {"text", "caption", "callback_query_id", "secret_token", "payload", "title"}
 _GATEWAY_ERRORS = (502, 503, 504)
 
 

@@ -1,19 +1,21 @@
 """The simulator as a test holds it."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterable
 from http.client import responses
 from typing import Any, Self, TypeVar
 
-from proteus_bot.testing.telegram.chats import SUPERGROUP_IDS, Chat, Group, PrivateChat
+from proteus_bot.testing.telegram.chats import Chat, DirectMessages, PrivateChat
 from proteus_bot.testing.telegram.faults import Fault, FloodControl, Stall
 from proteus_bot.testing.telegram.files import Files
-from proteus_bot.testing.telegram.methods import Method, Methods
+from proteus_bot.testing.telegram.groups import SUPERGROUP_IDS, Group
+from proteus_bot.testing.telegram.methods import Methods
+from proteus_bot.testing.telegram.payments.checkout import Ledger
 from proteus_bot.testing.telegram.records import (
     Call,
     ChatMessage,
     Json,
+    Method,
     Refusal,
     User,
     present,
@@ -22,11 +24,11 @@ from proteus_bot.testing.telegram.records import (
 from proteus_bot.testing.telegram.server import Server
 from proteus_bot.testing.telegram.updates import UpdateQueue
 from proteus_bot.testing.telegram.webhook import Webhook
-from proteus_bot.testing.telegram.world import DEFAULT_USER_ID, World
+from proteus_bot.testing.telegram.world import DEFAULT_USER_ID, Feed, World
 
 T = TypeVar("T")
 
-_RECHECK_SECONDS = 0.02
+_DIRECT_MESSAGES_ID = -2_070_000_000_001
 
 
 class TelegramSimulator:
@@ -41,6 +43,7 @@ class TelegramSimulator:
     Args:
         flood_limits: Answer 429 to a bot that sends faster than Telegram allows.
         privacy_mode: In groups, pass on only commands, replies to the bot and service messages.
+            Left out, all is passed on, with a `PrivacyModeWarning` if the mode would matter.
         local: Act as a server run with --local, whose files are absolute paths.
         record_calls: Turn it off in a long run: `calls`, `drafts` and `actions` then stay empty.
         timeout: Seconds that a wait lasts, unless it says otherwise.
@@ -55,7 +58,7 @@ class TelegramSimulator:
         username: str = "proteus_test_bot",
         port: int = 0,
         flood_limits: bool = False,
-        privacy_mode: bool = False,
+        privacy_mode: bool | None = None,
         local: bool = False,
         record_calls: bool = True,
         timeout: float = 10,
@@ -67,6 +70,7 @@ class TelegramSimulator:
         self.url = ""
         self.bot = User(int(token.partition(":")[0]), "Bot", username, is_bot=True)
         self.on_change = on_change
+        self.flood_limits = flood_limits
         self._port = port
         self._world = World(
             bot=self.bot,
@@ -77,9 +81,12 @@ class TelegramSimulator:
             privacy_mode=privacy_mode,
             on_change=lambda chat_id: self.on_change and self.on_change(self.chat(chat_id)),
         )
+        self._ledger = Ledger(self._world)
         self.webhook = Webhook(self._world)
         flood = FloodControl(now, enforce_limits=flood_limits)
-        self._methods = Methods(self._world, self.webhook, flood, keep=record_calls).by_name
+        self._methods = Methods(
+            self._world, self._ledger, self.webhook, flood, keep=record_calls
+        ).by_name
         self._server = Server(self._world, token, self._methods, flood)
         self._server.record_calls = record_calls
 
@@ -141,8 +148,17 @@ class TelegramSimulator:
     def private(self, user: User | int = DEFAULT_USER_ID, name: str | None = None) -> PrivateChat:
         """This person's chat with the bot, which is opened if it is new."""
         person = self.user(user, name) if name and isinstance(user, int) else self._world.user(user)
-        info = present(id=person.id, first_name=person.name, username=person.username)
-        return PrivateChat(self._world, self._world.open_room(info | {"type": "private"}))
+        return PrivateChat(self._world, self._ledger, self._world.private_room(person))
+
+    def direct_messages(
+        self, user: User | int = DEFAULT_USER_ID, *, chat_id: int = _DIRECT_MESSAGES_ID
+    ) -> DirectMessages:
+        """What this subscriber writes to a channel whose direct messages the bot manages."""
+        info = {"id": chat_id, "type": "supergroup", "title": "News", "is_direct_messages": True}
+        room, topic_id = self._world.open_room(info), self._world.user(user).id
+        return DirectMessages(
+            self._world, self._ledger, room, room.topics.setdefault(topic_id, Feed(topic_id))
+        )
 
     def group(
         self,
@@ -152,18 +168,32 @@ class TelegramSimulator:
         forum: bool = False,
         supergroup: bool = True,
         admins: Iterable[User | int] = (),
+        members: Iterable[User | int] = (),
+        creator: User | int | None = None,
+        hidden_members: bool = False,
     ) -> Group:
-        """A group with the bot in it: a new one, unless `chat_id` is known."""
+        """A group with the bot in it: a new one, unless `chat_id` is known.
+
+        Besides those named, whoever acts there is a member. With `hidden_members`, only a bot that
+        is an admin may call `getChatMember`.
+        """
         supergroup = supergroup or forum
         chat_id = chat_id or (SUPERGROUP_IDS if supergroup else 0) - next(self._world.ids)
         kind = "supergroup" if supergroup else "group"
         room = self._world.open_room(present(id=chat_id, type=kind, title=title, is_forum=forum))
+        room.hides_members |= hidden_members
+        if creator:
+            room.creator, admins = self._world.user(creator).id, [*admins, creator]
         room.admins.update(self._world.user(admin).id for admin in admins)
-        return Group(self._world, room)
+        people = (*room.admins, *(self._world.user(member).id for member in members))
+        room.statuses |= dict.fromkeys(people, "member")
+        return Group(self._world, self._ledger, room)
 
     def chat(self, chat_id: int) -> Chat:
         """A chat that exists already."""
-        return (PrivateChat if chat_id > 0 else Group)(self._world, self._world.rooms[chat_id])
+        return (PrivateChat if chat_id > 0 else Group)(
+            self._world, self._ledger, self._world.rooms[chat_id]
+        )
 
     def push(self, update: Json) -> None:
         """Queue any update, well formed or not. A message's chat is opened for the bot's reply."""
@@ -176,7 +206,9 @@ class TelegramSimulator:
             }:
                 text = str(raw.get("text", ""))
                 message = ChatMessage(message_id, self._world.user(sender), text, fields=raw)
-                self._world.post(self._world.open_room(chat), message)
+                room = self._world.open_room(chat)
+                room.statuses.setdefault(sender, "member")
+                self._world.post(room, message)
         self._world.updates.push(update)
 
     async def restart_update_ids(self, first: int = 1) -> None:
@@ -229,13 +261,4 @@ class TelegramSimulator:
 
         It is tested at every change here, and now and then too, as it may be about something else.
         """
-        ticker = asyncio.create_task(self._tick())
-        try:
-            return await self._world.expect(condition, None, "the condition", timeout)
-        finally:
-            ticker.cancel()
-
-    async def _tick(self) -> None:
-        while True:
-            await asyncio.sleep(_RECHECK_SECONDS)
-            self._world.changed.notify()
+        return await self._world.until(condition, "the condition", timeout)

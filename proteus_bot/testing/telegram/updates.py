@@ -53,9 +53,12 @@ class UpdateQueue:
         if isinstance(kinds, list):
             self.allowed = kinds
 
+    def allows(self, kind: str) -> bool:
+        return kind in self.allowed if self.allowed else kind not in _OFF_BY_DEFAULT
+
     def push(self, body: Json) -> None:
         kind = next((name for name in body if name != "update_id"), "")
-        if not (kind in self.allowed if self.allowed else kind not in _OFF_BY_DEFAULT):
+        if not self.allows(kind):
             return
         update_id = body.get("update_id", self.next_id)
         self.next_id = max(self.next_id, update_id + 1)

@@ -7,7 +7,16 @@ from itertools import count
 from typing import TypeVar
 
 from proteus_bot.testing.telegram.files import Files
-from proteus_bot.testing.telegram.records import Call, ChatMessage, Draft, Json, Refusal, User
+from proteus_bot.testing.telegram.records import (
+    Call,
+    ChatMessage,
+    Draft,
+    Json,
+    Refusal,
+    User,
+    bad_request,
+    present,
+)
 from proteus_bot.testing.telegram.updates import UpdateQueue
 from proteus_bot.testing.telegram.waiting import Signal
 
@@ -15,11 +24,12 @@ T = TypeVar("T")
 
 DEFAULT_USER_ID = 1001
 _SHOWN_ON_TIMEOUT = 20
+_RECHECK_SECONDS = 0.02
 
 
 @dataclass(slots=True, eq=False)
 class Feed:
-    """What happened in a chat, or in one of its topics."""
+    """What happened in a chat, or in one of its topics. A subscriber's messages are a topic too."""
 
     thread_id: int | None = None
     transcript: list[ChatMessage] = field(default_factory=list)
@@ -37,12 +47,20 @@ class Room:
     id: int
     info: Json
     admins: set[int] = field(default_factory=set)
+    creator: int | None = None
+    statuses: dict[int, str] = field(default_factory=dict)  # of people, but for their being admins
+    hides_members: bool = False
+    last_bot: User | None = None  # of all bots, the last to write here
     feed: Feed = field(default_factory=Feed)
     topics: dict[int, Feed] = field(default_factory=dict)
     messages: dict[int, ChatMessage] = field(default_factory=dict)
     returned: set[int] = field(default_factory=set)  # the messages that a test has been handed
     last_message_id: int = 0
     refusal: Refusal | None = None  # why the bot can no longer write here
+
+    @property
+    def is_direct_messages(self) -> bool:
+        return "is_direct_messages" in self.info
 
     def feeds(self, thread_id: int | None) -> list[Feed]:
         return [self.feed] if thread_id is None else [self.feed, self.topics[thread_id]]
@@ -79,16 +97,19 @@ class World:
     files: Files
     updates: UpdateQueue
     timeout: float
-    privacy_mode: bool
+    privacy_mode: bool | None
     on_change: Callable[[int], object]
     users: dict[int, User] = field(default_factory=dict)
     rooms: dict[int, Room] = field(default_factory=dict)
     presses: dict[str, Press] = field(default_factory=dict)
+    has_warned: bool = False
     refusals: list[Call] = field(default_factory=list)
     changed: Signal = field(default_factory=Signal)
     ids: "count[int]" = field(default_factory=lambda: count(1))
 
     def user(self, who: User | int) -> User:
+        if who in (self.bot, self.bot.id):
+            return self.bot
         if isinstance(who, User):
             self.users[who.id] = who
             return who
@@ -99,10 +120,34 @@ class World:
             self.rooms[info["id"]] = Room(info["id"], info)
         return self.rooms[info["id"]]
 
+    def private_room(self, person: User) -> Room:
+        info = present(id=person.id, first_name=person.name, username=person.username)
+        return self.open_room(info | {"type": "private"})
+
+    def room_of(self, params: Json) -> Room:
+        """The chat that a call names, if the bot may act there."""
+        chat_id = params.get("chat_id")
+        if not chat_id:
+            raise bad_request("chat_id is empty")
+        room = self.rooms.get(chat_id)
+        if room is None and chat_id in self.users:
+            raise Refusal(403, "Forbidden: bot can't initiate conversation with a user")
+        if room is None:
+            raise bad_request("chat not found")
+        if room.refusal:
+            raise room.refusal.with_traceback(None)
+        return room
+
     def post(self, room: Room, message: ChatMessage) -> ChatMessage:
         """Give a message its id and what Telegram adds, and put it in the chat."""
         message.id = message.id or room.last_message_id + 1
         room.last_message_id = max(room.last_message_id, message.id)
+        if topic := message.fields.get("direct_messages_topic"):  # as a test wrote it out
+            room.info["is_direct_messages"] = True
+            message.thread_id = topic["topic_id"]
+            room.topics.setdefault(topic["topic_id"], Feed(message.thread_id))
+        if message.sender.is_bot:
+            room.last_bot = message.sender
         message.fields = {
             "chat": room.info,
             "date": int(self.now()),
@@ -139,14 +184,14 @@ class World:
 
     def announce_status(self, room: Room, old: str, new: str) -> None:
         by = self.user(room.id if room.id > 0 else min(room.admins, default=DEFAULT_USER_ID))
-        change = {
-            "chat": room.info,
-            "from": by.to_json(),
-            "date": int(self.now()),
-            "old_chat_member": {"user": self.bot.to_json(), "status": old},
-            "new_chat_member": {"user": self.bot.to_json(), "status": new},
-        }
-        self.updates.push({"my_chat_member": change})
+        self.announce_member("my_chat_member", room, self.bot, (old, new), by)
+
+    def announce_member(
+        self, kind: str, room: Room, user: User, statuses: tuple[str, str], by: User
+    ) -> None:
+        old, new = ({"user": user.to_json(), "status": status} for status in statuses)
+        change = {"chat": room.info, "from": by.to_json(), "date": int(self.now())}
+        self.updates.push({kind: change | {"old_chat_member": old, "new_chat_member": new}})
         self.touch(room)
 
     async def expect(
@@ -160,6 +205,19 @@ class World:
         except TimeoutError:
             raise TimeoutError(f"Waited {seconds:g} s for {what}.\n{self._story(feed)}") from None
 
+    async def until(self, condition: Callable[[], T | None], what: str, timeout: float | None) -> T:
+        """As `expect`, and now and then too, for a condition on a clock or on something else."""
+        ticker = asyncio.create_task(self._tick())
+        try:
+            return await self.expect(condition, None, what, timeout)
+        finally:
+            ticker.cancel()
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_SECONDS)
+            self.changed.notify()
+
     def _story(self, feed: Feed | None) -> str:
         feeds = [feed] if feed else [room.feed for room in self.rooms.values()]
         said = [message for each in feeds[-_SHOWN_ON_TIMEOUT:] for message in each.transcript]
@@ -170,8 +228,13 @@ class World:
         return "\n".join(lines)
 
     def _thread_fields(self, room: Room, message: ChatMessage) -> Json:
+        if message.thread_id is not None and room.is_direct_messages:
+            subscriber = self.user(message.thread_id).to_json()
+            return {"direct_messages_topic": {"topic_id": message.thread_id, "user": subscriber}}
         if message.thread_id is not None:
             thread = {"message_thread_id": message.thread_id, "is_topic_message": True}
+            if room.id > 0:
+                return thread
             # What replies to nothing "replies" to the topic's creation, here the bot's doing.
             creation = {
                 "message_id": message.thread_id,

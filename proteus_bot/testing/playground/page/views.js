@@ -82,7 +82,7 @@ export function messageView(message, chat, press) {
 }
 
 export function chatView(chat, onclick) {
-  const last = chat.draft?.text ?? chat.messages.at(-1)?.text ?? "No messages yet";
+  const last = chat.draft?.text || (chat.messages.at(-1)?.text ?? "No messages yet");
   return h(
     "button",
     { className: `chat ${chat.role}`, ariaCurrent: String(chat.isOpen), onclick },

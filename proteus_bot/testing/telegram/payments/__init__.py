@@ -1,0 +1,1 @@
+"""Invoices, a person's way through the checkout, and the bot's Stars."""
