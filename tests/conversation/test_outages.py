@@ -119,7 +119,7 @@ async def test_only_the_asker_or_an_owner_ends_it_in_a_group(start, shop):
     tester = await start(shop.bot, Host(), owners={9})
     group = tester.telegram.group()
     await ask(group, "@proteus_test_bot hello", user=1)
-    assert await ask(group, "/stop", user=2) == TEXTS.nothing_to_stop
+    assert await ask(group, "/stop", user=2) == TEXTS.not_yours_to_stop
     assert await ask(group, "/stop", user=9) == TEXTS.stopped
 
 
