@@ -126,7 +126,7 @@ def _is_at_line_start(reader: Reader) -> bool:
 
 
 def _is_quoting(reader: Reader) -> bool:
-    return any(span.name == _QUOTE for span in reader.spans)
+    return reader.depths[_QUOTE] > 0
 
 
 def _end_quote(reader: Reader) -> None:

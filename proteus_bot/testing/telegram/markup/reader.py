@@ -1,6 +1,7 @@
 """What the three syntaxes share: a place in the source, and the text and entities so far."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, urlsplit
 
@@ -24,6 +25,7 @@ class Reader:
     def __init__(self, source: str) -> None:
         self.source, self.at = source, 0
         self.spans: list[Span] = []
+        self.depths: Counter[str] = Counter()  # how many of the spans have each name
         self.entities: list[Json] = []
         self._pieces: list[str] = []
         self._units = 0
@@ -43,17 +45,22 @@ class Reader:
         self._units += utf16_length(text)
 
     def begin(self, name: str, source_at: int, details: Json | None = None) -> None:
+        self.depths[name] += 1
         self.spans.append(Span(name, source_at, self._units, len(self._pieces), details or {}))
 
     def end(self, entity: Json | None) -> None:
         """Ends the innermost span. With no entity or no text, it leaves no trace."""
-        offset = self.spans.pop().offset
+        span = self.spans.pop()
+        self.depths[span.name] -= 1
+        offset = span.offset
         if entity and self._units > offset:
             self.entities.append({**entity, "offset": offset, "length": self._units - offset})
 
     def link(self, url: str | None) -> Json | None:
         """The innermost span as a link, to its own text if no address is given."""
-        url = url or "".join(self._pieces[self.spans[-1].piece :])
+        if not url:  # a link within a link is none, which also keeps deep nesting cheap
+            span = self.spans[-1]
+            url = "".join(self._pieces[span.piece :]) if self.depths[span.name] == 1 else ""
         if (user_id := tg_parameters(url, "user").get("id", "")).isdecimal():
             return {"type": "text_mention", "user": {"id": int(user_id)}}
         return {"type": "text_link", "url": url} if is_link(url) else None
