@@ -58,7 +58,7 @@ class Button:
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A file to send."""
+    """A file to send, or one that a tool returns for the model to see."""
 
     name: str
     data: bytes = field(repr=False)

@@ -71,6 +71,7 @@ class Texts:
     stopped: str = "Stopped."
     iteration_limit: str = "I stopped after {limit} steps without finishing. Ask me to go on."
     model_slipped: str = "The model did not give a usable answer. Please try again or rephrase."
+    kept_failing: str = "I stopped, because the same step kept failing."
     truncated: str = "(The answer reached its length limit.)"
     refused: str = "The model declined to answer that."
     too_large: str = "That is more than I can read at once. Please send a shorter part."

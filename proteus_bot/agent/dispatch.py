@@ -4,22 +4,24 @@ import asyncio
 import contextlib
 import copy
 import inspect
-import itertools
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import to_json
 
+from proteus_bot.agent import repeats
+from proteus_bot.agent.arguments import Arguments
 from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.agent.events import ToolFinished, ToolStarted
 from proteus_bot.agent.inputs import RunInputs
+from proteus_bot.agent.pictures import Album
 from proteus_bot.agent.policy import Action, Approvers, Ask, Deny
+from proteus_bot.agent.results import storable, text_of
 from proteus_bot.agent.state import UNKNOWN_OUTCOME, CallState, Outcome, PendingCall, RunState
-from proteus_bot.agent.tools import Arguments, OutcomeUnknown, Tool, ToolError
+from proteus_bot.agent.tools import OutcomeUnknown, Tool, ToolError, defaults_of
 from proteus_bot.errors import problems_of
-from proteus_bot.llm import Message, ToolCall
+from proteus_bot.llm import ToolCall
 from proteus_bot.logs import get_logger
 from proteus_bot.redaction import redact
 from proteus_bot.tasks import together
@@ -38,6 +40,7 @@ class Dispatch:
 
     async def run(self) -> None:
         """Afterwards each call is done, or is asking."""
+        self._refuse_repeats()
         cleared = []
         for call in self._state.calls:
             arguments = None if call.stage in ("done", "asking") else await self._clear(call)
@@ -46,6 +49,26 @@ class Dispatch:
             if arguments is not None:
                 cleared.append((call, arguments))
         await together([self._execute(call, arguments) for call, arguments in cleared])
+
+    def _refuse_repeats(self) -> None:
+        state = self._state
+        refused = [
+            call
+            for call in state.calls
+            if call.stage == "new"
+            and repeats.keeps_failing(call.call, state.messages, self._identity)
+        ]
+        for call in refused:
+            self._end(call, "not_run", repeats.REFUSAL)
+        state.repeats = state.repeats + 1 if len(refused) == len(state.calls) else 0
+
+    def _identity(self, call: ToolCall) -> str:
+        """The same for two calls that differ only in how they are written."""
+        arguments = call.arguments
+        if tool := self._tools.get(call.name):
+            with contextlib.suppress(ValueError):
+                arguments = defaults_of(tool.spec) | tool.convert(arguments)
+        return json.dumps([call.name, arguments], sort_keys=True)
 
     async def _clear(self, call: CallState) -> Arguments | None:
         """The arguments to run with, if it may run now. An approved call is checked again too."""
@@ -62,7 +85,9 @@ class Dispatch:
             self._end(call, "invalid", "The arguments were not a JSON object. Call it again.")
         else:
             try:
-                arguments = tool.validate(copy.deepcopy(call.arguments))  # a tool may change them
+                # For the card and the audit. The history keeps what the model wrote.
+                call.call = replace(call.call, arguments=tool.convert(call.arguments))
+                arguments = tool.validate(copy.deepcopy(call.call.arguments))  # it may change them
             except Exception as error:  # a validator of the author's may raise anything
                 self._end(call, "invalid", f"Invalid arguments. {_describe(error)}")
             else:
@@ -79,7 +104,7 @@ class Dispatch:
                 return False
             case Ask(Approvers() as approvers) if not _is_approved(call, tool, approvers):
                 summary = await _summary(tool, arguments)
-                shown = tool.with_defaults(call.arguments)
+                shown = tool.with_defaults(call.call.arguments)
                 call.policy, call.stage, call.decided_by = "ask", "asking", None
                 is_repeat = self._was_cut_off(tool, arguments)
                 call.request = PendingCall(call.id, tool.name, shown, approvers, summary, is_repeat)
@@ -89,10 +114,11 @@ class Dispatch:
                 return True
 
     def _was_cut_off(self, tool: Tool, arguments: Arguments) -> bool:
-        for earlier in _cut_off_calls([*self._inputs.history, *self._state.messages]):
-            with contextlib.suppress(Exception):
-                if earlier.name == tool.name and tool.validate(earlier.arguments) == arguments:
-                    return True
+        for earlier, result in repeats.exchanges([*self._inputs.history, *self._state.messages]):
+            if result.is_unknown and earlier.name == tool.name:
+                with contextlib.suppress(Exception):
+                    if tool.validate(tool.convert(earlier.arguments)) == arguments:
+                        return True
         return False
 
     async def _confirmed(self, call: CallState) -> bool:
@@ -111,13 +137,15 @@ class Dispatch:
             call.stage = "started"
             await inputs.driver.save()
             inputs.emit(ToolStarted(call.id, tool.name, call.arguments))
-            outcome, text = await self._invoke(tool, call.id, arguments)
-        self._end(call, outcome, _storable(text, tool.max_result_chars))
+            outcome, text = await self._invoke(tool, call, arguments)
+        self._end(call, outcome, storable(text, tool.max_result_chars))
         if not tool.idempotent:
             await inputs.driver.save()
 
-    async def _invoke(self, tool: Tool, key: str, arguments: Arguments) -> tuple[Outcome, str]:
-        context = replace(self._inputs.context, idempotency_key=key)
+    async def _invoke(
+        self, tool: Tool, call: CallState, arguments: Arguments
+    ) -> tuple[Outcome, str]:
+        context = replace(self._inputs.context, idempotency_key=call.id)
         match await attempt(tool.invoke, context, arguments, timeout=tool.timeout):
             case Failed(TimeoutError()):
                 log.warning("Tool %s timed out", tool.name)
@@ -131,7 +159,8 @@ class Dispatch:
                 log.error("Tool %s raised", tool.name, exc_info=failure)
                 return "error", f"The tool failed with {type(failure).__name__}."
             case value:
-                return "ok", _as_text(value)
+                beside = [picture for other in self._state.calls for picture in other.pictures]
+                return "ok", text_of(value, Album(call.call, beside, call.pictures))
         return ("error", cause) if tool.idempotent else ("unknown", UNKNOWN_OUTCOME)
 
     def _end(self, call: CallState, outcome: Outcome, result: str) -> None:
@@ -147,20 +176,11 @@ def report(call: CallState, inputs: RunInputs) -> None:
 
 
 def _is_approved(call: CallState, tool: Tool, approvers: Approvers) -> bool:
-    """A deploy may have changed who must be asked, or added a default that no card showed."""
+    """A deploy may have changed who must be asked, or a type or a default that the card showed."""
     if call.stage != "approved" or call.request is None:
         return call.stage == "started"
     then, now = (replace(a, users=sorted(a.users)) for a in (call.request.approvers, approvers))
-    return then == now and tool.with_defaults(call.arguments) == call.arguments
-
-
-def _cut_off_calls(messages: Sequence[Message]) -> list[ToolCall]:
-    return [
-        call
-        for asked, answered in itertools.pairwise(messages)
-        for call, result in zip(asked.tool_calls, answered.results, strict=False)
-        if result.is_unknown
-    ]
+    return then == now and tool.with_defaults(call.call.arguments) == call.arguments
 
 
 async def _summary(tool: Tool, arguments: Arguments) -> str:
@@ -169,7 +189,7 @@ async def _summary(tool: Tool, arguments: Arguments) -> str:
         log.error(
             "The summary of %s raised, so its card has none", tool.name, exc_info=summary.error
         )
-    return _storable(summary, 500) if isinstance(summary, str) else ""
+    return storable(summary, 500) if isinstance(summary, str) else ""
 
 
 def _describe(error: Exception) -> str:
@@ -177,18 +197,3 @@ def _describe(error: Exception) -> str:
     if isinstance(error, ValidationError):
         return problems_of(error)
     return redact(str(error)) if isinstance(error, ValueError) else type(error).__name__
-
-
-def _as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or "Done."
-    try:
-        return to_json(value, fallback=str).decode()
-    except ValueError:  # the tool has run, so whatever it returned must not read as a failure
-        return repr(value)
-
-
-def _storable(text: str, limit: int) -> str:
-    if len(text) > limit:
-        text = f"{text[:limit]}\n[Cut: {len(text) - limit} more characters.]"
-    return text.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate

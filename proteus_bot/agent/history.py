@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
+from proteus_bot.agent.pictures import pictures_in, with_newest_pictures
 from proteus_bot.llm import (
     BadRequestError,
     ContextOverflowError,
@@ -109,10 +110,18 @@ class HistoryBudget:
             )
 
     def cut_results(self, request: Request) -> Request:
-        """The request within the budget, by cutting its longest tool results to one length."""
+        """The request within the budget, by cutting its longest tool results to one length.
+
+        Their pictures give way too, the oldest first, where they take over half of the room.
+        """
         if (excess := request_tokens(request) - self.tokens / self.scale) <= 0:
             return request
         sizes = [text_tokens(r.text) for message in request.messages for r in message.results]
+        if pictures := pictures_in(request.messages):
+            room = sum(sizes) + sum(map(_TOKENS, pictures)) - excess
+            most = max(int((room - min(sum(sizes), room / 2)) // pictures[0].tokens), 0)
+            request = replace(request, messages=with_newest_pictures(request.messages, most))
+            excess = request_tokens(request) - self.tokens / self.scale
         longest = max(_level(sizes, sum(sizes) - excess), _LEAST_RESULT)
         return replace(request, messages=[_cut(message, longest) for message in request.messages])
 

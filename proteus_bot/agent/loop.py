@@ -4,11 +4,14 @@ import copy
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
+from proteus_bot.agent.arguments import MAX_NESTING, TOO_DEEP
 from proteus_bot.agent.dispatch import Dispatch, report
 from proteus_bot.agent.events import TextRetracted
 from proteus_bot.agent.inputs import RunInputs
+from proteus_bot.agent.picture_refusal import ask_with_pictures
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
 from proteus_bot.agent.state import CallState, Outcome, RunState
@@ -27,9 +30,7 @@ from proteus_bot.nesting import is_nested_deeper
 
 MAX_ITERATIONS = 12
 MAX_CALLS = 64
-MAX_NESTING = 64  # what is much deeper could be stored, and not read back
 _NUDGE = Message.user("Your reply was empty. Answer now, from what you have.")
-_TOO_DEEP = f"The arguments are nested more than {MAX_NESTING} deep."
 _TOO_MANY = "Only {most} calls are run at once. This one and {more} after it were not. Ask again."
 _CUT_SHORT = "The call was cut off at the length limit and was not run. Try a shorter one."
 
@@ -110,12 +111,16 @@ class Agent(Runnable):
                 state.collect_results()
             elif state.slips > 1:
                 state.finish("failed", inputs.texts.model_slipped)
+            elif state.repeats > 1:
+                state.finish("failed", inputs.texts.kept_failing)
             elif state.iterations >= self._max_iterations:
                 explanation = inputs.texts.iteration_limit.format(limit=self._max_iterations)
                 state.finish("iteration_limit", explanation)
             else:
                 request = replace(prefix, messages=[*inputs.history, *state.messages, *nudge])
-                response = await _ask(provider, request, inputs)
+                response = await ask_with_pictures(
+                    partial(_ask, provider, inputs=inputs), request, state
+                )
                 nudge = () if _accept(response, state, inputs) else (_NUDGE,)
 
 
@@ -188,7 +193,7 @@ def _accept_calls(response: Response, state: RunState) -> None:
     calls = list(response.tool_calls[: MAX_CALLS + 1])
     for position, one in enumerate(calls):
         if is_nested_deeper(one.arguments, MAX_NESTING):
-            calls[position], refusals[position] = replace(one, arguments={}), ("invalid", _TOO_DEEP)
+            calls[position], refusals[position] = replace(one, arguments={}), ("invalid", TOO_DEEP)
     if len(calls) > MAX_CALLS:
         more = len(response.tool_calls) - len(calls)
         refusals[MAX_CALLS] = "not_run", _TOO_MANY.format(most=MAX_CALLS, more=more)

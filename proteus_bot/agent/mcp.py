@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self, Unpack
 
+from proteus_bot.agent.arguments import Arguments
 from proteus_bot.agent.context import Context
-from proteus_bot.agent.tools import Arguments, Tool, ToolOptions, Toolset
+from proteus_bot.agent.tools import Tool, ToolOptions, Toolset
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
 from proteus_bot.redaction import keep_secret
@@ -46,8 +47,8 @@ class MCPTools(Toolset):
             raise ConfigError(
                 'MCPTools takes an http(s) URL, or a command as a list: ["python", "server.py"].'
             )
-        if not find_spec("mcp"):
-            raise ConfigError("MCPTools needs the `mcp` extra: pip install mcp")
+        if not (find_spec("mcp") and find_spec("regress")):
+            raise ConfigError("MCPTools needs the `mcp` extra: pip install mcp regress")
         self._server, self._env, self._headers = server, dict(env or {}), dict(headers or {})
         self._only, self._prefix = [only] if isinstance(only, str) else only, prefix
         self._options, self._per_tool = options, per_tool or {}
@@ -86,9 +87,9 @@ class MCPTools(Toolset):
         return [spec for spec in specs if self._only is None or spec.name in self._only]
 
     def _tool(self, link: "Link", spec: ToolSpec) -> Tool:
-        from proteus_bot.agent.mcp_link import validator_of
+        from proteus_bot.agent.mcp_schema import validator_of
 
-        async def invoke(context: Context, arguments: Arguments) -> str:
+        async def invoke(context: Context, arguments: Arguments) -> object:
             return await link.call(spec.name, arguments, tool.timeout)
 
         # MCP allows longer names than model hosts do, and dots in them.

@@ -11,7 +11,7 @@ from contextlib import AbstractAsyncContextManager
 import anyio
 from mcp import Client, types
 
-from proteus_bot.agent.tools import Arguments
+from proteus_bot.agent.arguments import Arguments
 from proteus_bot.redaction import redact
 from proteus_bot.tasks import cancel
 

@@ -6,19 +6,19 @@ a server that dies or hangs during the call itself leaves the outcome unknown.
 """
 
 import asyncio
-import json
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx2
-from jsonschema import Draft202012Validator, validators  # type: ignore[import-untyped]
 from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
-from referencing import Registry
 from yarl import URL
 
+from proteus_bot.agent.arguments import Arguments
 from proteus_bot.agent.mcp_connection import START_SECONDS, Connection, cause_of
-from proteus_bot.agent.tools import Arguments, OutcomeUnknown, ToolError, defaults_of
+from proteus_bot.agent.mcp_content import error_of, spec_of, value_of
+from proteus_bot.agent.tools import OutcomeUnknown, ToolError
+from proteus_bot.chat import File
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
 from proteus_bot.logs import get_logger
@@ -55,7 +55,9 @@ class Link:
                 "Check its command or address, and its credentials."
             ) from None
 
-    async def call(self, tool: str, arguments: Arguments, time_limit: float | None) -> str:
+    async def call(
+        self, tool: str, arguments: Arguments, time_limit: float | None
+    ) -> str | list[str | File]:
         readying = self._get_ready()
         await asyncio.wait([readying], timeout=time_limit and time_limit * _WAITING_SHARE)
         if not readying.done():
@@ -73,8 +75,8 @@ class Link:
                 raise OutcomeUnknown(f"The MCP server {self._name}: {cause_of(error)}") from None
             raise ToolError(redact(error.message)) from None
         if result.is_error:
-            raise ToolError(redact(_text_of(result)) or "The tool failed.")
-        return _text_of(result)
+            raise ToolError(redact(error_of(result)) or "The tool failed.")
+        return value_of(result)
 
     async def close(self) -> None:
         self._is_closed = True
@@ -129,43 +131,12 @@ class Link:
             yield await stack.enter_async_context(client)
 
 
-def validator_of(spec: ToolSpec) -> Callable[[Arguments], Arguments]:
-    kind = validators.validator_for(spec.parameters, default=Draft202012Validator)
-    validator = kind(spec.parameters, registry=Registry())  # empty, so no `$ref` is ever fetched
-
-    def validate(arguments: Arguments) -> Arguments:
-        json.dumps(arguments, allow_nan=False)  # NaN would slip past a rule such as "above 50"
-        for error in validator.iter_errors(arguments):
-            raise ValueError(f"{error.json_path}: {error.message}")
-        filled = defaults_of(spec) | arguments
-        return filled if validator.is_valid(filled) else arguments
-
-    return validate
-
-
 async def _list_tools(client: Client) -> list[ToolSpec]:
     specs: list[ToolSpec] = []
     cursor = None
     for _ in range(_MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
-        specs += (ToolSpec(t.name, t.description or "", t.input_schema) for t in page.tools)
+        specs += map(spec_of, page.tools)
         if not (cursor := page.next_cursor):
             return specs
     raise ValueError(f"its list of tools has over {_MAX_PAGES} pages")
-
-
-def _text_of(result: types.CallToolResult) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(map(_block_text, result.content))
-
-
-def _block_text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent(text=text):
-            return text
-        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.ResourceLink(name=name, uri=uri):
-            return f"[{name}: {uri}]"
-    return f"[Left out: content of the type {block.type}.]"

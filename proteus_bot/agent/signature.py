@@ -1,81 +1,109 @@
 """Reads the author's signatures: a tool's as a JSON schema and a validator, others' for faults."""
 
+import contextlib
 import functools
 import inspect
-import re
-from collections.abc import Callable
-from types import SimpleNamespace, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
 
-import docstring_parser
-from pydantic import ConfigDict, Field, PydanticUserError, create_model
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PydanticUndefinedAnnotation,
+    PydanticUserError,
+    create_model,
+)
+from pydantic.fields import FieldInfo
 
-from proteus_bot.agent.context import Context
+from proteus_bot.agent.annotations import Namespace, layers_of, parts_of, signature_of
+from proteus_bot.agent.descriptions import DescribedSchema, describe, notes_in, read_docstrings
 from proteus_bot.errors import ConfigError
 
-# NaN fails every comparison, so it would slip past a rule such as "ask above 50".
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class _Untitled(GenerateJsonSchema):
-    """Titles only repeat the names, and are paid for in every request."""
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-
 class Signature:
+    """A tool's function as the model sees it, and the way back to its keyword arguments."""
+
     def __init__(self, function: Callable[..., Any], name: str) -> None:
-        source = source_of(function)
-        if inspect.isgeneratorfunction(source) or inspect.isasyncgenfunction(source):
+        *_, source = layers_of(function)
+        if _yields(function):
             raise ConfigError(f"Tool {name!r} yields. Return its result, or use ctx.send.")
-        docstring = docstring_parser.parse(inspect.getdoc(source) or "")
-        self.description = (docstring.description or "").strip()
         self.context_parameter: str | None = None
-        notes = {param.arg_name: param.description for param in docstring.params}
-        bound = function.keywords if isinstance(function, functools.partial) else {}
         try:
-            parameters = inspect.signature(function).parameters.values()
-            unbound = [parameter for parameter in parameters if parameter.name not in bound]
-            fields = self._fields(unbound, _hints(source, unbound), notes)
+            parameters = signature_of(function).parameters
+            hints = self._hints(function, parameters.values())
+            # Under an alias, a parameter may be called `schema` or `copy`, as a field may not.
+            self._names = {f"field_{at}": parameter for at, parameter in enumerate(hints)}
+            fields = {key: _field(parameters[p], hints[p]) for key, p in self._names.items()}
             self._model = create_model(name, __config__=_CONFIG, **fields)
-            self.schema = self._model.model_json_schema(schema_generator=_Untitled)
+            _complete(self._model, [source, *hints.values()])
+            schema = self._model.model_json_schema(schema_generator=DescribedSchema)
         except (NameError, ValueError, PydanticUserError) as error:
             cause = str(error).splitlines()[0].split(". ")[0]
             raise ConfigError(
                 f"Tool {name!r} has a parameter that a model cannot fill in ({cause}). Use named "
                 "parameters of types that JSON can hold, and pass other objects in Context.deps."
             ) from None
-        del self.schema["title"]
-        self._names = {key: field.alias or key for key, field in self._model.model_fields.items()}
+        del schema["title"]
+        self.description, notes = read_docstrings(function, signature_of(source).parameters)
+        self.schema = describe(schema, {p: [*notes_in(hints[p]), *notes.get(p, ())] for p in hints})
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The function's keyword arguments. Raises pydantic's `ValidationError`."""
         values = self._model.model_validate(arguments).__dict__
         return {name: values[key] for key, name in self._names.items()}
 
-    def _fields(
-        self,
-        parameters: list[inspect.Parameter],
-        hints: dict[str, Any],
-        notes: dict[str, str | None],
+    def _hints(
+        self, function: Callable[..., Any], parameters: Iterable[inspect.Parameter]
     ) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for parameter in parameters:
-            hint = hints.get(parameter.name, Any)
+        """The types of the parameters that are the model's to fill in."""
+        partials = (one for one in layers_of(function) if isinstance(one, functools.partial))
+        bound = {name for partial in partials for name in partial.keywords}
+        namespace, hints = Namespace(function), {}
+        for parameter in (one for one in parameters if one.name not in bound):
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise ValueError(f"{parameter} is {parameter.kind.description}")
-            if _is_context(hint) or (parameter.name == "ctx" and hint is Any):
+            written = Any if parameter.annotation is parameter.empty else parameter.annotation
+            if namespace.is_context(written) or (
+                parameter.name == "ctx" and not namespace.says_anything(written)
+            ):
                 self.context_parameter = parameter.name
-                continue
-            hint = Annotated[hint, Field(alias=parameter.name)]
-            if note := notes.get(parameter.name):
-                hint = Annotated[hint, Field(description=note)]
-            default = ... if parameter.default is parameter.empty else parameter.default
-            # Under an alias, a parameter may be called `schema` or `copy`, as a field may not.
-            fields[f"field_{len(fields)}"] = (hint, default)
-        return fields
+            else:
+                hints[parameter.name] = namespace.evaluate(written)
+        return hints
+
+
+def _field(parameter: inspect.Parameter, hint: Any) -> Any:
+    name, default = parameter.name, parameter.default
+    named = Field(alias=name, validation_alias=name)
+    if isinstance(default, FieldInfo):
+        return Annotated[hint, default, named]
+    hint = Annotated[hint, named]
+    return hint if default is parameter.empty else (hint, default)
+
+
+def _complete(model: type[BaseModel], hints: list[Any]) -> None:
+    """Finds the names that the parameters' own classes have only for the type checker."""
+    found: dict[str, Any] = {}
+    while not model.__pydantic_complete__:
+        try:
+            model.model_rebuild(_types_namespace=found)
+        except PydanticUndefinedAnnotation as error:
+            if not error.name or error.name in found:
+                raise
+            parts = (part for hint in [*hints, *found.values()] for part in parts_of(hint))
+            for owner in filter(callable, parts):
+                with contextlib.suppress(NameError):
+                    found[error.name] = Namespace(owner).find(error.name)
+                    break
+            else:
+                raise
+
+
+def _yields(function: Callable[..., Any]) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
 
 def check_parameters(
@@ -85,13 +113,11 @@ def check_parameters(
     remedy = f"Give it the parameters ({', '.join(names)})."
     if not callable(function):
         raise ConfigError(f"Give a function for {role}, not {function!r}.")
-    if not may_yield and (
-        inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
-    ):
+    if not may_yield and _yields(function):
         raise ConfigError(f"The function for {role} yields, so it would never run. Use return.")
     try:
         # Not the wrapped function's: a decorator may fill in some of its parameters.
-        signature = inspect.signature(function, follow_wrapped=False)
+        signature = signature_of(function, follow_wrapped=False)
     except ValueError:  # some built-ins have none
         return
     fault = f"The function for {role} takes ({', '.join(signature.parameters)})"
@@ -99,29 +125,11 @@ def check_parameters(
         given = signature.bind(*names).arguments
     except TypeError:
         raise ConfigError(f"{fault}, but is called with ({', '.join(names)}). {remedy}") from None
+    namespace = Namespace(function, may_import=False)
     for name, meaning in given.items():
         hint = signature.parameters[name].annotation
-        wants_context = _is_context(hint) or bool(re.match(r"Context\b", str(hint)))
+        wants_context = namespace.is_context(hint)
         if (wants_context or (name == "ctx" and "ctx" in names)) and meaning in {*names} - {"ctx"}:
             raise ConfigError(f"{fault}, but {name} is given the {meaning}. {remedy}")
         if meaning in ("argument", "data") and hint in (int, float, "int", "float"):
             raise ConfigError(f"{fault}, but {name} is given text. Take a str, and convert it.")
-
-
-def source_of(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Where the name, the docstring and the options are."""
-    return function.func if isinstance(function, functools.partial) else function
-
-
-def _hints(source: Callable[..., Any], parameters: list[inspect.Parameter]) -> dict[str, Any]:
-    """Of those parameters only: the return type may be imported just for the type checker."""
-    routine = inspect.unwrap(source if inspect.isroutine(source) else type(source).__call__)
-    written = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
-    holder = SimpleNamespace(__annotations__=written)
-    return get_type_hints(holder, getattr(routine, "__globals__", {}), include_extras=True)
-
-
-def _is_context(hint: Any) -> bool:
-    if get_origin(hint) in (Union, UnionType, Annotated):
-        return any(map(_is_context, get_args(hint)))
-    return (get_origin(hint) or hint) is Context

@@ -18,8 +18,9 @@ from pydantic import TypeAdapter, with_config
 from pydantic_core import from_json, to_json
 
 from proteus_bot.agent import format1
+from proteus_bot.agent.pictures import with_newest_pictures
 from proteus_bot.agent.policy import Approvers
-from proteus_bot.llm import Message, ToolCall, ToolResult, Usage
+from proteus_bot.llm import Media, Message, ToolCall, ToolResult, Usage
 
 StopReason = Literal[
     "done", "pending", "iteration_limit", "truncated", "refused", "failed", "stopped"
@@ -60,6 +61,7 @@ class CallState:
     result: str = ""
     effects: list[str] = field(default_factory=list)
     """Its tool's, once it has reached the policy."""
+    pictures: list[Media] = field(default_factory=list)
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -82,6 +84,7 @@ class CallState:
             self.end("denied", f"The call was not run. {reason}")
 
 
+@with_config(ser_json_bytes="base64", val_json_bytes="base64")
 @dataclass(slots=True)
 class RunState:
     """An agent's work on one message, so far."""
@@ -102,6 +105,8 @@ class RunState:
     slips: int = 0
     stop_reason: StopReason | None = None
     text: str = ""
+    repeats: int = 0
+    """The latest responses in a row that held nothing but calls which keep failing."""
 
     def step(self, name: str, messages: list[Message]) -> "RunState":
         """The step of that name, begun on `messages` if it is new."""
@@ -123,7 +128,10 @@ class RunState:
             ToolResult(c.call.id, c.call.name, c.result, c.outcome != "ok", c.outcome == "unknown")
             for c in self.calls
         )
-        self.messages.append(Message.tool(*results))
+        pictures = tuple(picture for call in self.calls for picture in call.pictures)
+        self.messages.append(Message("tool", media=pictures, results=tuple(results)))
+        if pictures:
+            self.messages = with_newest_pictures(self.messages)
         self.calls = []
 
     def finish(self, reason: StopReason, text: str, message: Message | None = None) -> None:
@@ -131,8 +139,14 @@ class RunState:
         for call in list(self.open_calls()):
             call.abandon("the turn ended first")
         self.gather_exchanges()
+        self.drop_pictures()
         self.messages.append(message or Message.assistant(text))
         self.stop_reason, self.text = reason, text
+
+    def drop_pictures(self) -> None:
+        self.messages = with_newest_pictures(self.messages, 0)
+        for step in self.steps.values():
+            step.drop_pictures()
 
     def gather_exchanges(self) -> None:
         """Later turns should know what the steps did, so their calls join this transcript."""

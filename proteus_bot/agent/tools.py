@@ -1,18 +1,21 @@
 """A tool: a plain function, with the options that say how it may be run."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
+from proteus_bot.agent.annotations import layers_of
+from proteus_bot.agent.arguments import Arguments, convert
 from proteus_bot.agent.calling import TIME_LIMIT, run
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.policy import Approvers, Condition
-from proteus_bot.agent.signature import Signature, check_parameters, source_of
+from proteus_bot.agent.shapes import Shapes
+from proteus_bot.agent.signature import Signature, check_parameters
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import ToolSpec
 
-Arguments = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_RESULT_CHARS = 16_000
@@ -66,6 +69,7 @@ class Tool:
         self.spec = ToolSpec(
             self.name, options.get("description", spec.description), spec.parameters
         )
+        self._shapes = Shapes(spec.parameters)
         self.invoke = invoke
         self.validate = validate
         self.confirm = options.get("confirm", "approvers" in options)
@@ -83,10 +87,12 @@ class Tool:
     @classmethod
     def of(cls, function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Self:
         """`options` are added to any that `@tool` gave the function."""
-        source = source_of(function)
-        marked: ToolOptions = getattr(source, _MARK, ToolOptions())
-        options = {**marked, **options}
-        name = options.get("name") or getattr(source, "__name__", "")
+        layers = list(layers_of(function))
+        for layer in layers:
+            marked: ToolOptions = getattr(layer, _MARK, ToolOptions())
+            options = {**marked, **options}
+        names = (layer.__name__ for layer in layers if hasattr(layer, "__name__"))
+        name = options.get("name") or next(names, type(layers[-1]).__name__)
         signature = Signature(function, name)
 
         async def invoke(context: Context, arguments: Arguments) -> Any:
@@ -97,14 +103,18 @@ class Tool:
         spec = ToolSpec(name, signature.description, signature.schema)
         return cls(spec, invoke, signature.validate, options)
 
+    def convert(self, arguments: Arguments) -> Arguments:
+        """What the model meant, in the schema's types. Raises `ValueError` where that is unsure."""
+        return convert(arguments, self._shapes)
+
     def with_defaults(self, arguments: Arguments) -> Arguments:
         """A card should show what will be used, also where the model left an argument out."""
         defaults = {k: v for k, v in defaults_of(self.spec).items() if k not in arguments}
         try:
-            self.validate(arguments | defaults)
+            self.validate(copy.deepcopy(filled := self.convert(arguments | defaults)))
         except ValueError:  # a default need not satisfy its own type
             return arguments
-        return arguments | defaults
+        return filled
 
 
 class Toolset(ABC):

@@ -187,7 +187,7 @@ def _has_media(messages: Sequence[Message]) -> bool:
 
 
 def _bytes_in(files: Sequence[Media]) -> int:
-    return sum(media.size or _USUAL_BYTES for media in files if media.ref)
+    return sum(media.size or _USUAL_BYTES for media in files if media.ref or media.size)
 
 
 def _newest_files(messages: Sequence[Message]) -> list[Message]:

@@ -1,14 +1,13 @@
 """What a feature can declare, and the names that no two declarations may share."""
 
-import inspect
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from proteus_bot.agent.annotations import layers_of
 from proteus_bot.agent.calling import name_of
-from proteus_bot.agent.signature import source_of
 from proteus_bot.agent.tools import Tool, Toolset
 from proteus_bot.chat import Chat
 from proteus_bot.errors import ConfigError
@@ -93,7 +92,7 @@ class Declaration:
     def __str__(self) -> str:
         if self.function is None:
             return f"one of {self.owner}"
-        source = inspect.unwrap(source_of(self.function))
+        *_, source = layers_of(self.function)
         code = getattr(source, "__code__", None)
         place = f" ({Path(code.co_filename).name}, line {code.co_firstlineno})" if code else ""
         return f"{name_of(source)}{place} of {self.owner}"

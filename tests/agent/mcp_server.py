@@ -27,8 +27,9 @@ def refund(amount: float, currency: str = "EUR") -> str:
 
 
 @server.tool()
-def label() -> Image:
-    return Image(data=b"picture", format="png")
+def label(order: int = 0) -> Image:
+    """Called with no order, it gives something that is no picture."""
+    return Image(data=b"\x89PNG\r\n\x1a\n" if order else b"picture", format="jpeg")
 
 
 @server.tool()

@@ -50,6 +50,9 @@ async def test_an_agent_alone_over_stdio(monkeypatch):
         assert "Invalid arguments" in await call(agent, "refund", amount=float("nan"))
         assert "Too many EUR." in await call(agent, "refund", amount=60)
         assert "Left out" in await call(agent, "label")
+        assert await call(agent, "label", order="7") == "[Picture 1: image/jpeg]"
+        assert agent.provider.requests[-1].messages[-1].media[0].mime_type == "image/png"
+        assert await call(agent, "refund", amount="5", currency=None) == "Refunded 5 EUR."
         assert await call(agent, "credentials") == "None k None"
 
         assert "The outcome is unknown" in await call(agent, "die")
