@@ -41,6 +41,12 @@ def layers_of(function: Any) -> Iterator[Any]:
         function = function.func if is_partial else getattr(function, "__wrapped__", None)
 
 
+def is_plain(function: Any) -> bool:
+    """A function, a method or a class, and not a partial or another object that can be called."""
+    is_partial = isinstance(function, functools.partial)  # to 3.14's `inspect` it is a routine
+    return (inspect.isroutine(function) or inspect.isclass(function)) and not is_partial
+
+
 def signature_of(function: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
     """An annotation that cannot be evaluated stays a string or a `ForwardRef`."""
     if isinstance(function, functools.partial):  # `update_wrapper` would hide what it has bound
@@ -65,7 +71,7 @@ def parts_of(hint: Any) -> Iterator[Any]:
             seen.append(part)
             yield part
             waiting += [part.__origin__] if get_origin(part) is Annotated else get_args(part)
-            waiting += [part.__value__] if _is_alias(part) else []
+            waiting += [_value_of_alias(part)] if _is_alias(part) else []
 
 
 class Namespace:
@@ -73,7 +79,7 @@ class Namespace:
 
     def __init__(self, owner: Any, *, may_import: bool = True) -> None:
         *_, owner = layers_of(owner)
-        if not (inspect.isroutine(owner) or inspect.isclass(owner)):
+        if not (is_plain(owner) or _is_alias(owner)):
             *_, owner = layers_of(type(owner).__call__)
         module = sys.modules.get(getattr(owner, "__module__", ""))
         self._globals: dict[str, Any] = getattr(
@@ -99,10 +105,10 @@ class Namespace:
     def says_anything(self, annotation: Any) -> bool:
         """False for `Any`, and for a type that cannot be had."""
         try:
-            hint, *_ = parts_of(self.evaluate(annotation))
+            hint = self.evaluate(annotation)
+            return (hint.__value__ if _is_alias(hint) else hint) is not Any
         except NameError:
             return False
-        return hint is not Any
 
     def find(self, name: str) -> Any:
         """A name that the module lacks when it runs. Raises `NameError`."""
@@ -181,6 +187,21 @@ def _bindings(statement: ast.stmt) -> Iterator[tuple[str, ast.stmt]]:
             | ast.stmt(name=ast.Name(id=name))  # type: ignore[misc]  # `type X = ...`, from 3.12
         ):
             yield name, statement
+
+
+def _value_of_alias(alias: Any) -> Any:
+    """Python evaluates a `type` statement once, in its module, so a name is lent to the module."""
+    try:
+        return alias.__value__
+    except NameError as error:
+        module = vars(sys.modules[alias.__module__])
+        if not error.name or error.name in module:
+            raise
+        module[error.name] = Namespace(alias).find(error.name)
+        try:
+            return _value_of_alias(alias)
+        finally:
+            del module[error.name]
 
 
 def _is_alias(hint: Any) -> bool:

@@ -16,7 +16,7 @@ from typing import Annotated, Any, get_origin
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema, to_json
 
-from proteus_bot.agent.annotations import Namespace, annotations_of, layers_of, parts_of
+from proteus_bot.agent.annotations import Namespace, annotations_of, is_plain, layers_of, parts_of
 
 Notes = dict[str, list[str]]
 """By the name of a parameter or a field, all that is said of it."""
@@ -102,7 +102,7 @@ class DescribedSchema(GenerateJsonSchema):
 def _docstrings(function: Any) -> list[str | None]:
     """The outermost that was written for it. A callable object has its class's and its method's."""
     for layer in layers_of(function):
-        if inspect.isroutine(layer) or inspect.isclass(layer):
+        if is_plain(layer):
             found = [inspect.getdoc(layer)]
         elif own := getattr(layer, "__dict__", {}).get("__doc__"):
             found = [inspect.cleandoc(own)]

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from pydantic import (
     BaseModel,
@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from proteus_bot.agent.annotations import Namespace, layers_of, parts_of, signature_of
+from proteus_bot.agent.context import Context
 from proteus_bot.agent.descriptions import DescribedSchema, describe, notes_in, read_docstrings
 from proteus_bot.errors import ConfigError
 
@@ -36,6 +37,7 @@ class Signature:
             hints = self._hints(function, parameters.values())
             # Under an alias, a parameter may be called `schema` or `copy`, as a field may not.
             self._names = {f"field_{at}": parameter for at, parameter in enumerate(hints)}
+            notes = {parameter: notes_in(hint) for parameter, hint in hints.items()}
             fields = {key: _field(parameters[p], hints[p]) for key, p in self._names.items()}
             self._model = create_model(name, __config__=_CONFIG, **fields)
             _complete(self._model, [source, *hints.values()])
@@ -47,8 +49,8 @@ class Signature:
                 "parameters of types that JSON can hold, and pass other objects in Context.deps."
             ) from None
         del schema["title"]
-        self.description, notes = read_docstrings(function, signature_of(source).parameters)
-        self.schema = describe(schema, {p: [*notes_in(hints[p]), *notes.get(p, ())] for p in hints})
+        self.description, entries = read_docstrings(function, signature_of(source).parameters)
+        self.schema = describe(schema, {p: [*notes[p], *entries.get(p, ())] for p in hints})
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The function's keyword arguments. Raises pydantic's `ValidationError`."""
@@ -70,8 +72,10 @@ class Signature:
                 parameter.name == "ctx" and not namespace.says_anything(written)
             ):
                 self.context_parameter = parameter.name
+            elif Context in map(get_origin, parts_of(hint := namespace.evaluate(written))):
+                self.context_parameter = parameter.name  # behind a `type` statement
             else:
-                hints[parameter.name] = namespace.evaluate(written)
+                hints[parameter.name] = hint
         return hints
 
 

@@ -101,10 +101,15 @@ async def test_type_statements_work(load):
     shop = load("""
         type Asker = Context[Pool]
         type Size = Annotated[Decimal, "In metres."]
+        type Priced = Context[Decimal]
+
+        def who(asker: Priced):
+            return asker.user.id
 
         def cut(ctx: Asker, size: Size):
             return f"{ctx.user.id} {size!r}"
         """)
+    assert await result_of(shop.who) == "local"
     assert await result_of(shop.cut, size="1.5") == "local Decimal('1.5')"
 
 
