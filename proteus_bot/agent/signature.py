@@ -72,8 +72,10 @@ class Signature:
                 parameter.name == "ctx" and not namespace.says_anything(written)
             ):
                 self.context_parameter = parameter.name
-            elif Context in map(get_origin, parts_of(hint := namespace.evaluate(written))):
-                self.context_parameter = parameter.name  # behind a `type` statement
+                continue
+            hint = namespace.evaluate(written)
+            if any(get_origin(part) is Context for part in parts_of(hint)):  # in a `type` statement
+                self.context_parameter = parameter.name
             else:
                 hints[parameter.name] = hint
         return hints

@@ -32,12 +32,18 @@ def inlined(schema: Json) -> Json:
         name, budget = node["$ref"].removeprefix("#/$defs/"), budget - 1
         if name in within or name not in definitions or budget < 0:
             raise _Unsuitable
-        return expand(definitions[name], (*within, name)) | own
+        return _merged(expand(definitions[name], (*within, name)), own)
 
     try:
         return expand(schema, ())
     except _Unsuitable:
         return schema
+
+
+def _merged(target: Json, own: Json) -> Json:
+    """What is said of a parameter adds to what is said of its type, such as an enum's members."""
+    said = dict.fromkeys(str(one["description"]) for one in (own, target) if "description" in one)
+    return target | own | ({"description": "\n".join(said)} if said else {})
 
 
 def closed(schema: Json) -> Json | None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import Doc, TypeAliasType, TypedDict
 
 from proteus_bot import Context, Tool, tool
+from proteus_bot.providers.schemas import inlined
 from tests.agent.kit import result_of
 
 
@@ -157,6 +158,13 @@ def test_classes_describe_their_fields_and_members():
     }
     assert types["Parcel"]["description"] == "Something to carry."
     assert types["Urgency"]["description"] == "How soon.\n1: LOW\n2: Within the hour."
+
+
+def test_a_host_gets_the_words_on_a_parameter_and_on_its_type():
+    def page(urgency: Annotated[Urgency, "Ask if unsure."]): ...
+
+    sent = inlined(Tool.of(page).spec.parameters)["properties"]["urgency"]["description"]
+    assert sent.splitlines() == ["Ask if unsure.", "How soon.", "1: LOW", "2: Within the hour."]
 
 
 def price(shop: str, item: str) -> str:

@@ -8,6 +8,7 @@ from proteus_bot.agent.history import request_tokens
 from proteus_bot.llm import BadRequestError, ServerError
 from proteus_bot.testing import FakeModel, calls
 from tests.agent.kit import echo
+from tests.goals.kit import ADMIN, PLAN, ended, failed, team_topic, watch
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 JPEG = b"\xff\xd8\xff\xe0"
@@ -119,6 +120,20 @@ async def test_the_picture_of_a_waiting_turn_goes_with_it(run_bot, command):
     tester.chat.send(command)
     tester.chat.send("Hi")
     await tester.chat.wait_for("Hello.")
+    assert "iVBORw0KGg" not in await stored(tester)
+
+
+async def test_a_goal_keeps_a_picture_while_it_waits(run_bot, any_store):
+    ci = watch()
+    ci.bot.tool(camera, effects=["reads"])
+    tester = await run_bot(ci.bot, PLAN, calls("camera"), calls("rerun"), "Rerun.", store=any_store)
+    topic = team_topic(tester)
+    await ci.bot.publish(failed())
+    await topic.wait_for("Approve rerun?")
+    await tester.restart()
+    topic.press("Approve", user=ADMIN)
+    await ended(any_store)
+    assert [one.data for one in pictures(tester.model.requests[-1])] == [PNG + b"\0"]
     assert "iVBORw0KGg" not in await stored(tester)
 
 
