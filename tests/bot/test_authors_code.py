@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import inspect
 import sys
 import threading
 
@@ -43,7 +44,7 @@ def bot_with(place, code):
     def work() -> None:
         return code() if place == "tool" else None
 
-    function = asynchronous if asyncio.iscoroutinefunction(code) else sync
+    function = asynchronous if inspect.iscoroutinefunction(code) else sync
     bot = Bot(function if place == "instructions" else "")
     options = {"confirm": {"confirm": function}, "summary": {"confirm": True, "summary": function}}
     bot.tool(work, timeout=0.05, **options.get(place, {}))

@@ -42,6 +42,14 @@ async def test_a_tool_is_described_validated_and_may_refuse(example, run_bot):
         assert result in (await tester.press("Approve")).text
 
 
+@scenario("tools.md", "Pictures")
+async def test_the_model_sees_the_picture(example, run_bot, tmp_path):
+    (tmp_path / "door.jpg").write_bytes(b"\xff\xd8\xff")
+    tester = await run_bot(example.load().bot, calls("look_at_door"), echo)
+    assert "The door is locked." in (await tester.say("Is it shut?")).text
+    assert [one.data for one in tester.model.requests[-1].messages[-1].media] == [b"\xff\xd8\xff"]
+
+
 @scenario("tools.md", "The agent alone")
 async def test_an_agent_resumes_and_keeps_its_history(example, host, capsys):
     host.model.queue(calls("refund", order_id=7), echo, "I refunded it.")
