@@ -1,0 +1,117 @@
+"""Tells a tool call that a model wrote as text from an answer that quotes one.
+
+A wrong guess must never run a tool, so nothing here reads a call's arguments. The model is asked
+again instead.
+"""
+
+import json
+import re
+from collections.abc import Collection
+
+SENTENCE_ENDS = "\n.!?…。！？"
+HEAD = 120
+"""How much of a JSON object or a code block is read to tell whether it may be a call."""
+
+_WRAPPER = r"(?:\w{1,12}[:_])?(?:tool|function)[_-]?(?:calls?|use|code|request)"
+TAG = "(?i)" + "|".join(
+    [
+        rf"<{_WRAPPER}>|\[{_WRAPPER}\]|<TOOLCALL>",
+        r"<function=|<(?:\w{1,12}:)?(?:function|invoke) name=",
+        r"<[|｜]{1,2}(?:DSML|tool[_▁]call|python_(?:tag|start)|START_ACTION|action_start)",
+        r"(?:(?:<\|channel\|>|assistant)(?:commentary|analysis) )?to=functions\.",
+        r"```tool_(?:code|call|use)",
+    ]
+)
+"""What begins a call in some model's chat template, whichever tool it is for."""
+
+WORDS = ("to=functions.", "assistantcommentary to=functions.")
+_PREFIXES = ("functions.", "default_api.", "call:", "Action: ", "Called ")
+"""What may stand before the tool's name in a call that has no tag."""
+
+_NAMED = (
+    rf"[\[<]?(?:{'|'.join(map(re.escape, _PREFIXES))})?(?P<name>[\w-]{{1,64}})"
+    r"(?:\(\s*(?:\w+\s*=|[{)\"'])|(?::\d+|\[ARGS\]| with)? ?\{|>\s*[<{]|\s+Action Input:)"
+)
+_JSON = r'(?:\[\s*)?\{\s*"(?P<key>\w+)"'
+_ARGUMENTS = r'"(?:arguments|parameters|args|params|input|action_input|tool_input)"\s*:'
+_CLOSING = r"</[^<>\s]{1,40}>|<[^<>\s]{0,40}[|｜]>|\[(?:/|END_)\w{1,24}\]|```"
+_WHOLE_TAG = r"[<\[][^<>\]\n]{0,80}[>\]]"
+_BODY = r"(?a)\s*(?:[{\[<]|\w[\w.:-]*\s*[{<]|\w[\w.:-]*[(\[])|\n?\w[\w.:-]*(?:\n|\Z| to=)"
+
+
+def may_begin(head: str, tools: Collection[str]) -> bool:
+    """Whether a call with no tag may begin like this."""
+    if start := re.match(_JSON, head):
+        has_tool = any(word in tools for word in re.findall(r'"(?:functions\.)?([\w-]+)"', head))
+        return has_tool or bool(re.match(_ARGUMENTS, f'"{start["key"]}":'))
+    named = re.match(_NAMED, head)
+    return named is not None and named["name"] in tools
+
+
+def may_grow(head: str, tools: Collection[str]) -> bool:
+    """Whether more text could turn this into the beginning of a call."""
+    if re.match(r'(?:\[\s*)?(?:\{\s*(?:"[^}]*)?)?\Z', head):
+        return True
+    rest = head[1:] if head.startswith(("[", "<")) else head
+    for prefix in _PREFIXES:
+        if prefix.startswith(rest):
+            return True
+        rest = rest.removeprefix(prefix)
+    if not (parts := re.fullmatch(r"([\w-]+)([\W\d]\s*[\w\[\] ]{0,24})?", rest)):
+        return False
+    name, has_ended = parts[1], parts[2] is not None
+    return name in tools if has_ended else any(tool.startswith(name) for tool in tools)
+
+
+def is_call(before: str, text: str, tools: Collection[str]) -> bool:
+    """Whether `text`, the rest of an answer, begins with a call that is made and not spoken of."""
+    is_tagged = re.match(TAG, text) is not None
+    if is_tagged and (tag := re.match(_WHOLE_TAG, text)):
+        body = text[tag.end() :]
+        if not (re.match(_BODY, body) if body.strip() else _begins_sentence(before)):
+            return False
+    if text.startswith("```") and not is_tagged:  # a code block quotes, unless it is all there is
+        code, _, after = text.partition("\n")[2].partition("```")
+        return not after.strip() and is_call("", code.strip(), tools)
+    end = _end_of_tagged(text) if is_tagged else _end_of_bare(text, tools)
+    if end is None:
+        return False
+    after, lead = text[end:], before.rstrip()[-1:]
+    if re.match(r"[.,;:)\"'”]| +[a-z]", after) or before.endswith(('"', "'", "“", "(")):
+        return False  # it is part of a sentence
+    if not lead:
+        return True
+    if after.strip():
+        return is_tagged and lead != ":"
+    return is_tagged or _begins_sentence(before)
+
+
+def _begins_sentence(before: str) -> bool:
+    return before.rstrip(" \t")[-1:] in SENTENCE_ENDS
+
+
+def _end_of_tagged(text: str) -> int:
+    ends = [found.end() for found in re.compile(_CLOSING).finditer(text, 3)]
+    if ends and not text[ends[-1] :].lstrip().startswith(("{", "[")):
+        return ends[-1]
+    return text.rfind("}") + 1 or len(text)
+
+
+def _end_of_bare(text: str, tools: Collection[str]) -> int | None:
+    if not may_begin(text[:HEAD], tools):
+        return None
+    if not re.match(_JSON, text):
+        return max(map(text.rfind, ")]}>")) + 1 or len(text)
+    try:
+        end = json.JSONDecoder().raw_decode(text)[1]
+    except (ValueError, RecursionError):  # broken or cut off, and a call all the same
+        end = text.rfind("}") + 1 if text.count("{") <= text.count("}") else len(text)
+    written = text[:end]
+    names = re.findall(r'"(?:name|tool|tool_name|function|action)"\s*:\s*"([\w.-]+)"', written)
+    is_named = any(name.removeprefix("functions.") in tools for name in names)
+    is_definition = re.search(
+        r'"properties"\s*:|"description"\s*:.*"parameters"', written[:600], re.S
+    )
+    if not is_named or is_definition:
+        return None
+    return text.rfind("}") + 1 if re.match(r"[\s,;]*\{", text[end:]) else end
