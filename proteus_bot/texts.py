@@ -86,6 +86,10 @@ class Texts:
     card_undelivered: str = (
         "⚠️ A call to {tool} was denied, as its card could not be sent to {chats}."
     )
+    tool_refused: str = (
+        "⚠️ The model's host refuses the tool {tool}, so the bot goes on without it. "
+        "The log and `proteus-bot doctor` say why."
+    )
     payment_set_aside: str = (
         "⚠️ A payment of user {user} could not be handled. It is set aside as {item}."
     )

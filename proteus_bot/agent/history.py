@@ -19,6 +19,7 @@ from proteus_bot.llm import (
     Provider,
     Request,
 )
+from proteus_bot.llm.markup import Screen
 from proteus_bot.llm.messages import text_tokens
 from proteus_bot.logs import get_logger
 
@@ -174,7 +175,7 @@ class HistoryBudget:
     async def _summarise(
         self, provider: Provider, prefix: Request, turns: Sequence[Turn]
     ) -> Turn | None:
-        # The conversation's own prefix, tools included, so that the host reads it from its cache.
+        # The conversation's own prefix, tools included, so that a host can read it from its cache.
         words = min(round(self.tokens * _SUMMARY_SHARE / 2), 600)
         messages = [*flatten(turns), Message.user(_SUMMARISE.format(words=words))]
         try:
@@ -184,9 +185,12 @@ class HistoryBudget:
         except BadRequestError as error:
             log.warning("The summary was refused, so the history is trimmed instead: %s", error)
             return None
-        if response.finish != "done" or not response.text.strip():
+        screen = Screen(tuple(tool.name for tool in prefix.tools))
+        screen.feed(response.text)
+        text = screen.finish()
+        if response.finish != "done" or screen.wrote_call or not text.strip():
             return None
-        summary = Message("user", _SUMMARY_HEADING + response.text, tag="summary")
+        summary = Message("user", _SUMMARY_HEADING + text, tag="summary")
         return [summary, Message.assistant("Noted.")]
 
     def _room(self, prefix: Request, upcoming: Sequence[Message]) -> int:

@@ -23,6 +23,9 @@ class Driver:
     def record(self, call: CallState) -> None:
         """Notes in the audit trail that a call has ended or has begun to wait."""
 
+    async def report_refused(self, tool: str) -> None:
+        """Tells the operator that the model's host refuses a tool, and the run goes without it."""
+
     def provider(self, own: Provider | None) -> Provider:
         """The provider to use, for an agent that may have one of its own."""
         if own is None:

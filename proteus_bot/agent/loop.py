@@ -2,14 +2,13 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from proteus_bot.agent.arguments import MAX_NESTING, TOO_DEEP
+from proteus_bot.agent.asking import ask
 from proteus_bot.agent.dispatch import Dispatch, report
-from proteus_bot.agent.events import TextRetracted
 from proteus_bot.agent.inputs import RunInputs
 from proteus_bot.agent.picture_refusal import ask_with_pictures
 from proteus_bot.agent.policy import Rule
@@ -17,20 +16,16 @@ from proteus_bot.agent.runnable import Instructions, Runnable
 from proteus_bot.agent.state import CallState, Outcome, RunState
 from proteus_bot.agent.tools import Tool, ToolLike, Toolset, as_tool
 from proteus_bot.errors import ConfigError
-from proteus_bot.llm import (
-    Completed,
-    Message,
-    Provider,
-    Request,
-    Response,
-    StreamError,
-    TextDelta,
-)
+from proteus_bot.llm import Message, Provider, Request, Response
 from proteus_bot.nesting import is_nested_deeper
 
 MAX_ITERATIONS = 12
 MAX_CALLS = 64
 _NUDGE = Message.user("Your reply was empty. Answer now, from what you have.")
+_NOT_A_CALL = Message.user(
+    "You wrote a tool call as text, so nothing ran and nobody saw it. Make a real call to one of "
+    "your tools, or answer in words. To show a call, explain it and put it in a code block."
+)
 _TOO_MANY = "Only {most} calls are run at once. This one and {more} after it were not. Ask again."
 _CUT_SHORT = "The call was cut off at the length limit and was not run. Try a shorter one."
 
@@ -118,10 +113,12 @@ class Agent(Runnable):
                 state.finish("iteration_limit", explanation)
             else:
                 request = replace(prefix, messages=[*inputs.history, *state.messages, *nudge])
-                response = await ask_with_pictures(
-                    partial(_ask, provider, inputs=inputs), request, state
-                )
-                nudge = () if _accept(response, state, inputs) else (_NUDGE,)
+                asking = partial(ask, provider, inputs=inputs)
+                response, wrote_call = await ask_with_pictures(asking, request, state)
+                for name in response.refused_tools:
+                    await inputs.driver.report_refused(name)
+                reminder = _NOT_A_CALL if wrote_call else _NUDGE
+                nudge = () if _accept(response, state, inputs) else (reminder,)
 
 
 def _add(tools: dict[str, Tool], tool: Tool) -> None:
@@ -138,32 +135,6 @@ def _take_over_steps(state: RunState, inputs: RunInputs) -> None:
         report(call, inputs)
     state.gather_exchanges()
     state.steps = {}
-
-
-async def _ask(provider: Provider, request: Request, inputs: RunInputs) -> Response:
-    if not inputs.streams:
-        return await provider.complete(request)
-    emitted, response = 0, None
-    try:
-        async with aclosing(provider.stream(request)) as events:
-            async for event in events:
-                if isinstance(event, TextDelta):
-                    emitted += len(event.text)
-                    inputs.emit(event)
-                elif isinstance(event, Completed):
-                    response = event.response
-                else:
-                    inputs.emit(TextRetracted(emitted))
-                    emitted = 0
-        if response is None:
-            raise StreamError("The provider's stream ended with no response.")
-    except Exception:
-        if emitted:
-            inputs.emit(TextRetracted(emitted))
-        raise
-    if emitted and response.tool_calls:
-        inputs.emit(TextDelta("\n\n"))
-    return response
 
 
 def _accept(response: Response, state: RunState, inputs: RunInputs) -> bool:

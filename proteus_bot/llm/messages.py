@@ -38,6 +38,8 @@ class ToolCall:
     arguments: dict[str, Any]
     malformed: str | None = None
     """What the model wrote, when that was no JSON object. `arguments` is then empty."""
+    issuer: str = field(default="", compare=False, repr=False)
+    """A checksum of the host and model that gave the id, and that get it back unchanged."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The two calls that every model host answers, and what goes in and comes out."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol
@@ -30,7 +30,7 @@ class Request:
     """A second part of the system prompt, cached apart: a specialist's role."""
     tools: Sequence[ToolSpec] = ()
     allow_calls: bool = True
-    """False forbids calls but still lists the tools, which keeps the cached prefix."""
+    """False forbids calls but still lists the tools, which keeps them in the host's cache."""
     max_tokens: int | None = None
     temperature: float | None = None
     schema: dict[str, Any] | None = None
@@ -65,6 +65,8 @@ class Response:
     message: Message
     finish: Finish = "done"
     usage: Usage = field(default_factory=Usage)
+    refused_tools: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The request's tools that were left out because the host refuses them, with its words."""
 
     @property
     def text(self) -> str:

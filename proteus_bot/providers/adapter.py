@@ -17,7 +17,6 @@ from proteus_bot.llm import (
     Message,
     Request,
     Response,
-    Restarted,
     ServerError,
     StreamError,
     StreamEvent,
@@ -25,6 +24,7 @@ from proteus_bot.llm import (
     ToolSpec,
     TransportError,
 )
+from proteus_bot.llm.markup import corrections
 from proteus_bot.logs import get_logger
 from proteus_bot.providers import history, reasoning
 from proteus_bot.providers.answer import Answer
@@ -34,25 +34,21 @@ from proteus_bot.providers.endpoint import NETWORK_ERRORS, Endpoint
 from proteus_bot.providers.failures import Failure
 from proteus_bot.providers.frames import Frames
 from proteus_bot.providers.quirks import COMPLAINTS, Quirks
-from proteus_bot.providers.schemas import inlined
+from proteus_bot.providers.tool_schemas import portable
+from proteus_bot.providers.toolbox import BROKEN_GRAMMAR, Listing, Refusal, Toolbox
 
 log = get_logger(__name__)
 
 _MAX_PAUSES = 8
-_MAX_TOOL_SETS = 128
+_PROBE = Request([Message.user("Say OK.")], max_tokens=16, cache=False)
 # What reading an event of the wrong shape raises. Events are not validated first, for speed.
 _MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError)
-
-
-class _Tools(NamedTuple):
-    specs: Sequence[ToolSpec]  # held so that its id is not given to another object
-    encoded: bytes
-    digest: bytes
 
 
 class _Encoded(NamedTuple):
     data: bytes
     has_reasoning: bool
+    tools: Listing
 
 
 @dataclass(kw_only=True, eq=False)
@@ -67,12 +63,15 @@ class Adapter(Endpoint, ABC):
 
     _answer: ClassVar[type[Answer]]
     _media: ClassVar[frozenset[str]] = history.IMAGES | {history.PDF}
+    _cache_mark: ClassVar[Json | None] = None
+    """What the last tool needs, on a wire that caches only when it is asked to."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._origin = f"{self.model} at {self._url.with_query(None)}"
         self._reading: set[Body] = set()
-        self._tool_sets: dict[tuple[int, bool], _Tools] = {}
+        self._issuer = blake2b(self._origin.encode(), digest_size=4).hexdigest()
+        self._toolbox = Toolbox(self._tool)
 
     @abstractmethod
     def _body(
@@ -83,8 +82,9 @@ class Adapter(Endpoint, ABC):
     def _tool(self, spec: ToolSpec) -> Json:
         return {"type": "function", "function": function_of(spec)}
 
-    def _tool_list(self, specs: Sequence[ToolSpec], cache: bool) -> list[Json]:
-        return [self._tool(spec) for spec in specs]
+    def _unbound(self, data: Any) -> Any:
+        """The part of a message's stored reasoning that stays valid whatever comes before it."""
+        return None
 
     async def complete(self, request: Request) -> Response:
         *_, last = [event async for event in self._exchange(request, stream=False)]
@@ -99,9 +99,9 @@ class Adapter(Endpoint, ABC):
         live = stream and not self.quirks.starts_in_thought
         for pauses in range(_MAX_PAUSES):
             try:
-                reply, has_reasoning = await self._negotiate(asked, stream)
+                reply, sent = await self._send(asked, stream)
                 if not pauses:
-                    starts_run = not has_reasoning
+                    starts_run = not sent.has_reasoning
                 frames = Frames()
                 with Body(reply, self.timeout, self.coalesce, self._reading) as body:
                     while not answer.ended:
@@ -113,11 +113,11 @@ class Adapter(Endpoint, ABC):
                     await body.drain()
             except Failure as failure:
                 raise self._translate(failure) from None
-            response = self._finish(answer, request, stream, starts_run)
+            response = self._finish(answer, request, sent.tools, stream, starts_run)
             if not answer.resume():
                 break
             asked = replace(request, messages=[*request.messages, response.message])
-        for event in _corrections("".join(shown), response.text):
+        for event in corrections("".join(shown), response.text):
             yield event
         yield Completed(response)
 
@@ -137,45 +137,81 @@ class Adapter(Endpoint, ABC):
         except _MISSHAPEN as error:
             raise self._unreadable(str(error), stream) from None
 
-    def _finish(self, answer: Answer, request: Request, stream: bool, starts_run: bool) -> Response:
+    def _finish(
+        self, answer: Answer, request: Request, tools: Listing, stream: bool, starts_run: bool
+    ) -> Response:
         if answer.finish is None:
             raise self._unreadable("it ended early, or the base URL is not a model's API", stream)
         try:
-            response = answer.response()
+            response = answer.response(self._issuer)
             if data := answer.reasoning():
-                digest = self._tools(request, self.quirks).digest
                 message = reasoning.stamped(
-                    response.message, data, request, self._origin, digest, first=starts_run
+                    response.message, data, request, self._origin, tools.digest, first=starts_run
                 )
                 response = replace(response, message=message)
         except _MISSHAPEN as error:
             raise self._unreadable(str(error), stream) from None
-        if answer.had_unopened_thought != self.quirks.starts_in_thought:
-            self.quirks = replace(self.quirks, starts_in_thought=answer.had_unopened_thought)
-        return response
+        if answer.screen.had_unopened_thought != self.quirks.starts_in_thought:
+            self.quirks = replace(self.quirks, starts_in_thought=answer.screen.had_unopened_thought)
+        return replace(response, refused_tools=tools.refused) if tools.refused else response
 
     def _unreadable(self, cause: str, stream: bool) -> StreamError | ServerError:
         message = f"The model's answer cannot be read: {self._redact(cause)}"
         return StreamError(message) if stream else ServerError(message)
 
-    async def _negotiate(
+    async def _send(
         self, request: Request, stream: bool
-    ) -> tuple[aiohttp.ClientResponse, bool]:
+    ) -> tuple[aiohttp.ClientResponse, _Encoded]:
+        """Sends the request, and again without each tool that the host turns out to refuse."""
+        while True:
+            tools = self._toolbox.listing(request.tools)
+            try:
+                sent = await self._negotiate(request, tools, stream)
+            except Failure as failure:
+                if not await self._toolbox.blame(self._refusal(failure), tools, self._probe):
+                    raise
+            else:
+                if request.allow_calls:  # or the tools may not have been sent
+                    self._toolbox.accept(tools)
+                return sent
+
+    async def _probe(self, tools: Listing) -> Refusal | None:
+        """What the host says against the shortest request that has these tools."""
+        try:
+            reply, _ = await self._negotiate(_PROBE, tools, stream=True)
+        except Failure as failure:
+            return self._refusal(failure)
+        reply.close()
+        return None
+
+    def _refusal(self, failure: Failure) -> Refusal:
+        """Raises the failure again, unless a tool can be its cause."""
+        error = self._translate(failure)
+        is_refusal = type(error) is BadRequestError and not error.retryable
+        if not ((is_refusal and error.status in (400, 422)) or failure.says(BROKEN_GRAMMAR)):
+            raise failure
+        return Refusal(failure.text, str(error), len(self._hosted_tools()))
+
+    async def _negotiate(
+        self, request: Request, tools: Listing, stream: bool
+    ) -> tuple[aiohttp.ClientResponse, _Encoded]:
         """Sends the request, and again with a change for each complaint that has a known cure."""
         quirks, untried = self.quirks, list(COMPLAINTS)
         learned: dict[str, Any] = {}
-        sent = self._encode(request, quirks, stream)
+        sent = self._encode(request, tools, quirks, stream)
         while True:
             try:
                 reply = await self._post(sent.data)
                 break
             except Failure as failure:
                 error = self._translate(failure)
-                if type(error) is not BadRequestError or error.retryable:
+                is_refusal = type(error) is BadRequestError and not error.retryable
+                if error.retryable and error.status != 500:
                     raise
-                for complaint in (c for c in untried if failure.says(c.pattern)):
+                possible = (c for c in untried if is_refusal or c.disguised)
+                for complaint in (c for c in possible if failure.says(c.pattern)):
                     changed = replace(quirks, **complaint.change)
-                    if (encoded := self._encode(request, changed, stream)) != sent:
+                    if (encoded := self._encode(request, tools, changed, stream)) != sent:
                         break
                 else:
                     raise
@@ -185,42 +221,34 @@ class Adapter(Endpoint, ABC):
         if learned:
             log.info("Adjusted to the host of %s: %s", self.model, learned)
             self.quirks = replace(self.quirks, **learned)
-        return reply, sent.has_reasoning
+        return reply, sent
 
-    def _encode(self, request: Request, quirks: Quirks, stream: bool) -> _Encoded:
-        tools, replay = self._tools(request, quirks), set[int]()
+    def _encode(self, request: Request, tools: Listing, quirks: Quirks, stream: bool) -> _Encoded:
+        replay = set[int]()
         if quirks.replay_reasoning:
             replay = reasoning.replayable(request, self._origin, tools.digest)
-        messages = history.tidy(request, quirks, replay, self._media)
+        valid = reasoning.only(replay, request.messages, self._origin, self._unbound)
+        request = replace(request, messages=valid, tools=tools.specs)
+        messages = history.tidy(request, quirks, self._issuer, self._media)
         body = {"model": self.model} | self._body(request, messages, quirks, stream)
         body = _merge(body, self.extra_body or {})
         for name in ("tools",) if quirks.thinking else ("tools", "think", "thinking"):
             body.pop(name, None)
         data = dumps(body)
+        mark = self._cache_mark if request.cache and quirks.cache_control else None
+        listed = [*map(dumps, self._hosted_tools()), *tools.encoded(mark)]
         # Where calls cannot be forbidden, the only way to get none is to list no tools.
-        if tools.encoded and (request.allow_calls or "tool_choice" in body):
-            data = b'%b,"tools":%b}' % (data[:-1], tools.encoded)
-        return _Encoded(data, bool(replay))
+        if listed and (request.allow_calls or "tool_choice" in body):
+            data = b'%b,"tools":[%b]}' % (data[:-1], b",".join(listed))
+        return _Encoded(data, bool(replay), tools)
 
-    def _tools(self, request: Request, quirks: Quirks) -> _Tools:
-        specs, cache = request.tools, request.cache and quirks.cache_control
-        if known := self._tool_sets.get((id(specs), cache)):
-            return known
-        listed = [*(self.extra_body or {}).get("tools", ()), *self._tool_list(specs, cache)]
-        unordered = sorted(dumps([spec.name, spec.description, spec.parameters]) for spec in specs)
-        tools = _Tools(
-            specs, dumps(listed) if listed else b"", blake2b(b"".join(unordered)).digest()
-        )
-        if isinstance(specs, tuple):  # a list may change
-            if len(self._tool_sets) >= _MAX_TOOL_SETS:
-                self._tool_sets.clear()
-            self._tool_sets[id(specs), cache] = tools
-        return tools
+    def _hosted_tools(self) -> Sequence[Json]:
+        return (self.extra_body or {}).get("tools") or ()
 
 
 def function_of(spec: ToolSpec, schema_field: str = "parameters") -> Json:
     description = {"description": spec.description} if spec.description else {}
-    return {"name": spec.name, **description, schema_field: inlined(spec.parameters)}
+    return {"name": spec.name, **description, schema_field: portable(spec.parameters)}
 
 
 def forbids_calls(request: Request, quirks: Quirks) -> bool:
@@ -233,10 +261,3 @@ def _merge(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Json:
         both_objects = isinstance(value, Mapping) and isinstance(body.get(name), Mapping)
         merged[name] = _merge(body[name], value) if both_objects else value
     return {name: value for name, value in merged.items() if value is not None}
-
-
-def _corrections(shown: str, final: str) -> list[StreamEvent]:
-    """The events that turn the text streamed so far into the final text."""
-    if not final.startswith(shown):
-        return [Restarted(is_new_call=False), *_corrections("", final)]
-    return [TextDelta(final[len(shown) :])] if final != shown else []

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from proteus_bot.llm import Finish, Message, Response, ToolCall, Usage
+from proteus_bot.llm.markup import Screen
 from proteus_bot.providers.codec import Json, dumps, loads, mend, storable
 from proteus_bot.providers.failures import Failure
-from proteus_bot.providers.thoughts import ThoughtFilter, without_unopened_thought
 
 RawCall = tuple[str | None, str | None, Any]
 """Id, name and arguments, as the host gave them."""
@@ -21,10 +21,9 @@ class Answer(ABC):
         self.ended = False
         """Whether the last event has come."""
         self.usage = Usage()
-        self.had_unopened_thought = False
+        self.screen = Screen()
         self._fresh: list[str] = []  # text that has come since `take_text`
         self._taken: list[str] = []
-        self._thoughts = ThoughtFilter()
 
     @abstractmethod
     def _read(self, event: Json) -> None:
@@ -49,29 +48,42 @@ class Answer(ABC):
 
     def take_text(self) -> str:
         """The text for the user that has come since the last call."""
-        if not self._fresh:
+        if not (self._fresh or self.ended):
             return ""
         text = "".join(self._fresh)
         self._fresh.clear()
         if "\ud800" <= text[-1:] <= "\udbff":  # the other half of the pair is still to come
             self._fresh.append(text[-1])
             text = text[:-1]
-        text = self._thoughts.feed(mend(text))
-        self._taken.append(text)
-        return text
+        self._taken.append(text := mend(text))
+        return self.screen.feed(text, is_last=self.ended)
 
-    def response(self) -> Response:
-        written = "".join(self._taken) + self._thoughts.rest
-        text = without_unopened_thought(written)
-        self.had_unopened_thought = text != written
-        calls = tuple(_tool_calls(self._calls()))
+    @property
+    def _has_text(self) -> bool:
+        return any(self._taken) or any(self._fresh)
+
+    def _settle_text(self, whole: str) -> None:
+        """Takes the host's last word on the text, of which any part may have been streamed."""
+        streamed = "".join([*self._taken, *self._fresh])
+        if whole.startswith(streamed):
+            self._fresh.append(whole[len(streamed) :])
+        else:
+            self._taken, self._fresh, self.screen = [mend(whole)], [], Screen()
+            self.screen.feed(self._taken[0])
+
+    def _text_with_thoughts(self) -> str | None:
+        return "".join(self._taken) if self.screen.had_thought else None
+
+    def response(self, issuer: str = "") -> Response:
+        text = self.screen.finish()
+        calls = tuple(_tool_calls(self._calls(), issuer))
         finish = self.finish
         if finish not in ("truncated", "refused"):  # hosts say "stop" after calls, or nothing
             finish = "tools" if calls else "done"
         return Response(Message("assistant", text, tool_calls=calls), finish, self.usage)
 
 
-def _tool_calls(raw: Iterable[RawCall]) -> Iterable[ToolCall]:
+def _tool_calls(raw: Iterable[RawCall], issuer: str) -> Iterable[ToolCall]:
     seen = set()
     for given, name, arguments in raw:
         call_id = (
@@ -80,7 +92,8 @@ def _tool_calls(raw: Iterable[RawCall]) -> Iterable[ToolCall]:
         seen.add(call_id)
         written = mend(arguments) if isinstance(arguments, str) else dumps(arguments).decode()
         parsed = parse_arguments(written)
-        yield ToolCall(call_id, mend(name or ""), parsed or {}, written if parsed is None else None)
+        malformed = written if parsed is None else None
+        yield ToolCall(call_id, mend(name or ""), parsed or {}, malformed, issuer)
 
 
 def parse_arguments(written: str) -> Json | None:

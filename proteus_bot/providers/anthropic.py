@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from proteus_bot.llm import Finish, Media, Message, Request, ToolResult, ToolSpec, Usage
 from proteus_bot.providers.adapter import Adapter, forbids_calls, function_of
@@ -11,8 +11,6 @@ from proteus_bot.providers.failures import Failure
 from proteus_bot.providers.history import PDF, base64_of
 from proteus_bot.providers.quirks import Quirks
 from proteus_bot.providers.schemas import closed
-
-DEFAULT_MAX_TOKENS = 8192  # this wire demands a cap
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _FINISH: dict[str, Finish] = {
@@ -118,15 +116,13 @@ class Anthropic(Adapter):
 
     _path = "/v1/messages"
     _answer = _MessagesAnswer
+    _cache_mark = _CACHED
 
     def _own_headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
-    def _tool_list(self, specs: Sequence[ToolSpec], cache: bool) -> list[Json]:
-        tools = [function_of(spec, "input_schema") for spec in specs]
-        if tools and cache:
-            tools[-1] |= _CACHED
-        return tools
+    def _tool(self, spec: ToolSpec) -> Json:
+        return function_of(spec, "input_schema")
 
     def _body(
         self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
@@ -135,11 +131,12 @@ class Anthropic(Adapter):
         mark = _CACHED if request.cache and quirks.cache_control else {}
         system = [_text(part) | mark for part in (request.system, request.role) if part.strip()]
         turns = _turns(messages)
-        if turns and turns[-1]["role"] == "user":
+        # The history's cache is bound to `tool_choice`, so no turn could read such an entry.
+        if turns and turns[-1]["role"] == "user" and not forbids_calls(request, quirks):
             turns[-1]["content"][-1] |= mark
         schema = closed(request.schema) if request.schema and quirks.schema == "native" else None
         return {
-            "max_tokens": request.max_tokens or self.max_tokens or DEFAULT_MAX_TOKENS,
+            "max_tokens": request.max_tokens or self.max_tokens or quirks.default_max_tokens,
             "system": system or None,
             "messages": turns,
             "stream": stream or None,

@@ -22,9 +22,10 @@ from proteus_bot.providers.codec import Json, dumps
 _QUOTA = (
     r"insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)"
     r"|credit balance is too low|billing_hard_limit_reached|billing_error"
+    r"|reached your specified (workspace )?API usage limits"
 )
 _OVERFLOW = (
-    r"context_length_exceeded|exceed_context_size|request_too_large|request too large for model"
+    r"context_length_exceeded|exceed_context_size|request_too_large|request too large for"
     r"|prompt is too long|maximum context length|reduce the length of the messages"
     r"|current length is .{1,40} while limit is|exceeds the maximum number of tokens allowed"
     r"|exceed(s|ed)? (the )?(available |max )?context (size|length|window|limit)"

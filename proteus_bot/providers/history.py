@@ -6,11 +6,11 @@ turn to the next, and stays in the host's cache.
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 
-from proteus_bot.llm import BadRequestError, Media, Message, Request
+from proteus_bot.llm import BadRequestError, Media, Message, Request, ToolCall
 from proteus_bot.providers.codec import dumps
 from proteus_bot.providers.quirks import Quirks
 
@@ -22,15 +22,12 @@ _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def tidy(
-    request: Request, quirks: Quirks, replay: set[int], carried: frozenset[str]
-) -> list[Message]:
-    """No empty or doubled turns, only well-formed and unique call ids, only valid reasoning."""
+def tidy(request: Request, quirks: Quirks, issuer: str, carried: frozenset[str]) -> list[Message]:
+    """No empty or doubled turns, only call ids that `issuer` takes, and media only from users."""
     messages: list[Message] = []
-    ids = _CallIds(_SHORT_ID if quirks.short_call_ids else _ID)
-    for at, message in enumerate(request.messages):
-        if message.reasoning and at not in replay:
-            message = replace(message, reasoning=None)
+    ids = _CallIds(quirks, issuer)
+    shown = carried if quirks.tool_pictures else frozenset()
+    for message in _with_tool_media_apart(request.messages, shown):
         if message.media:
             message = _with_loaded_media(message, carried)
         if message.tool_calls or message.results:
@@ -57,8 +54,11 @@ def data_uri(media: Media) -> str:
 
 
 class _CallIds:
-    def __init__(self, valid: re.Pattern[str]) -> None:
-        self._valid = valid
+    """Keeps a host's own ids, in which it may carry state, and makes others plain and unique."""
+
+    def __init__(self, quirks: Quirks, issuer: str) -> None:
+        self._valid = _SHORT_ID if quirks.short_call_ids else _ID
+        self._trusted = issuer if quirks.own_call_ids and not quirks.short_call_ids else None
         self._used: set[str] = set()
         self._open: dict[str, list[str]] = {}  # stored id -> the ids sent for it, unanswered
 
@@ -75,23 +75,43 @@ class _CallIds:
         calls = []
         for call in message.tool_calls:
             # A model can make up a name that its own host then refuses to read.
-            sent, name = self._assign(call.id), _NOT_IN_NAME.sub("_", call.name)[:64] or "unnamed"
+            sent, name = self._assign(call), _NOT_IN_NAME.sub("_", call.name)[:64] or "unnamed"
             same = sent == call.id and name == call.name
             calls.append(call if same else replace(call, id=sent, name=name))
         same = tuple(calls) == message.tool_calls
         return message if same else replace(message, tool_calls=tuple(calls))
 
-    def _assign(self, stored: str) -> str:
-        sent = stored
-        while sent in self._used or not self._valid.fullmatch(sent):
+    def _assign(self, call: ToolCall) -> str:
+        sent, is_own = call.id, call.issuer == self._trusted
+        while not is_own and (sent in self._used or not self._valid.fullmatch(sent)):
             sent = blake2b(dumps([sent, len(self._used)])).hexdigest()[:9]
         self._used.add(sent)
-        self._open.setdefault(stored, []).append(sent)
+        self._open.setdefault(call.id, []).append(sent)
         return sent
 
     def _close(self, stored: str) -> str:
         waiting = self._open.get(stored)
         return waiting.pop(0) if waiting else stored
+
+
+def _with_tool_media_apart(messages: Sequence[Message], shown: frozenset[str]) -> Iterator[Message]:
+    """Tools' pictures follow the results as a user's message, where every host takes them."""
+    for message in messages:
+        if not (message.results and (message.media or message.text)):
+            yield message
+            continue
+        sent, notes = [], [message.text.strip()]
+        for media in message.media:
+            if media.data is not None and media.mime_type in shown:
+                sent.append(media)
+            else:
+                notes.append(f"[You cannot be shown this: {media.name or media.mime_type}]")
+        *others, last = message.results
+        text = "\n".join(filter(None, [last.text, *notes]))
+        yield Message.tool(*others, replace(last, text=text))
+        if sent:
+            names = "; ".join(media.name or media.mime_type for media in sent)
+            yield Message.user(f"[Returned by your tools, and not sent by a user: {names}]", *sent)
 
 
 def _with_loaded_media(message: Message, carried: frozenset[str]) -> Message:

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from proteus_bot.llm import Message, Request, Usage
+from proteus_bot.llm import Message, Request, ToolSpec, Usage
 from proteus_bot.providers.adapter import Adapter
 from proteus_bot.providers.answer import Answer, RawCall
 from proteus_bot.providers.codec import Json
 from proteus_bot.providers.history import IMAGES, base64_of, instructions
 from proteus_bot.providers.quirks import Quirks
 from proteus_bot.providers.schemas import inlined
+from proteus_bot.providers.tool_schemas import limited_to, portable
 
 _ROOM_FOR_ANSWER = 4096
+# Of a parameter's schema, Ollama drops every other keyword without a word.
+_KEPT = frozenset({"anyOf", "type", "items", "description", "enum", "properties", "required"})
 
 
 class _OllamaAnswer(Answer):
@@ -26,7 +29,11 @@ class _OllamaAnswer(Answer):
             self._fresh.append(text)
         if thinking := message.get("thinking"):
             self._thinking.append(thinking)
-        self._tool_calls += message.get("tool_calls") or ()
+        for call in message.get("tool_calls") or ():
+            if not (
+                call.get("id") and call in self._tool_calls
+            ):  # a proxy may repeat it at the end
+                self._tool_calls.append(call)
         if event.get("done"):
             self.finish = "truncated" if event.get("done_reason") == "length" else "done"
             counts = ("prompt_eval_count", "eval_count", "prompt_eval_cached_count")
@@ -51,6 +58,12 @@ class Ollama(Adapter):
     _path = "/api/chat"
     _answer = _OllamaAnswer
     _media = IMAGES
+
+    def _tool(self, spec: ToolSpec) -> Json:
+        parameters = limited_to(_KEPT, portable(spec.parameters))
+        description = f"{spec.description}\n{parameters.pop('description', '')}".strip()
+        function = {"name": spec.name, "description": description, "parameters": parameters}
+        return {"type": "function", "function": function}
 
     def _body(
         self, request: Request, messages: list[Message], quirks: Quirks, stream: bool

@@ -20,6 +20,7 @@ _FINISH: dict[str, Finish] = {
     "content_filter": "refused",
 }
 _ABORTED = ("error", "abort", "insufficient_system_resource")
+_THINKING_FIELDS = ("reasoning_content", "reasoning")
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
@@ -39,13 +40,18 @@ class _Call:
             begins and self.fragments and parse_arguments("".join(self.fragments)) is not None
         )
 
+    def is_repeated_by(self, arguments: str) -> bool:
+        """Some hosts send a call again, whole, after its fragments."""
+        is_object = arguments.startswith("{") and parse_arguments(arguments) is not None
+        return is_object and arguments == "".join(self.fragments)
+
 
 class _ChatAnswer(Answer):
     def __init__(self) -> None:
         super().__init__()
         self._tool_calls: list[_Call] = []
         self._call_at: dict[int | None, _Call] = {}
-        self._thinking: list[str] = []
+        self._thinking: dict[str, list[str]] = {name: [] for name in _THINKING_FIELDS}
         self._details: list[list[Json]] = []  # the fragments of each reasoning detail
         self._extra_content: Any = None
         self._refused = False
@@ -60,7 +66,7 @@ class _ChatAnswer(Answer):
                 else:
                     self._read_message(delta, whole=False)
             elif "delta" not in choice and (message := choice.get("message")) is not None:
-                self._read_message(message, whole=True)
+                self._read_message(self._unread_in(message), whole=True)
                 self._stop("stop")
             if choice.get("error"):
                 raise Failure(choice)
@@ -76,6 +82,15 @@ class _ChatAnswer(Answer):
         ):
             self.usage = _usage(usage)
 
+    def _unread_in(self, message: Json) -> Json:
+        """Some hosts end a stream with the whole message, of which the deltas have given part."""
+        read = self._thinking | {
+            "content": self._has_text,
+            "tool_calls": self._tool_calls,
+            "reasoning_details": self._details,
+        }
+        return {name: value for name, value in message.items() if not read.get(name)}
+
     def _stop(self, reason: str) -> None:
         if reason in _ABORTED:
             raise Failure(f"the host gave up on the answer ({reason})")
@@ -90,8 +105,9 @@ class _ChatAnswer(Answer):
         if refusal := message.get("refusal"):
             self._refused = self._refused or not refusal.isspace()
             self._fresh.append(refusal)
-        if thinking := message.get("reasoning_content"):
-            self._thinking.append(thinking)
+        for name, pieces in self._thinking.items():
+            if (thinking := message.get(name)) and isinstance(thinking, str):
+                pieces.append(thinking)
         self._extra_content = message.get("extra_content") or self._extra_content
         for detail in message.get("reasoning_details") or ():
             if not whole and self._details and _continues(self._details[-1][-1], detail):
@@ -114,7 +130,7 @@ class _ChatAnswer(Answer):
         self._call_at[index] = self._call_at[None] = call
         call.id, call.name = call.id or call_id, call.name or name
         call.extra_content = fragment.get("extra_content") or call.extra_content
-        if arguments:
+        if arguments and not (call_id and call.is_repeated_by(arguments)):
             call.fragments.append(arguments)
 
     def _calls(self) -> Iterator[RawCall]:
@@ -123,7 +139,11 @@ class _ChatAnswer(Answer):
     def reasoning(self) -> Json:
         signatures = [call.extra_content for call in self._tool_calls]
         state = {
-            "reasoning_content": "".join(self._thinking),
+            # Between calls, a model goes on from the reasoning that it wrote into its text.
+            "content": self._text_with_thoughts() if self._tool_calls else None,
+            "reasoning_content": "".join(self._thinking["reasoning_content"]),
+            # Beside the details, it is only a copy of them for people to read.
+            "reasoning": None if self._details else "".join(self._thinking["reasoning"]),
             "reasoning_details": [_joined(fragments) for fragments in self._details],
             "extra_content": self._extra_content,
             "calls": signatures if any(signatures) else None,
@@ -187,6 +207,8 @@ def _write_assistant(message: Message, quirks: Quirks) -> Json:
         written.setdefault("reasoning_content", "")
     elif quirks.reasoning_content == "never":
         written.pop("reasoning_content", None)
+    if not quirks.reasoning_field:
+        written.pop("reasoning", None)
     if message.tool_calls:
         calls: list[Json] = [
             {

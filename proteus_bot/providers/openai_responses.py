@@ -15,14 +15,15 @@ from proteus_bot.providers.schemas import inlined
 class _ResponsesAnswer(Answer):
     def __init__(self) -> None:
         super().__init__()
-        self._items: list[Json] = []
+        self._items: dict[str, Json] = {}
         self._in_message = False  # whether the message under way has given text
-        self._has_text = False
 
     def _read(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 self._say(event["delta"])
+            case "response.output_item.added":
+                self._in_message = False
             case "response.output_item.done":
                 self._add(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
@@ -36,24 +37,27 @@ class _ResponsesAnswer(Answer):
         if self._has_text and not self._in_message:
             self._fresh.append("\n\n")
         self._fresh.append(text)
-        self._in_message = self._has_text = True
+        self._in_message = True
 
     def _add(self, item: Json) -> None:
-        self._items.append(item)
+        self._items[_identity(item)] = item
         if item["type"] == "message":
-            if not self._in_message:
-                for part in item.get("content") or ():
-                    self._say(part.get("text") or part.get("refusal") or "")
             self._in_message = False
 
     def _end(self, response: Json) -> None:
         if response.get("error") or response.get("status") in ("failed", "cancelled"):
             raise Failure(response.get("error") or "the host gave up on the answer")
-        for item in (response.get("output") or [])[len(self._items) :]:
-            self._add(item)
+        # Either the events or the final list may lack items. The list has their order.
+        final = {_identity(item): item for item in response.get("output") or ()}
+        if len(final) >= len(self._items):
+            self._items = {key: self._items.get(key, item) for key, item in final.items()}
+        else:
+            self._items |= {key: item for key, item in final.items() if key not in self._items}
+        if text := "\n\n".join(filter(None, map(_text_of, self._items.values()))):
+            self._settle_text(text)
         self.usage = _usage(response.get("usage") or {})
         self.finish, self.ended = "done", True
-        parts = (part for item in self._items for part in item.get("content") or ())
+        parts = (part for item in self._items.values() for part in item.get("content") or ())
         reason = (response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter" or any(part.get("type") == "refusal" for part in parts):
             self.finish = "refused"
@@ -61,16 +65,17 @@ class _ResponsesAnswer(Answer):
             self.finish = "truncated"
 
     def _calls(self) -> Iterator[RawCall]:
-        for item in self._items:
+        for item in self._items.values():
             if item["type"] == "function_call":
                 yield item.get("call_id"), item.get("name"), item.get("arguments")
 
     def reasoning(self) -> list[Json] | None:
         """All the items, since reasoning must go back with the items that followed it."""
-        thoughts = [item for item in self._items if item["type"] == "reasoning"]
-        if not all(item.get("encrypted_content") or item.get("content") for item in thoughts):
-            return None  # a bare id refers to something that the host did not keep
-        return self._items if thoughts or any(item.get("phase") for item in self._items) else None
+        items = list(self._items.values())
+        thoughts = [item for item in items if item["type"] == "reasoning"]
+        if thoughts and all(one.get("encrypted_content") or one.get("content") for one in thoughts):
+            return items
+        return _phased(items)  # a bare id refers to something that the host did not keep
 
 
 class OpenAIResponses(Adapter):
@@ -81,6 +86,9 @@ class OpenAIResponses(Adapter):
 
     def _tool(self, spec: ToolSpec) -> Json:
         return {"type": "function", **function_of(spec), "strict": False}
+
+    def _unbound(self, data: list[Json]) -> list[Json] | None:
+        return _phased(data)
 
     def _body(
         self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
@@ -98,6 +106,33 @@ class OpenAIResponses(Adapter):
             "tool_choice": "none" if forbids_calls(request, quirks) else None,
             "text": _text_format(request.schema) if quirks.schema == "native" else None,
         }
+
+
+def _identity(item: Json) -> str:
+    """A call is told by its own fields, as some proxies give it a new `id` in each event."""
+    if item["type"] == "function_call" and item.get("call_id"):
+        return f"{item['call_id']} {item.get('name')} {item.get('arguments')}"
+    return str(item.get("id") or item)
+
+
+def _text_of(item: Json) -> str:
+    content = item.get("content") if item["type"] == "message" else None
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text") or part.get("refusal") or "" for part in content or ())
+
+
+def _phased(items: list[Json]) -> list[Json] | None:
+    """The messages and calls, with no id that ties them to reasoning. None if none has a phase."""
+    if not any(item.get("phase") for item in items):
+        return None
+    fields = ("type", "role", "phase", "call_id", "name", "arguments")
+    return [
+        {name: item[name] for name in fields if item.get(name)}
+        | ({"content": _text_of(item)} if item["type"] == "message" else {})
+        for item in items
+        if item["type"] == "function_call" or _text_of(item)
+    ]
 
 
 def _items(message: Message) -> list[Json]:
@@ -126,7 +161,7 @@ def _part(media: Media) -> Json:
     uri = data_uri(media)
     if media.mime_type == PDF:
         return {"type": "input_file", "filename": media.name or "document.pdf", "file_data": uri}
-    return {"type": "input_image", "image_url": uri}
+    return {"type": "input_image", "image_url": uri, "detail": "auto"}
 
 
 def _text_format(schema: Json | None) -> Json | None:

@@ -11,6 +11,8 @@ from typing import Any, Literal
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Quirks:
     max_tokens_field: str = "max_tokens"
+    default_max_tokens: int = 32_000
+    """The output cap where the wire demands one and none is set. Thinking counts toward it."""
     stream_options: bool = True
     temperature: bool = True
     tool_choice: bool = True
@@ -18,6 +20,8 @@ class Quirks:
     system_role: bool = True
     schema: Literal["native", "json", "prompt"] = "native"
     pdf_part: Literal["file", "document_url"] = "file"
+    own_call_ids: bool = True
+    """The host takes its own call ids back, whatever their form, and even if they repeat."""
     short_call_ids: bool = False
     """Call ids must be nine letters or digits."""
     user_after_tool: bool = True
@@ -26,6 +30,10 @@ class Quirks:
     """History may hold calls although the request lists no tools."""
     reasoning_with_tools: bool = True
     reasoning_content: Literal["echo", "always", "never"] = "echo"
+    reasoning_field: bool = True
+    """A message's `reasoning` is accepted back."""
+    tool_pictures: bool = True
+    """The model can be shown the pictures that its tools return."""
     signed_calls: bool = False
     """Calls in the history need a thought signature, or the stand-in for one."""
     encrypted_reasoning: bool = True
@@ -42,12 +50,23 @@ class Complaint:
     change: dict[str, Any]
     lasting: bool = True
     """False when the fault is in one request, and says nothing about the host."""
+    disguised: bool = False
+    """It may come as an overflow, a lack of credit or a 500, and not only as a bad request."""
 
 
 _SCHEMA_FIELD = r"response_format|json_schema|output_config|text\.format|structured output"
+_OUTPUT_CAP = r"max_(new_|completion_)?tokens|maximum context length|output tokens"
+_CALL_ID = r"(call|tool_use)(s\W+\d+\W*)?\W?[ _.]\W?ids?\b|length of 9|id\W.{0,30}match pattern"
+_NO_PICTURES = (
+    r"support (image input|images|vision|multi.?modal)|image inputs? (is|are) not supported"
+    r"|only supported by certain models|not a (multi.?modal|vision)|unknown variant .image_url"
+    r"|required for image input|text.only|content.{0,3} must be a string"
+)
 
 COMPLAINTS = (
     Complaint(r"max_completion_tokens", {"max_tokens_field": "max_completion_tokens"}),
+    Complaint(_OUTPUT_CAP, {"default_max_tokens": 8192}, disguised=True),
+    Complaint(r"max_tokens: 8192 > ", {"default_max_tokens": 4096}),
     Complaint(r"stream_options|include_usage", {"stream_options": False}),
     Complaint(r"temperature.{0,40}(range|between|less|greater)", {"temperature": False}, False),
     Complaint(r"temperature", {"temperature": False}),
@@ -59,6 +78,7 @@ COMPLAINTS = (
     Complaint(_SCHEMA_FIELD, {"schema": "json"}),
     Complaint(_SCHEMA_FIELD + "|json_object", {"schema": "prompt"}),
     Complaint(r"document_url", {"pdf_part": "document_url"}),
+    Complaint(_CALL_ID, {"own_call_ids": False}),
     Complaint(r"tool call id|length of 9|id\W.{0,30}match pattern", {"short_call_ids": True}),
     Complaint(r"role 'user' after role 'tool'|roles must alternate", {"user_after_tool": False}),
     Complaint(r"(toolConfig|tools).{0,20}(must be defined|param)", {"calls_without_tools": False}),
@@ -74,6 +94,10 @@ COMPLAINTS = (
         {"replay_reasoning": False},
         lasting=False,
     ),
+    Complaint(r"\breasoning\b", {"reasoning_field": False}),
     Complaint(r"does not support thinking", {"thinking": False}),
     Complaint(r"expected `thinking`", {"thinking": False}, lasting=False),
+    Complaint(_NO_PICTURES, {"tool_pictures": False}, disguised=True),
+    # Last, whatever the host has said: no turn should fail for a picture that nobody sent.
+    Complaint(r"", {"tool_pictures": False}, lasting=False),
 )

@@ -6,7 +6,7 @@ whose stamps still match is sent. Reasoning that was made with none sent before 
 which is why whatever has been left out once stays out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
@@ -31,6 +31,18 @@ def replayable(request: Request, origin: str, tools_digest: bytes) -> set[int]:
         if reasoning.fingerprint.startswith(_STARTS_RUN):
             break
     return valid
+
+
+def only(
+    valid: set[int], messages: Sequence[Message], origin: str, unbound: Callable[[Any], Any]
+) -> list[Message]:
+    """The messages with their reasoning where it is valid, and elsewhere its `unbound` part."""
+    kept = list(messages)
+    for at, message in enumerate(messages):
+        if (stored := message.reasoning) and at not in valid:
+            data = unbound(stored.data) if stored.origin == origin else None
+            kept[at] = replace(message, reasoning=replace(stored, data=data) if data else None)
+    return kept
 
 
 def stamped(

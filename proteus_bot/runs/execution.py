@@ -103,6 +103,10 @@ class Execution(Driver):
         # The name of an unknown tool is the model's text, which must not become a metric's label.
         self._executor.observer.tool(entry.tool if call.policy else "", entry.outcome)
 
+    async def report_refused(self, tool: str) -> None:
+        text = self._executor.texts.tool_refused.format(tool=tool)
+        await self._executor.alerts.tell(self._session, f"tool:{tool}", text)
+
     def provider(self, own: Provider | None) -> Metered:
         self._hosts.add(id(own))
         return self._executor.models.metered(
