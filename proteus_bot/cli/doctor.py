@@ -19,7 +19,8 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 def doctor(app: str | None, strict: bool) -> None:
     """Check the token, the webhook, the model and the store. Safe beside a running bot.
 
-    It makes one small call to each model. Exits with 1 if a check fails.
+    It makes one call to each model, with the bot's tools, and runs none.
+    Exits with 1 if a check fails.
     """
     from proteus_bot.bot.process import run_loop
     from proteus_bot.cli.doctor_checks import check_everything
@@ -28,7 +29,7 @@ def doctor(app: str | None, strict: bool) -> None:
     bot = load_bot(app)
 
     async def examine() -> set[str]:
-        findings = check_everything(bot.settings, bot.provider or bot.agent.provider)
+        findings = check_everything(bot)
         return {show(finding).level async for finding in findings}
 
     if run_loop(examine()) & ({"FAIL", "warn"} if strict else {"FAIL"}):

@@ -4,15 +4,15 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from yarl import URL
 
-from proteus_bot.bot.app import NO_TOKEN
+from proteus_bot.bot.app import NO_TOKEN, Bot
 from proteus_bot.bot.factories import database_of, provider_from, store_from
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import (
@@ -64,9 +64,8 @@ class Finding:
     text: str
 
 
-async def check_everything(settings: Settings, own: Provider | None) -> AsyncIterator[Finding]:
-    """`own` is the provider that the app sets in its code, if it does."""
-    for check in (check_telegram(settings), check_models(settings, own), check_store(settings)):
+async def check_everything(bot: Bot) -> AsyncIterator[Finding]:
+    for check in (check_telegram(bot.settings), check_agent(bot), check_store(bot.settings)):
         async for finding in check:
             yield finding
 
@@ -132,23 +131,46 @@ def _privacy(me: Me) -> Finding:
     )
 
 
-async def check_models(settings: Settings, own: Provider | None = None) -> AsyncIterator[Finding]:
-    """The fallback is asked apart, as it would otherwise hide a first model that is broken."""
+async def check_agent(bot: Bot) -> AsyncIterator[Finding]:
+    """Asks the models with the bot's own tools. MCP servers are connected to list theirs."""
+    tools: list[ToolSpec] = []
+    try:
+        async with bot.definition().agent as agent:
+            tools = [tool.spec for tool in agent.tools]
+    except ConfigError as error:
+        yield Finding("FAIL", "Tools", str(error))
+    async for finding in check_models(bot.settings, bot.provider or bot.agent.provider, tools):
+        yield finding
+
+
+async def check_models(
+    settings: Settings, own: Provider | None = None, tools: Sequence[ToolSpec] = ()
+) -> AsyncIterator[Finding]:
+    """`own` is the provider that the app sets in its code, if it does.
+
+    The fallback is asked apart, as it would otherwise hide a first model that is broken.
+    """
+    specs = {spec.name: spec for spec in (*_PROBE.tools, *tools)}
+    request = replace(_PROBE, tools=tuple(specs.values()))
     alone = settings.model_copy(update={"llm_fallback_model": None, "llm_fallback_base_url": None})
-    yield await _check_model("Model", alone, own)
+    yield await _check_model("Model", alone, own, request)
     if not own and (settings.llm_fallback_model or settings.llm_fallback_base_url):
         fallback = {
             f"llm_{name}": getattr(settings, f"llm_fallback_{name}")
             for name in ("provider", "base_url", "api_key", "model")
         }
         extras = {"llm_extra_headers": None, "llm_extra_body": None}  # the first host's alone
-        yield await _check_model("Fallback", alone.model_copy(update=fallback | extras), None)
+        yield await _check_model(
+            "Fallback", alone.model_copy(update=fallback | extras), None, request
+        )
 
 
-async def _check_model(subject: str, settings: Settings, own: Provider | None) -> Finding:
+async def _check_model(
+    subject: str, settings: Settings, own: Provider | None, request: Request
+) -> Finding:
     name = "The app's own provider" if own else settings.llm_model
     try:
-        response = await _probe(own or provider_from(settings))
+        response = await _probe(own or provider_from(settings), request)
     except ConfigError as error:
         problem = str(error)
     except TimeoutError:
@@ -156,7 +178,13 @@ async def _check_model(subject: str, settings: Settings, own: Provider | None) -
     except LLMError as error:
         problem = f"{str(error).rstrip('.')}. {_model_remedy(error)}"
     else:
-        if any(call.name == _PROBE.tools[0].name for call in response.tool_calls):
+        if refused := response.refused_tools:
+            reasons = " ".join(
+                f"It refuses the tool {tool}: {why}" for tool, why in refused.items()
+            )
+            remedy = "The bot goes on without a refused tool. Simplify its schema, or remove it."
+            return Finding("FAIL", subject, f"{name} answers. {reasons} {remedy}")
+        if {call.name for call in response.tool_calls} & {tool.name for tool in request.tools}:
             return Finding("ok", subject, f"{name} answers, and calls tools.")
         problem = (
             f"{name} answers, but did not call the tool that it was told to. Choose a model that "
@@ -169,10 +197,10 @@ async def _check_model(subject: str, settings: Settings, own: Provider | None) -
     return Finding("FAIL", subject, problem)
 
 
-async def _probe(provider: Provider) -> Response:
+async def _probe(provider: Provider, request: Request) -> Response:
     """Streamed, as the bot's own calls are: some hosts lose tool calls only then."""
     try:
-        async with asyncio.timeout(_MODEL_SECONDS), aclosing(provider.stream(_PROBE)) as events:
+        async with asyncio.timeout(_MODEL_SECONDS), aclosing(provider.stream(request)) as events:
             return [event.response async for event in events if isinstance(event, Completed)][-1]
     finally:
         await close(provider)

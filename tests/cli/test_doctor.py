@@ -3,7 +3,7 @@ import time
 import pytest
 
 from proteus_bot import Bot, Settings, llm
-from proteus_bot.cli.doctor_checks import check_models, check_store, check_telegram
+from proteus_bot.cli.doctor_checks import check_agent, check_models, check_store, check_telegram
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator, calls
 from tests.kit import COMMAND, ended, free_port
@@ -94,6 +94,20 @@ async def test_a_working_fallback_does_not_hide_a_model_that_calls_no_tools():
     assert first.startswith("FAIL Model")
     assert "did not call the tool" in first
     assert second.startswith("ok Fallback")
+
+
+async def test_the_bots_own_tools_are_sent_and_a_refused_one_is_named():
+    def chart(point: tuple[int, int]) -> None:
+        """Draw."""
+
+    refusal = llm.BadRequestError("Invalid schema for function 'chart': too odd")
+    async with ModelServer(FakeModel(refusal, calls("order_status", id=42))) as host:
+        text = await report(
+            lambda found: check_agent(Bot(tools=[chart], settings=found)), host.env()
+        )
+    assert text.startswith("FAIL Model")
+    assert "refuses the tool chart" in text
+    assert "too odd" in text
 
 
 async def test_a_redis_that_can_lose_data(tmp_path):
