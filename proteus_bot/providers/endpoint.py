@@ -15,6 +15,7 @@ from proteus_bot.providers.failures import Failure
 from proteus_bot.providers.frames import json_or_text
 
 NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_HUNG_UP = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 _JSON = {"Content-Type": "application/json"}
 _MAX_ERROR_BYTES = 2**16
 
@@ -52,6 +53,7 @@ class Endpoint:
             self._secrets.append(self._proxy.raw_password)
         self._session: aiohttp.ClientSession | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._is_warm = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -91,10 +93,15 @@ class Endpoint:
                     self._url, data=payload, headers=headers, allow_redirects=False
                 )
                 if response.status < 300:
+                    self._is_warm = True
                     return response
                 async with response:
                     body = await read_up_to(response, _MAX_ERROR_BYTES)
         except Exception as error:  # proxy libraries raise types of their own
+            was_warm, self._is_warm = self._is_warm, False
+            # Some hosts close a kept connection just as we use it again, as llama.cpp does.
+            if was_warm and isinstance(error, _HUNG_UP) and isinstance(data, bytes):
+                return await self._post(data)
             raise self._unreachable(error) from None
         raise Failure(json_or_text(body), response.status, response.headers)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from proteus_bot.llm import Message, Request, TextDelta, ToolSpec
+from proteus_bot.llm import Message, Request, TextDelta, ToolSpec, TransportError
 from proteus_bot.providers import Anthropic, Ollama, OpenAITranscriber
 from tests.providers.kit import HI, KEY, ask, delta, said, sse
 
@@ -129,3 +129,14 @@ async def test_transcription(connect, host):
 
     transcriber = connect(transcribe, adapter=OpenAITranscriber)
     assert await transcriber.transcribe(b"sound", "voice/file_1.oga") == "m audio.ogg sound"
+
+
+async def test_a_kept_connection_that_the_host_closes_is_replaced_once(connect):
+    async def hang_up(request):
+        request.transport.close()
+        return web.Response()
+
+    provider = connect(said(), hang_up, said(), hang_up, hang_up)
+    assert [(await ask(provider)).text for _ in range(2)] == ["ok", "ok"]
+    with pytest.raises(TransportError):
+        await ask(provider)
