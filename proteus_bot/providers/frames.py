@@ -4,7 +4,10 @@ The framing is told from the lines themselves, because hosts mislabel their stre
 request for one with a plain body, or the other way round.
 """
 
+from contextlib import suppress
 from typing import Any
+
+from pydantic_core import from_json
 
 from proteus_bot.providers.codec import loads
 
@@ -23,6 +26,10 @@ class Frames:
 
     def feed(self, chunk: bytes) -> list[Any]:
         """The events that `chunk` completes. An empty chunk ends the body."""
+        is_between_events = not (any(self._line) or self._spread or self._is_error)
+        if is_between_events and chunk.startswith(b"data: {") and chunk.endswith(b"}\n\n"):
+            with suppress(ValueError):  # nearly every chunk is whole events and nothing else
+                return list(from_json(b"[%b]" % chunk[6:].replace(b"\n\ndata: {", b",{")))
         self._line.append(chunk)
         if chunk and b"\n" not in chunk:
             return []
