@@ -26,8 +26,7 @@ def tidy(request: Request, quirks: Quirks, issuer: str, carried: frozenset[str])
     """No empty or doubled turns, only call ids that `issuer` takes, and media only from users."""
     messages: list[Message] = []
     ids = _CallIds(quirks, issuer)
-    shown = carried if quirks.tool_pictures else frozenset()
-    for message in _with_tool_media_apart(request.messages, shown):
+    for message in _with_tool_media_apart(request.messages, carried):
         if message.media:
             message = _with_loaded_media(message, carried)
         if message.tool_calls or message.results:

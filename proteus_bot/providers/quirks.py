@@ -32,8 +32,6 @@ class Quirks:
     reasoning_content: Literal["echo", "always", "never"] = "echo"
     reasoning_field: bool = True
     """A message's `reasoning` is accepted back."""
-    tool_pictures: bool = True
-    """The model can be shown the pictures that its tools return."""
     signed_calls: bool = False
     """Calls in the history need a thought signature, or the stand-in for one."""
     encrypted_reasoning: bool = True
@@ -57,11 +55,6 @@ class Complaint:
 _SCHEMA_FIELD = r"response_format|json_schema|output_config|text\.format|structured output"
 _OUTPUT_CAP = r"max_(new_|completion_)?tokens|maximum context length|output tokens"
 _CALL_ID = r"(call|tool_use)(s\W+\d+\W*)?\W?[ _.]\W?ids?\b|length of 9|id\W.{0,30}match pattern"
-_NO_PICTURES = (
-    r"support (image input|images|vision|multi.?modal)|image inputs? (is|are) not supported"
-    r"|only supported by certain models|not a (multi.?modal|vision)|unknown variant .image_url"
-    r"|required for image input|text.only|content.{0,3} must be a string"
-)
 
 COMPLAINTS = (
     Complaint(r"max_completion_tokens", {"max_tokens_field": "max_completion_tokens"}),
@@ -97,7 +90,4 @@ COMPLAINTS = (
     Complaint(r"\breasoning\b", {"reasoning_field": False}),
     Complaint(r"does not support thinking", {"thinking": False}),
     Complaint(r"expected `thinking`", {"thinking": False}, lasting=False),
-    Complaint(_NO_PICTURES, {"tool_pictures": False}, disguised=True),
-    # Last, whatever the host has said: no turn should fail for a picture that nobody sent.
-    Complaint(r"", {"tool_pictures": False}, lasting=False),
 )

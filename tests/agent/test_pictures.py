@@ -6,9 +6,10 @@ from proteus_bot import Agent, Bot, File, Orchestrator, Specialist, Tool, tool
 from proteus_bot.agent import SavedRun
 from proteus_bot.agent.history import request_tokens
 from proteus_bot.llm import BadRequestError, ServerError
-from proteus_bot.testing import FakeModel, calls
+from proteus_bot.testing import FakeModel, ModelServer, calls
 from tests.agent.kit import echo
 from tests.goals.kit import ADMIN, PLAN, ended, failed, team_topic, watch
+from tests.providers.kit import ADAPTERS
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 JPEG = b"\xff\xd8\xff\xe0"
@@ -156,3 +157,18 @@ async def test_pictures_count_against_the_caps(run_bot):
 async def test_a_host_that_refuses_pictures_answers_without_them(refusal):
     model = FakeModel(calls("camera"), default=lambda r: refusal if pictures(r) else echo(r))
     assert "could not be shown" in (await Agent(model, tools=[camera]).run("Go")).text
+
+
+@pytest.mark.parametrize("wire", ADAPTERS)
+async def test_a_refused_picture_is_sent_once_and_blinds_no_later_turn(wire):
+    refusal = BadRequestError("We do not support images over 8000 pixels", status=400)
+    model = FakeModel(calls("camera"), refusal, calls("wait"), echo, calls("camera"), "A door.")
+    async with (
+        ModelServer(model) as host,
+        ADAPTERS[wire](base_url=host.base_url(wire), model="m") as provider,
+    ):
+        agent = Agent(provider, tools=[camera, Tool.of(lambda: None, name="wait")])
+        await agent.run("Go")
+        assert "could not be shown" in told(model.requests[-1])
+        await agent.run("Again")
+    assert [len(pictures(request)) for request in model.requests] == [0, 1, 0, 0, 0, 1]

@@ -146,23 +146,6 @@ async def test_a_tools_picture_reaches_the_model(wire):
     assert "from call a" in shown.text
 
 
-@pytest.mark.parametrize(
-    ("reply", "tries_again"),
-    [
-        (refused("this model does not support image input"), False),
-        (refused("No endpoints found that support image input", 404), False),
-        (refused("image input is not supported", 500), False),
-        (refused("Could not process it"), True),
-    ],
-)
-async def test_a_refused_picture_becomes_a_note(connect, host, reply, tries_again):
-    provider = connect(reply, said(), said())
-    await ask(provider, with_picture())
-    await ask(provider, with_picture())
-    assert ["image_url" in json.dumps(body) for body in host.bodies] == [True, False, tries_again]
-    assert "cannot be shown this: from call a" in host.bodies[1]["messages"][-1]["content"]
-
-
 async def test_a_kind_of_picture_that_no_host_takes_becomes_a_note(connect, host):
     await ask(connect(said()), with_picture("image/svg+xml"))
     assert "cannot be shown" in host.bodies[0]["messages"][-1]["content"]
