@@ -40,7 +40,8 @@ from proteus_bot.providers.toolbox import BROKEN_GRAMMAR, Listing, Refusal, Tool
 log = get_logger(__name__)
 
 _MAX_PAUSES = 8
-_PROBE = Request([Message.user("Say OK.")], max_tokens=16, cache=False)
+# With no cap of its own, which a budget for thinking could exceed. Its answer is not waited for.
+_PROBE = Request([Message.user("Say OK.")], cache=False)
 # What reading an event of the wrong shape raises. Events are not validated first, for speed.
 _MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError)
 

@@ -1,9 +1,9 @@
 """The tools as one host sees them: each written once, and left out if the host refuses it.
 
 All tools go in every request, so one that the host cannot read would silence the bot. A refusal
-may name that tool or give its position. If it does neither, short requests with half of the tools,
-and half of those, find it. They are made only for tools that the host has never accepted, or if
-it speaks of a schema, so a request that is refused for another reason costs nothing more.
+may name that tool or give its position, and a short request with it alone confirms that. Otherwise
+requests with half of the tools, and half of those, find it. They are made only for tools that the
+host has never accepted, or if it speaks of a schema, so any other refusal costs nothing more.
 """
 
 import asyncio
@@ -96,38 +96,45 @@ class Toolbox:
         return any(tool.definition in self._refused for tool in sent.tools)
 
     async def _search(self, refusal: Refusal, tools: Sequence[_Written], probe: Probe) -> None:
-        if not re.search(_ABOUT_SCHEMAS, refusal.body, re.IGNORECASE):
-            if re.search(_ABOUT_THE_REST, refusal.body, re.IGNORECASE):
-                return
+        named = None
+        if re.search(_ABOUT_SCHEMAS, refusal.body, re.IGNORECASE):
+            named = _named(refusal, tools)  # it may be named for a call to it, so it is tried too
+        elif re.search(_ABOUT_THE_REST, refusal.body, re.IGNORECASE):
+            return
+        else:
             tools = [tool for tool in tools if tool.definition not in self._accepted]
-        elif (named := _named(refusal, tools)) and named.definition not in self._accepted:
-            self._refuse(named, refusal)
-            return
-        # If even a harmless tool is refused, the fault is not that of any one tool.
-        if (
-            tools
-            and (again := await self._try(tools, probe))
-            and not await probe(self.listing([_HARMLESS]))
-        ):
-            await self._narrow(again, tools, probe)
+        for suspects in filter(None, ([named] if named else [], tools)):
+            if again := await self._try(suspects, probe):
+                await self._convict(again, suspects, probe)
+                return
 
-    async def _narrow(self, refusal: Refusal, tools: Sequence[_Written], probe: Probe) -> None:
-        if len(tools) == 1:
-            self._refuse(tools[0], refusal)
+    async def _convict(self, refusal: Refusal, tools: Sequence[_Written], probe: Probe) -> None:
+        """No tool is at fault if even a harmless one is refused, before the search or after it."""
+        harmless = self.listing([_HARMLESS])
+        if await probe(harmless):
             return
+        found = await self._narrow(refusal, tools, probe)
+        if found and (len(tools) == 1 or not await probe(harmless)):
+            for tool, why in found:
+                log.warning("Going on without the tool %s. %s", tool.spec.name, why.reason)
+                self._refused[tool.definition] = why.reason
+
+    async def _narrow(
+        self, refusal: Refusal, tools: Sequence[_Written], probe: Probe
+    ) -> list[tuple[_Written, Refusal]]:
+        if len(tools) == 1:
+            return [(tools[0], refusal)]
+        found = []
         for half in (tools[: len(tools) // 2], tools[len(tools) // 2 :]):
             if again := await self._try(half, probe):
-                await self._narrow(again, half, probe)
+                found += await self._narrow(again, half, probe)
+        return found
 
     async def _try(self, tools: Sequence[_Written], probe: Probe) -> Refusal | None:
         refusal = await probe(listing := Listing(tools))
         if refusal is None:
             self.accept(listing)
         return refusal
-
-    def _refuse(self, tool: _Written, refusal: Refusal) -> None:
-        log.warning("Going on without the tool %s. %s", tool.spec.name, refusal.reason)
-        self._refused[tool.definition] = refusal.reason
 
     def _add(self, spec: ToolSpec) -> _Written:
         if len(self._written) >= _MAX_KNOWN:

@@ -4,7 +4,7 @@ import pytest
 
 from proteus_bot import Bot
 from proteus_bot.llm import BadRequestError, Request, ToolSpec
-from proteus_bot.providers import OpenAICompat
+from proteus_bot.providers import Anthropic, OpenAICompat
 from proteus_bot.testing import FakeModel, ModelServer
 from tests.providers.kit import ADAPTERS, HI, ask, refused, said
 
@@ -57,6 +57,34 @@ async def test_tools_that_have_been_accepted_are_not_suspected(connect, host):
     with pytest.raises(BadRequestError):
         await ask(provider, REQUEST)
     assert len(host.bodies) == 2
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [refused("The arguments for tool 'bee' did not match its schema"), said(), said()],
+        [refused("No."), refused("No."), said(), *[refused("The model is unloaded.")] * 3],
+    ],
+)
+async def test_no_tool_is_left_out_for_a_refusal_that_passes(connect, replies):
+    provider, request = connect(*replies, said()), Request(HI.messages, tools=REQUEST.tools[:2])
+    with pytest.raises(BadRequestError):
+        await ask(provider, request)
+    assert not (await ask(provider, request)).refused_tools
+
+
+async def test_a_tool_is_found_beside_a_budget_for_thinking():
+    def step(request):
+        if request.max_tokens <= 2000 or any(tool.name == "odd" for tool in request.tools):
+            return BadRequestError("No.", status=400)
+        return "Hello."
+
+    thinking = {"thinking": {"type": "enabled", "budget_tokens": 2000}}
+    async with (
+        ModelServer(FakeModel(default=step)) as host,
+        Anthropic(base_url=host.base_url("anthropic"), model="m", extra_body=thinking) as provider,
+    ):
+        assert [*(await ask(provider, REQUEST)).refused_tools] == ["odd"]
 
 
 async def test_the_owner_is_told_once(run_bot):
