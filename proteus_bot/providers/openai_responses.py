@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proteus_bot.llm import Media, Message, Request, ToolSpec, Usage
 from proteus_bot.providers.adapter import Adapter, forbids_calls, function_of
-from proteus_bot.providers.answer import Answer, RawCall
+from proteus_bot.providers.answer import Answer, RawCall, parse_arguments
 from proteus_bot.providers.codec import Json, dumps
 from proteus_bot.providers.failures import Failure
 from proteus_bot.providers.history import PDF, data_uri, instructions
@@ -111,7 +111,9 @@ class OpenAIResponses(Adapter):
 def _identity(item: Json) -> str:
     """A call is told by its own fields, as some proxies give it a new `id` in each event."""
     if item["type"] == "function_call" and item.get("call_id"):
-        return f"{item['call_id']} {item.get('name')} {item.get('arguments')}"
+        written = item.get("arguments")  # its spacing may change from one event to the next
+        parsed = parse_arguments(written) if isinstance(written, str) else None
+        return f"{item['call_id']} {item.get('name')} {written if parsed is None else parsed}"
     return str(item.get("id") or item)
 
 

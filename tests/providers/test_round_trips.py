@@ -83,6 +83,12 @@ async def test_each_item_is_read_once_whichever_events_came(connect, events):
     assert (response.text, len(response.tool_calls)) == ("One\n\nTwo", 1)
 
 
+async def test_a_call_is_read_once_however_its_arguments_are_spaced(connect):
+    end = {"type": "response.completed", "response": {"output": [CALL]}}
+    body = sse(done(THOUGHT), done(CALL | {"arguments": "{ }"}), end)
+    assert len((await ask(connect(body, adapter=OpenAIResponses))).tool_calls) == 1
+
+
 async def test_a_stream_that_ends_with_the_whole_message_is_read_once(connect):
     whole = calling(content="Wait.")
     call = delta(tool_calls=whole["choices"][0]["message"]["tool_calls"])
