@@ -83,8 +83,8 @@ class _Reader:
                 parts[at] = self.read(item, shape.item(at), depth + 1)
         elif isinstance(value, dict):
             for name, member in value.items():
-                part = self.read(member, shape.member(name), depth + 1)
-                if not (shape.is_optional(name) and _asks_for_default(member, part)):
+                part = self.read(member, schema := shape.member(name), depth + 1)
+                if not (shape.is_optional(name) and self._asks_for_default(member, part, schema)):
                     parts[name] = part
         else:
             return _Reading(value)
@@ -96,6 +96,15 @@ class _Reader:
             value = values if isinstance(value, dict) else list(values.values())
         return _Reading(value, fits, doubt)
 
+    def _asks_for_default(self, written: Any, reading: _Reading, schema: Any) -> bool:
+        if written == "" and reading.value is None:
+            return True
+        if reading.fits or written not in (None, *_NO_VALUE):
+            return False
+        # "None" may be a choice such as "none", of which the default can be the opposite.
+        choices = (one for shape in self._shapes.of(schema) for one in shape.choices or ())
+        return written is None or written.lower() not in (str(one).lower() for one in choices)
+
 
 def _agreed(value: Any, readings: list[_Reading]) -> _Reading:
     """The one meaning of a value that several members of a union could hold."""
@@ -106,12 +115,6 @@ def _agreed(value: Any, readings: list[_Reading]) -> _Reading:
     if len({repr(reading.value) for reading in fitting}) == 1:  # by `==`, 1 is True
         return fitting[0]
     return _Reading(value, False, ": This could mean several things. Use the schema's types")
-
-
-def _asks_for_default(written: Any, reading: _Reading) -> bool:
-    if written == "" and reading.value is None:
-        return True
-    return not reading.fits and (written is None or written in _NO_VALUE)
 
 
 def _meanings(value: Any, shapes: list[Shape]) -> Iterator[Any]:

@@ -52,11 +52,11 @@ class Dispatch:
 
     def _refuse_repeats(self) -> None:
         state = self._state
+        failing = repeats.failing(state.messages, self._identity)
         refused = [
             call
             for call in state.calls
-            if call.stage == "new"
-            and repeats.keeps_failing(call.call, state.messages, self._identity)
+            if failing and call.stage == "new" and self._identity(call.call) in failing
         ]
         for call in refused:
             self._end(call, "not_run", repeats.REFUSAL)

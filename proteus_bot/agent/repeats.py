@@ -1,6 +1,7 @@
 """Notices a model that goes on making the same failing call."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from proteus_bot.llm import Message, ToolCall, ToolResult
@@ -18,19 +19,23 @@ def exchanges(messages: Sequence[Message]) -> Iterator[tuple[ToolCall, ToolResul
         yield from zip(asked.tool_calls, answered.results, strict=False)
 
 
-def keeps_failing(
-    call: ToolCall, turn: Sequence[Message], identity: Callable[[ToolCall], str]
-) -> bool:
-    """The count begins again when it works, or when a new call does, which may have mended it."""
+def failing(turn: Sequence[Message], identity: Callable[[ToolCall], str]) -> set[str]:
+    """The identities of the calls that are not to be run again.
+
+    A call's count begins again when it works. Every count does when a call works that is new or
+    has a new result, since the cause may be gone.
+    """
     past = list(exchanges(turn))
     if sum(result.is_error for _, result in past) < MAX_FAILURES:
-        return False
-    this, failures, worked = identity(call), 0, set()
-    for earlier, result in past:
-        that = identity(earlier)
+        return set()
+    failures, worked = Counter[str](), set()
+    for call, result in past:
+        this = identity(call)
         if result.is_error:
-            failures += that == this
-        elif that == this or that not in worked:
-            failures = 0
-            worked.add(that)
-    return failures >= MAX_FAILURES
+            failures[this] += 1
+        elif (this, result.text) in worked:
+            del failures[this]
+        else:
+            worked.add((this, result.text))
+            failures.clear()
+    return {one for one, count in failures.items() if count >= MAX_FAILURES}

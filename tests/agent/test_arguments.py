@@ -102,8 +102,9 @@ async def test_a_value_with_one_meaning_is_converted(hint, written, meant):
         (Switch | Dial, {"code": "1"}, "several things"),
         (list, "[" * 100 + "]" * 100, "nested more than 64"),
         (list, "[" * 100_000, "valid list"),
+        (Literal["none", "all"], "None", "'none' or 'all'"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 async def test_nothing_is_guessed(hint, written, told):
     result = await received(hint, written)
@@ -233,3 +234,10 @@ async def test_only_a_new_step_between_failures_is_progress(lines, runs):
     build = Build()
     await build.run(*(c for n in lines for c in (calls("edit", line=n), calls("check"))), "Over.")
     assert build.runs == runs
+
+
+async def test_a_new_result_between_failures_is_progress():
+    build, states = Build(), iter(["starting", "starting", "starting", "ready"])
+    model = FakeModel(*[calls("status"), calls("check")] * 4, "Over.")
+    await Agent(model, tools=[build.check, Tool.of(lambda: next(states), name="status")]).run("Go")
+    assert build.runs == 4
