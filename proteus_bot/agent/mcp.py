@@ -87,7 +87,9 @@ class MCPTools(Toolset):
         return [spec for spec in specs if self._only is None or spec.name in self._only]
 
     def _tool(self, link: "Link", spec: ToolSpec) -> Tool:
-        from proteus_bot.agent.mcp_schema import validator_of
+        from proteus_bot.agent.mcp_schema import repaired, validator_of
+
+        spec = repaired(spec)
 
         async def invoke(context: Context, arguments: Arguments) -> object:
             return await link.call(spec.name, arguments, tool.timeout)

@@ -4,6 +4,7 @@ import contextlib
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,15 +14,29 @@ from jsonschema import (  # type: ignore[import-untyped]
     validators,
 )
 from referencing import Registry
+from referencing.exceptions import Unresolvable
 from regress import Regex, RegressError
 
 from proteus_bot.agent.arguments import Arguments
 from proteus_bot.agent.tools import defaults_of
 from proteus_bot.llm import ToolSpec
+from proteus_bot.llm.schemas import map_children, well_formed
+
+
+def repaired(spec: ToolSpec) -> ToolSpec:
+    """A schema that breaks its own draft's rules would fail every call, so it is read as meant."""
+    draft = _draft_of(spec)
+    if draft(draft.META_SCHEMA).is_valid(spec.parameters):
+        return spec
+
+    def repair(node: dict[str, Any]) -> dict[str, Any]:
+        return map_children(well_formed(node), repair)
+
+    return replace(spec, parameters=repair(spec.parameters))
 
 
 def validator_of(spec: ToolSpec) -> Callable[[Arguments], Arguments]:
-    kind = _lenient(validators.validator_for(spec.parameters, default=Draft202012Validator))
+    kind = _lenient(_draft_of(spec))
     # With `$schema`, a reference to the root would bring the stock validator back.
     schema = {key: value for key, value in spec.parameters.items() if key != "$schema"}
     validator = kind(schema, registry=Registry())  # empty, so no `$ref` is ever fetched
@@ -39,6 +54,10 @@ def validator_of(spec: ToolSpec) -> Callable[[Arguments], Arguments]:
         return arguments if fault_of(filled) else filled
 
     return validate
+
+
+def _draft_of(spec: ToolSpec) -> Any:
+    return validators.validator_for(spec.parameters, default=Draft202012Validator)
 
 
 @lru_cache
@@ -68,8 +87,12 @@ def _lenient(kind: Any) -> Any:
         is_excused = value is None and schema.get("nullable") is True
         return () if is_excused else stock["type"](validator, kinds, value, schema)
 
+    def referred(validator: Any, reference: str, value: Any, schema: Any) -> Iterator[Any]:
+        with contextlib.suppress(Unresolvable):  # only the server knows what it points at
+            yield from stock["$ref"](validator, reference, value, schema)
+
     keywords = {"patternProperties": patterned, "additionalProperties": additional}
-    return validators.extend(kind, keywords | {"pattern": pattern, "type": typed})
+    return validators.extend(kind, keywords | {"pattern": pattern, "type": typed, "$ref": referred})
 
 
 def _matches(regex: str, text: str) -> bool | None:

@@ -5,7 +5,8 @@ It checks nothing, and reads a part that it does not understand as allowing anyt
 
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import unquote
+
+from proteus_bot.llm.schemas import resolved
 
 _KINDS = {
     type(None): "null",
@@ -87,7 +88,7 @@ class Shapes:
             return [] if schema is False else [Shape()]
         demands = [self.of(part) for part in _get(schema, "allOf", list)]
         if reference := _get(schema, "$ref", str):
-            demands.append(self.of(self._target(reference)))
+            demands.append(self.of(resolved(reference, self.root)))
         for union in filter(None, (_get(schema, "anyOf", list), _get(schema, "oneOf", list))):
             demands.append([shape for part in union for shape in self.of(part)])
         shapes = [_own_shape(schema)]
@@ -98,17 +99,6 @@ class Shapes:
         if schema.get("nullable") is True:  # OpenAPI's way, which servers made from it pass on
             shapes.append(Shape(frozenset(["null"])))
         return shapes
-
-    def _target(self, reference: str) -> Any:
-        base, *path = unquote(reference).split("/")
-        target: Any = self.root if base == "#" else True
-        try:
-            for step in path:
-                name = step.replace("~1", "/").replace("~0", "~")
-                target = target[int(name) if isinstance(target, list) else name]
-        except (LookupError, TypeError, ValueError):
-            return True
-        return target
 
 
 def _own_shape(schema: dict[str, Any]) -> Shape:

@@ -6,30 +6,20 @@ and what the form cannot say in keywords it says in the description.
 
 import re
 import warnings
-from collections.abc import Iterable
-from typing import Any
 
+from proteus_bot.llm.schemas import (
+    UNIONS,
+    described,
+    distinct,
+    in_words,
+    map_children,
+    resolved,
+    well_formed,
+)
 from proteus_bot.providers.codec import Json, dumps
-from proteus_bot.providers.schemas import inlined, map_children, resolved
+from proteus_bot.providers.schemas import inlined
 
-_UNIONS = ("anyOf", "oneOf")
 _NOT_AT_THE_TOP = ("enum", "const", "not", "if", "then", "else", "items")
-_NOISE = ("$schema", "$id", "$comment", "discriminator")
-_SHAPES: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(("properties", "$defs", "definitions"), dict),
-    "required": list,
-    "description": str,
-    "pattern": str,
-    "$ref": str,
-    "type": (str, list),
-    "items": (dict, list),
-    **dict.fromkeys(("enum", "examples", "prefixItems", "allOf", *_UNIONS), list),
-}
-_TYPES = {
-    name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")
-}
-_TYPES |= {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
-_TYPES |= {"list": "array", "dict": "object"}
 
 
 def portable(schema: Json) -> Json:
@@ -59,7 +49,7 @@ def limited_to(keywords: frozenset[str], schema: Json) -> Json:
         node.pop("title", None)
         if isinstance(node.get("additionalProperties"), bool):
             del node["additionalProperties"]
-        return _in_words(node, [key for key in node if key not in keywords])
+        return in_words(node, [key for key in node if key not in keywords])
 
     return map_children(schema, limit)
 
@@ -68,70 +58,38 @@ def _opened(node: Json, root: Json) -> Json:
     """With the `$ref`s that a recursive schema has kept at its top replaced by their targets."""
     if isinstance(reference := node.get("$ref"), str):
         node = resolved(reference, root) | {k: v for k, v in node.items() if k != "$ref"}
-    lists = {key: node[key] for key in ("allOf", *_UNIONS) if isinstance(node.get(key), list)}
+    lists = {key: node[key] for key in ("allOf", *UNIONS) if isinstance(node.get(key), list)}
     return node | map_children(lists, lambda branch: _opened(branch, root))
 
 
 def _mended(node: Json) -> Json:
-    node = map_children(_well_formed(node), _mended)
+    node = map_children(well_formed(node), _mended)
     for part in node.pop("allOf", ()):
         node = _both(node, part)
     types = node.get("type", ())
     if "array" in types:
         node = _with_items(node)
-    if "object" in types and not node.keys() & {"properties", "$ref", *_UNIONS}:
+    if "object" in types and not node.keys() & {"properties", "$ref", *UNIONS}:
         # Said outright, since a host that builds a grammar takes a list of properties as complete.
         node = {"additionalProperties": True} | node | {"properties": {}}
     if "pattern" in node and not _is_plain(node["pattern"]):
-        node = _in_words(node, ["pattern"])
-    return node
-
-
-def _well_formed(given: Json) -> Json:
-    """Without misshapen keywords, and with those of older drafts translated."""
-    node: Json = {
-        key: value
-        for key, value in given.items()
-        if key not in _NOISE
-        and isinstance(value, _SHAPES.get(key, object))
-        and (value not in (None, []) or key in ("default", "const"))
-    }
-    if isinstance(node.get("items"), list):
-        node["prefixItems"] = node.pop("items")
-    for key in node.keys() & {"prefixItems", "allOf", *_UNIONS}:
-        node[key] = [_as_schema(child) for child in node[key]]
-    required = [name for name in node.pop("required", ()) if isinstance(name, str)]
-    if "properties" in node:
-        node["properties"] = {
-            k: _as_schema(v) for k, v in node["properties"].items() if v is not False
-        }
-        required += [k for k, v in node["properties"].items() if v.get("required") is True]
-    if required:
-        node["required"] = _distinct(required)
-    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
-            node[exclusive] = node.pop(bound)
-    if "type" in node:
-        types = _distinct(_TYPES.get(str(one).lower()) for one in _listed(node["type"]))
-        if None in types:
-            return _in_words(node, ["type"])
-        node["type"] = types[0] if len(types) == 1 else types
+        node = in_words(node, ["pattern"])
     return node
 
 
 def _with_items(array: Json) -> Json:
     """A tuple becomes an array of any of its members."""
     members, rest = array.get("prefixItems", []), array.get("items")
-    kinds = _distinct([*members, *([rest] if isinstance(rest, dict) else [])])
+    kinds = distinct([*members, *([rest] if isinstance(rest, dict) else [])])
     array = array | {"items": _any_of(kinds)}
     if len(kinds) > 1:
-        array = _described(array, f"In this order: {dumps(members).decode()}.")
+        array = described(array, f"In this order: {dumps(members).decode()}.")
     return {k: v for k, v in array.items() if k not in ("prefixItems", "additionalItems")}
 
 
 def _flattened(node: Json) -> Json:
     """A union of objects as one object, with the properties of them all."""
-    for keyword in _UNIONS:
+    for keyword in UNIONS:
         node = dict(node)
         branches = [_flattened(one) for one in node.pop(keyword, ()) if one.get("type") != "null"]
         if not branches:
@@ -142,12 +100,12 @@ def _flattened(node: Json) -> Json:
                 forms.setdefault(name, []).append(schema)
         needs = [branch.get("required", []) for branch in branches]
         union = {
-            "properties": {name: _any_of(_distinct(schemas)) for name, schemas in forms.items()},
+            "properties": {name: _any_of(distinct(schemas)) for name, schemas in forms.items()},
             "required": [name for name in needs[0] if all(name in other for other in needs)],
         }
         node = _both(node, union)
-        if len(choices := _distinct(map(_outline, branches))) > 1:
-            node = _described(node, f"Give one of these sets of arguments: {' or '.join(choices)}.")
+        if len(choices := distinct(map(_outline, branches))) > 1:
+            node = described(node, f"Give one of these sets of arguments: {' or '.join(choices)}.")
     return node
 
 
@@ -171,7 +129,7 @@ def _both(first: Json, second: Json) -> Json:
         if second.get("additionalProperties") is True or not own:
             merged.pop("additionalProperties", None)
     merged.pop("required", None)
-    required = _distinct([*first.get("required", ()), *second.get("required", ())])
+    required = distinct([*first.get("required", ()), *second.get("required", ())])
     return merged | ({"required": required} if required else {})
 
 
@@ -186,31 +144,5 @@ def _is_plain(pattern: str) -> bool:
         return False
 
 
-def _in_words(node: Json, keywords: list[str]) -> Json:
-    said = ", ".join(
-        f"{key}: {node[key] if key == 'pattern' else dumps(node[key]).decode()}" for key in keywords
-    )
-    kept = {key: value for key, value in node.items() if key not in keywords}
-    return _described(kept, f"({said})") if said else kept
-
-
-def _described(node: Json, remark: str) -> Json:
-    return node | {"description": f"{node.get('description', '')} {remark}".strip()}
-
-
 def _any_of(schemas: list[Json]) -> Json:
     return {"anyOf": schemas} if len(schemas) > 1 else next(iter(schemas), {})
-
-
-def _as_schema(value: Any) -> Json:
-    if isinstance(value, str):
-        return {"type": value}
-    return value if isinstance(value, dict) else {}
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _distinct(values: Iterable[Any]) -> list[Any]:
-    return list({dumps(value): value for value in values}.values())

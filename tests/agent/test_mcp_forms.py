@@ -7,7 +7,7 @@ from mcp import types
 
 from proteus_bot import File
 from proteus_bot.agent.mcp_content import error_of, spec_of, value_of
-from proteus_bot.agent.mcp_schema import validator_of
+from proteus_bot.agent.mcp_schema import repaired, validator_of
 from proteus_bot.llm import ToolSpec
 
 
@@ -40,6 +40,26 @@ def test_a_pattern_is_read_in_the_dialect_that_fits(pattern, good, bad):
 @pytest.mark.parametrize("pattern", [r"^\p{L}+\-\z", "^[[:alpha:]]+-$", "("])
 def test_a_pattern_that_cannot_be_read_is_left_to_the_server(pattern):
     assert is_valid({"pattern": pattern}, "ab-")
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"type": "int"}, 1, "a"),
+        ({"type": "STRING", "enum": None}, "a", 1),
+        ("string", "a", 1),
+        ({"type": "object", "required": True}, {}, 1),
+        ({"minimum": 0, "exclusiveMinimum": True}, 0.5, 0),
+        ({"items": [{"type": "number"}]}, [1], ["a"]),
+        ({"type": "any", "maximum": 5}, 1, 6),
+        ({"$ref": "#/$defs/Gone", "maximum": 5}, 1, 6),
+    ],
+)
+def test_a_faulty_schema_is_read_as_it_was_meant(schema, good, bad):
+    validate = validator_of(repaired(ToolSpec("t", "", {"properties": {"it": schema}})))
+    assert validate({"it": good}) == {"it": good}
+    with pytest.raises(ValueError, match=r"\$\.it"):
+        validate({"it": bad})
 
 
 def test_patterns_for_keys_and_nullable():
