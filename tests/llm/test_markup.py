@@ -31,6 +31,9 @@ THOUGHTS = [
     "Yes.<think>Was that right?</think>",
     "Yes.<think>\nAnd never closed",
     "</think>Yes.",
+    '<think mode="deep">hm</think>Yes.',
+    "<thought_process>hm</thought_process>Yes.",
+    "\ufeff<think> the user asks</think>Yes.",
 ]
 UNOPENED = ["hm\n</think>\n\nYes.", "They ask.</think>Yes.", "hm[/THINK]Yes."]
 CITED = [
@@ -46,6 +49,7 @@ CITED = [
     'Yes.{render_inline_citation citation_id="3"}',
     '<cite index="1-2,1-3">Yes</cite>.',
     "<co>Yes</co: 0:[1,2]>.",
+    "Yes[web:12].",
 ]
 CALLS = [
     CALL,
@@ -79,6 +83,22 @@ CALLS = [
     "<book_table>\n<seats>2</seats>\n</book_table>",
     'Action: book_table\nAction Input: {"seats": 2}',
     '[Called book_table with {"seats":2}]',
+    '[Tool call: book_table({"seats": 2})]',
+    f"{CALL}\nI will tell you when it is done.",
+    CALL.replace('"', "'"),
+    f"<tools>\n{CALL}\n</tools>",
+    f"functools[{CALL}]",
+    f"<|function_call|>{CALL}",
+    '{"name": "menu"}',
+    '{"book_table": {"seats": 2}}',
+    '{"tool_uses": [{"recipient_name": "functions.menu", "parameters": {}}]}',
+    '<tool_call name="menu">{}</tool_call>',
+    '<tool name="menu">{}</tool>',
+    "<function>menu</function>{}",
+    '<book_table seats="2"/>',
+    'book_table\n{"seats": 2}',
+    'book_table(note="by the window :)"), menu()',
+    "tool_code\nprint(default_api.menu())",
 ]
 ANSWERS = [
     f"A call looks like this:\n```json\n{CALL}\n```",
@@ -107,6 +127,15 @@ ANSWERS = [
     "Like so:\n```\n<think>hm</think>\n【1†source】\n```",
     "<cite>Emma</cite> has the <answer>42</answer>",
     "analysis shows: it is fine to cite",
+    "menu() — shows the food.\nbook_table(seats=2) — books (for two)",
+    'menu("tea") returns a list, which you can loop over (one by one)',
+    '[{"name": "menu", "visits": 3}, {"name": "home", "visits": 9}]',
+    "See https://example.com/?to=functions.html for more",
+    "The closing tag is **</think>** and it ends the block.",
+    "结束标签是</think>，之后是答案。",
+    "| Tag | Use |\n|</think>| Closes |",
+    '{"feedback": "Drop the x</think> tag"}',
+    'menu day="Monday" is what I would look up',
 ]
 
 
@@ -148,6 +177,21 @@ def test_a_code_block_that_is_the_whole_answer_is_a_call(text):
 @pytest.mark.parametrize("text", ANSWERS)
 def test_an_answer_that_quotes_markup_is_left_alone(text):
     assert {(final, wrote) for _, final, wrote in every_way(text)} == {(text, False)}
+
+
+@pytest.mark.parametrize("lead", ["好的~~~\n", "Let me see: "])
+def test_a_call_is_found_after_any_lead(lead):
+    assert {(final, wrote) for _, final, wrote in every_way(lead + CALL)} == {(lead.strip(), True)}
+
+
+def test_xml_in_an_answer_outlives_the_reasoning_before_it():
+    text = "It sends <response><id>1</id></response>."
+    assert {final for _, final, _ in every_way(f"<think>hm</think>{text}")} == {text}
+
+
+def test_an_answer_about_a_tag_goes_on_streaming():
+    text = "The <tool_call> tag wraps a request, which the host reads. "
+    assert screened(text, range(1, len(text)))[0] == text
 
 
 def test_ordinary_words_are_passed_on_at_once():

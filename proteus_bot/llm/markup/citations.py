@@ -15,7 +15,8 @@ MARKER = "|".join(
         r"\[oaicite:\d{1,4}\]",
         # Gemini
         r"\[cite_(?:start|end)\]|\[cite: ?\d[\d, -]{0,80}\]",
-        # Grok
+        # Grok, and Perplexity
+        r"\[web:\d{1,4}\]",
         r"<grok:render\b(?s:.{0,300}?)</grok:render>",
         r"\{render_inline_citation[^{}\n]{0,80}\}",
         # Claude and Cohere put these around the words that a source supports

@@ -23,7 +23,7 @@ _SIGN = re.compile(
 )
 _UNFINISHED = (
     rf"(?:{citations.UNFINISHED}|`{{1,40}}|~{{1,40}}|```\w{{0,9}}|◁/?\w{{0,5}}|[\[{{]/?\w{{0,24}}"
-    r"|\[oaicite:\d{0,4}|<(?:[^\s<>][^<>\n]{0,96})?"
+    r"|\[(?:oaicite|web):\d{0,4}|<(?:[^\s<>][^<>\n]{0,96})?"
     r"|<\|(?:start|channel)\|?>[a-z]{0,10}(?: [a-z=]{0,12})?)\Z"
 )
 
@@ -58,6 +58,7 @@ class Screen:
         self._doubtful: list[str] = []  # that thought, if it is answer should it never close
         self._trims = True  # whether white space is dropped: at the start, and after a thought
         self._is_framed = False
+        self._frame_closing = ""
         self._mentions_thought = False
         self._open_citations = 0
         self._quoted_calls = 0
@@ -86,7 +87,8 @@ class Screen:
                 if self._closing:
                     at = self._skip_thought(self._closing, text, at)
                 elif self._trims:
-                    at = at + 1 if text[at].isspace() else self._read_sign(text, at)
+                    is_blank = text[at].isspace() or text[at] in "\ufeff\u200b"
+                    at = at + 1 if is_blank else self._read_sign(text, at)
                 elif not (sign := _SIGN.search(text, at)):
                     at = self._show(text, at, len(text))
                 else:
@@ -132,7 +134,7 @@ class Screen:
         if quote and self._code:
             is_fence = len(self._code) > 2 and quote[0].startswith(self._code)
             self._code = "" if is_fence or quote[0] == self._code else self._code
-        elif quote and quote[0] not in ("~", "~~"):
+        elif quote and (text[at] == "`" or (len(quote[0]) > 2 and self._is_after("\n"))):
             self._code = quote[0]
         return self._show(text, at, quote.end() if quote else at + 1)
 
@@ -161,10 +163,13 @@ class Screen:
 
     def _unopened(self, text: str, at: int) -> int | None:
         closing = _compiled(thoughts.UNOPENED).match(text, at)
-        if not closing or self._mentions_thought or self._before[-1] in "\"'“(":
+        if not closing or self._mentions_thought:
             return None
         self._wait_if(len(text) < closing.end() + 2)
-        if not self._is_after(calls.SENTENCE_ENDS) and self._before[-1] == " ":
+        # All before it would be lost, so in mid-sentence it counts only if another one begins.
+        following = text[closing.end() : closing.end() + 1]
+        is_break = self._before[-1] not in " (" and (following == "\n" or following.isupper())
+        if not (is_break or self._is_after(calls.SENTENCE_ENDS)):
             return None
         if self._shown and thoughts.is_mention(text, closing.end()):
             return None
@@ -176,8 +181,14 @@ class Screen:
 
     def _frame(self, text: str, at: int) -> int | None:
         self._is_framed |= not self._shown and bool(_compiled(thoughts.TOKEN).match(text, at))
-        found = self._is_framed and _compiled(thoughts.FRAMING).match(text, at)
-        return found.end() if found else None
+        if not (found := self._is_framed and _compiled(thoughts.FRAMING).match(text, at)):
+            return None
+        if name := found["name"]:  # ordinary XML, unless the answer begins with it
+            if not self._shown:
+                self._frame_closing = f"</{name}>"
+            elif found[0] != self._frame_closing:
+                return None
+        return found.end()
 
     def _citation(self, text: str, at: int) -> int | None:
         if self._open_citations and text.startswith(citations.CLOSING, at):
@@ -194,7 +205,11 @@ class Screen:
         tools = self._tools
         if tools is None or self._quoted_calls >= _MAX_QUOTED_CALLS:
             return None
-        if not (_compiled(calls.TAG).match(text, at) or self._may_be_bare_call(text, at, tools)):
+        if _compiled(calls.TAG).match(text, at):
+            if calls.is_only_named(head := text[at : at + calls.HEAD]):
+                return None
+            self._wait_if(len(head) < calls.HEAD)
+        elif not self._may_be_bare_call(text, at, tools):
             return None
         if not self._is_whole:
             self._deferred.append(text[at:])
@@ -206,7 +221,8 @@ class Screen:
         return len(text)
 
     def _may_be_bare_call(self, text: str, at: int, tools: Collection[str]) -> bool:
-        if not tools or not self._is_after("\n" if text[at].isalpha() else calls.SENTENCE_ENDS):
+        ends = "\n" if text[at].isalpha() else calls.SENTENCE_ENDS
+        if not tools or not self._is_after(f"{ends}:" if text[at] == "{" else ends):
             return False
         head = text[at : at + calls.HEAD]
         if head.startswith("```"):

@@ -2,11 +2,14 @@
 
 import re
 
-_NAME = r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad)"
+_NAME = (
+    r"(?:\w{1,12}:)?(?:think|(?:thinking|thoughts?|reasoning)(?:_process)?|reflection|scratchpad"
+    r"|inner_monologue)"
+)
 
 # Each opening, with its closing.
 _WRAPPINGS = {
-    rf"<{_NAME}>": rf"</{_NAME}>",
+    rf"<{_NAME}(?: [^<>\n]{{0,60}})?>": rf"</{_NAME}>",
     r"\[THINK\]": r"\[/THINK\]",  # Mistral
     r"◁think▷": r"◁/think▷",  # Kimi
     r"<\|channel>thought": r"<channel\|>",  # Gemma
@@ -32,10 +35,10 @@ TOKEN = (
     r"<\|(?:start\|>(?:assistant)?|channel\|>(?:final|commentary)|(?:message|end|return"
     r"|(?:START|END)_(?:RESPONSE|TEXT)|(?:begin|end)_of_(?:solution|box))\|>)"
 )
-FRAMING = rf"{TOKEN}|</?(?:answer|final|response)>"
+FRAMING = rf"{TOKEN}|</?(?P<name>answer|final|response)>"
 """What a model that has wrapped its reasoning wraps its answer in."""
 
 
 def is_mention(text: str, end: int) -> bool:
     """Whether a sentence goes on after the tag that ends at `end`, as when it is about the tag."""
-    return re.match(r"[.,;:)]| [a-z]", text[end : end + 2]) is not None
+    return re.match(r"[.,;:)，。、）]| [a-z]", text[end : end + 2]) is not None
