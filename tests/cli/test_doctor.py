@@ -100,8 +100,12 @@ async def test_the_bots_own_tools_are_sent_and_a_refused_one_is_named():
     def chart(point: tuple[int, int]) -> None:
         """Draw."""
 
-    refusal = llm.BadRequestError("Invalid schema for function 'chart': too odd")
-    async with ModelServer(FakeModel(refusal, calls("order_status", id=42))) as host:
+    def step(request):
+        if any(tool.name == "chart" for tool in request.tools):
+            return llm.BadRequestError("Invalid schema for function 'chart': too odd")
+        return calls("order_status", id=42)
+
+    async with ModelServer(FakeModel(default=step)) as host:
         text = await report(
             lambda found: check_agent(Bot(tools=[chart], settings=found)), host.env()
         )

@@ -51,7 +51,7 @@ _BODY = r"(?a)\s*(?:[{\[<]|\w[\w.:-]*\s*[{<]|\w[\w.:-]*[(\[])|\n?\w[\w.:-]*(?:\n
 def may_begin(head: str, tools: Collection[str]) -> bool:
     """Whether a call with no tag may begin like this."""
     if start := re.match(_JSON, head):
-        words = re.findall(r'"(?:functions\.)?([\w-]+)"', head.replace("'", '"'))
+        words = re.findall(r'"(?:functions\.)?([\w-]+)"', head.partition("}")[0].replace("'", '"'))
         has_tool = any(word in tools for word in words)
         return has_tool or bool(re.match(_ARGUMENTS, f'"{start["key"]}":'))
     named = re.match(_NAMED, head)
