@@ -6,13 +6,14 @@ meaning and loses nothing. What is left unfit is for the tool's validator to des
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema, from_json
 
-from proteus_bot.agent.shapes import Shape, Shapes
+from proteus_bot.agent.shapes import NO_VALUE, Shape, Shapes
 from proteus_bot.nesting import is_nested_deeper
 
 Arguments = dict[str, Any]
@@ -21,7 +22,7 @@ MAX_NESTING = 64  # what is much deeper could be stored, and not read back
 TOO_DEEP = f"The arguments are nested more than {MAX_NESTING} deep."
 
 _EXACT_FLOATS = 2**53
-_NO_VALUE = ("", "null", "None")
+_LIKE_A_DATE = re.compile(r"(?:19|20)\d\d(?:\d{4}(?:\d{4}|\d{6})?)?")
 # Pydantic would read these spellings for a Python tool anyway, behind the back of the card.
 _INTEGER = SchemaValidator(core_schema.int_schema())
 _NUMBER = SchemaValidator(core_schema.float_schema())
@@ -68,6 +69,8 @@ class _Reader:
         return self._known[key][1]
 
     def _choose(self, value: Any, shapes: list[Shape], depth: int) -> _Reading:
+        if _is_date_in_digits(value, shapes):
+            return _Reading(value, False, ": Write the date as YYYY-MM-DD")
         for meaning in _meanings(value, shapes):
             readings = [self._inside(meaning, s, depth) for s in shapes if s.holds(meaning)]
             if len(readings) == 1:
@@ -99,11 +102,19 @@ class _Reader:
     def _asks_for_default(self, written: Any, reading: _Reading, schema: Any) -> bool:
         if written == "" and reading.value is None:
             return True
-        if reading.fits or written not in (None, *_NO_VALUE):
+        if reading.fits or written not in (None, *NO_VALUE):
             return False
         # "None" may be a choice such as "none", of which the default can be the opposite.
         choices = (one for shape in self._shapes.of(schema) for one in shape.choices or ())
         return written is None or written.lower() not in (str(one).lower() for one in choices)
+
+
+def _is_date_in_digits(value: Any, shapes: list[Shape]) -> bool:
+    """A validator would take 20260301 for seconds since 1970."""
+    if not (isinstance(value, int | str) and _LIKE_A_DATE.fullmatch(str(value))):
+        return False
+    formats = [shape.format for shape in shapes if shape.kinds != {"null"}]
+    return bool(formats) and all(one.startswith("date") for one in formats)
 
 
 def _agreed(value: Any, readings: list[_Reading]) -> _Reading:
@@ -130,12 +141,12 @@ def _meanings(value: Any, shapes: list[Shape]) -> Iterator[Any]:
         if value in (0, 1):
             yield bool(value)
         # Not a float: 1.10 has lost a digit by now. And to a date, a number is not its digits.
-        if isinstance(value, int) and not any(shape.is_formatted for shape in shapes):
+        if isinstance(value, int) and not any(shape.format for shape in shapes):
             yield str(value)
 
 
 def _meanings_of_text(text: str, shapes: list[Shape]) -> Iterator[Any]:
-    if text in _NO_VALUE:
+    if text in NO_VALUE:
         yield None
         return
     try:

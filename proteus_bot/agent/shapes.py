@@ -20,6 +20,7 @@ _KINDS = {
 _ALL = frozenset(_KINDS.values())
 _NOT_FREE_TEXT = ("date", "date-time", "time", "duration", "uuid")
 _MAX_SHAPES = 256  # unions that must all hold multiply
+NO_VALUE = ("", "null", "None")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +29,8 @@ class Shape:
 
     kinds: frozenset[str] = _ALL
     choices: list[Any] | None = None
-    is_formatted: bool = False
-    """As a string it is no free text, but a date or the like."""
+    format: str = ""
+    """Set if as a string it is no free text, but a date or the like."""
     properties: dict[str, Any] = field(default_factory=dict)
     required: frozenset[str] = frozenset()
     other_members: Any = True
@@ -38,7 +39,7 @@ class Shape:
 
     def holds(self, value: Any) -> bool:
         """By its type and its choices, and not by what is inside it."""
-        if _KINDS.get(type(value)) not in self.kinds or (self.is_formatted and value == ""):
+        if _KINDS.get(type(value)) not in self.kinds or (self.format and value in NO_VALUE):
             return False
         return self.choices is None or any(
             one == value and isinstance(one, bool) == isinstance(value, bool)
@@ -60,7 +61,7 @@ class Shape:
         return Shape(
             self.kinds & other.kinds,
             self.choices if other.choices is None else other.choices,
-            self.is_formatted or other.is_formatted,
+            self.format or other.format,
             self.properties | other.properties | both,
             self.required | other.required,
             _both(self.other_members, other.other_members),
@@ -110,7 +111,7 @@ def _own_shape(schema: dict[str, Any]) -> Shape:
     shape = Shape(
         kinds | {"integer"} if "number" in kinds else kinds,
         [schema["const"]] if "const" in schema else _get(schema, "enum", list) or None,
-        schema.get("format") in _NOT_FREE_TEXT,
+        schema["format"] if schema.get("format") in _NOT_FREE_TEXT else "",
         _get(schema, "properties", dict),
         frozenset(map(str, _get(schema, "required", list))),
         others,

@@ -84,7 +84,7 @@ class OverflowRecovery:
     def _withhold(self, messages: Sequence[Message]) -> bool:
         """Whether those messages had files that were not yet withheld."""
         fresh = {
-            m.ref for message in messages for m in message.media
+            m.ref for message in messages for m in message.media if m.ref
         } - self._execution.withheld_files
         self._execution.withheld_files |= fresh
         return bool(fresh)

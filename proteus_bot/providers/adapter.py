@@ -240,7 +240,7 @@ class Adapter(Endpoint, ABC):
         listed = [*map(dumps, self._hosted_tools()), *tools.encoded(mark)]
         # Where calls cannot be forbidden, the only way to get none is to list no tools.
         if listed and (request.allow_calls or "tool_choice" in body):
-            data = b'%b,"tools":[%b]}' % (memoryview(data)[:-1], b",".join(listed))
+            data = b"".join([memoryview(data)[:-1], b',"tools":[', b",".join(listed), b"]}"])
         return _Encoded(data, bool(replay), tools)
 
     def _hosted_tools(self) -> Sequence[Json]:

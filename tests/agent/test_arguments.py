@@ -1,5 +1,5 @@
 import json
-from datetime import date
+from datetime import date, datetime
 from typing import Any, Literal
 
 import pytest
@@ -69,6 +69,7 @@ async def received(hint, written):
         (bool, "null", "default"),
         (list[str] | None, "", "default"),
         (date, "", "default"),
+        (date | None, "null", None),
         (Literal["a", "b"], "", "default"),
         # What the schema takes as it is stays as it is.
         (int | None, None, None),
@@ -103,8 +104,10 @@ async def test_a_value_with_one_meaning_is_converted(hint, written, meant):
         (list, "[" * 100 + "]" * 100, "nested more than 64"),
         (list, "[" * 100_000, "valid list"),
         (Literal["none", "all"], "None", "'none' or 'all'"),
+        (datetime, 20260301, "YYYY-MM-DD"),
+        (datetime | None, "20260301", "YYYY-MM-DD"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 async def test_nothing_is_guessed(hint, written, told):
     result = await received(hint, written)

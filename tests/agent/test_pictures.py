@@ -172,3 +172,11 @@ async def test_a_refused_picture_is_sent_once_and_blinds_no_later_turn(wire):
         assert "could not be shown" in told(model.requests[-1])
         await agent.run("Again")
     assert [len(pictures(request)) for request in model.requests] == [0, 1, 0, 0, 0, 1]
+
+
+async def test_a_tools_picture_is_not_taken_for_a_file_of_the_users(run_bot):
+    refusal = ServerError("no", status=500, retryable=False)
+    tester = await run_bot(Bot(tools=[camera]), calls("camera"), refusal, refusal, "Seen.")
+    tester.chat.send("Show me")
+    await tester.chat.wait_for("Seen.")
+    assert tester.chat.texts == ["Seen."]

@@ -32,6 +32,9 @@ _PREFIXES = (
 )
 """What may stand before the tool's name in a call that has no tag, in this order."""
 
+FIRST_WORDS = ("Tool", "tool", "Called", "functools")
+"""The plain words, besides a tool's name, with which a call's line can begin before a space."""
+
 _NAMED = (
     rf"(?:\[|(?P<xml><))?{''.join(f'(?:{re.escape(prefix)})?' for prefix in _PREFIXES)}"
     r"(?P<name>[\w-]{1,64})"

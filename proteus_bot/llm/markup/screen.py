@@ -21,6 +21,8 @@ _SIGN = re.compile(
     r"[`~<\[{【◁\ue200-\ue206]|(?<=\n)[A-Za-z_]|:(?=c|\Z)|(?<![A-Za-z])"
     r"(?:(?:file)?citet|contentR|to=|assistantc|[acft][a-z]{0,8}\Z)"
 )
+_CODE_SPAN = re.compile(r"`[^`\n]+`(?=[^`])")
+_WORD = re.compile(r"([A-Za-z]{1,11})[ ,]")
 _UNFINISHED = (
     rf"(?:{citations.UNFINISHED}|`{{1,40}}|~{{1,40}}|```\w{{0,9}}|◁/?\w{{0,5}}|[\[{{]/?\w{{0,24}}"
     r"|\[(?:oaicite|web):\d{0,4}|<(?:[^\s<>][^<>\n]{0,96})?"
@@ -89,7 +91,7 @@ class Screen:
                 elif self._trims:
                     is_blank = text[at].isspace() or text[at] in "\ufeff\u200b"
                     at = at + 1 if is_blank else self._read_sign(text, at)
-                elif not (sign := _SIGN.search(text, at)):
+                elif not (sign := self._next_sign(text, at)):
                     at = self._show(text, at, len(text))
                 else:
                     at = self._show(text, at, sign.start())
@@ -99,6 +101,20 @@ class Screen:
         if self._is_whole and self._doubtful:
             unclosed, self._doubtful, self._closing = "".join(self._doubtful), [], None
             self._show(unclosed, 0, len(unclosed))
+
+    def _next_sign(self, text: str, at: int) -> re.Match[str] | None:
+        """It passes over the two that ordinary answers are full of: code spans and new lines."""
+        while (sign := _SIGN.search(text, at)) and not self._code:
+            if span := _CODE_SPAN.match(text, sign.start()):
+                at = span.end()
+            elif (word := _WORD.match(text, sign.start())) and not self._may_matter(word[1]):
+                at = word.end()
+            else:
+                break
+        return sign
+
+    def _may_matter(self, word: str) -> bool:
+        return word in calls.FIRST_WORDS or word in (self._tools or ())
 
     def _show(self, text: str, start: int, end: int) -> int:
         if shown := text[start:end]:
