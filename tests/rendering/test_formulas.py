@@ -93,6 +93,8 @@ def test_any_other_keeps_its_source(latex):
         ("```latex\n$\\alpha$\n```", "$\\alpha$"),
         ("    $x^2$", "$x^2$"),
         (r"\$x\$", "$x$"),
+        ("| a | b |\n|-|-|\n| $5 | 6$ |", "a  | b\n---+---\n$5 | 6$"),
+        (r"A:\(x^2\), $\sqrt{n+1}!$", "A:x², (√(n+1))!"),
         ("$$\ny = x\n- 1\n+ 2", "$$\ny = x\n- 1\n+ 2"),
     ],
 )
@@ -110,6 +112,7 @@ def test_formulas_among_other_markup(markdown, text):
         *['echo "$a" "$"', "$_.Name -eq $_.Id", "$ cd x\n$ ls\n$ ", "$MY_DIR$", r"$HOME\bin;$PATH"],
         *["AS $$ BEGIN RETURN 1; END $$", "https://a.io/?$top=$n$", "$this->a = $b;"],
         *[r"\(\d+\)", r"s/\(.*\)/\1/", r"see \[1\] and \[x\]", r"\(an aside\)", r"\[a note\]"],
+        *[r"\\pc\c$\Users or \\pc\d$\Users", r"C:\Data\(b\)", r'sed "s/\(foo\)\(bar\)/x/"'],
     ],
 )
 def test_other_uses_of_the_delimiters_stay(text):

@@ -22,6 +22,7 @@ HIDING = [
     "| q | a |\n|-|-|\n| 1 | \\|\\|Zed\\|\\| |\n| 1 | 2 | ||Zed|| |",
     "| q | ||Zed|| |\n|-|-|\n| 1 | 2 |",
     'It is <tg-spoiler>Zed</tg-spoiler>, <span class="tg-spoiler">Zed</span>',
+    "It is <span class='tg-spoiler'>Zed</span>",
     ">!Zed!< and >!Zed!<",
 ]
 
@@ -53,6 +54,7 @@ def test_only_the_spoiler_is_hidden():
         *["x||y||z", "f()||g()||h()", "x ||= 1; y ||= 2", "'a'||name||'b'", "use (||) or (||)"],
         *["ok ||\nfail ||\nend", "||v|| = 1", "the norm ||x|| of ||a - b||", "||Ax||² is small"],
         *["||||", "a·b = ||a|| ||b|| cos θ", "a ||b", "||a||b||"],
+        "SELECT first ||' '|| last ||', '|| town",
     ],
 )
 def test_other_bars_stay(text):

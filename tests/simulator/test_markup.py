@@ -81,6 +81,7 @@ async def test_markup_becomes_text_with_entities(api, chat, mode, source, text, 
         ("HTML", "<b><i>a</b></i>", 'expected "</i>", found "</b>"'),
         ("HTML", "a</b>", "Unexpected end tag"),
         ("HTML", "<span>a</span>", 'must have class "tg-spoiler"'),
+        ("HTML", "&#xD83D;", "unmatched surrogate"),
         ("GitHub", "a", "unsupported parse_mode"),
     ],
 )

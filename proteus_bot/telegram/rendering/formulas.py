@@ -13,7 +13,10 @@ from proteus_bot.telegram.rendering.shielding import is_unspaced
 # No body runs past the next opening of its own kind, which keeps the search linear.
 _CANDIDATE = re.compile(
     r"""
-      https?://[!-~]++ | \\[\\$] | \${3,}+
+      https?://[!-~]++
+    | (?<![\w\\]) (?:[A-Z]:\\(?=[A-Z])|\\\\(?=[\w.-]++\\[\w-]++\$)) [!-~]++  # a Windows path
+    | (?<![\w/\\]) s/[^/\s]++/[^/\s]*+/                                     # a command of sed
+    | \\[\\$] | \${3,}+
     | (?P<opening>
           \$\$  (?=(?P<dollars> (?:[^$`\\]|\\[^`]|\$(?!\$))*+ ) (?P<dollars_end>\$\$(?!\$))?)
         | \$    (?=(?P<dollar>  (?:[^$`\\]|\\[^`])*+ )          (?P<dollar_end>\$)?)
@@ -47,6 +50,7 @@ _CODE_OR_PRICE = re.compile(
     r"""["#@]|\*\*|\A[?!*/.,;:')\]]|[/:;(\[]\Z|[^^_][-+*]\Z|\A\w{5,}\Z(?<=[A-Za-z]{5})"""
     r"|\A[A-Z]{2,}+_[A-Z]{2}|\A[0-9][^=^_]*?[A-Za-z]{4}"
 )
+_PRICE_IN_A_CELL = re.compile(r"[0-9][\w.,]*+(?: ++\||\|[0-9.,]*+\Z)")
 _PATTERN = re.compile(r"\\[dwsDWS.*+?1-9](?![A-Za-z])|\.[*+]|\[\^|\][*+]\Z|[a-z]{2}\\\|[a-z]{2}")
 _ATTACHED = re.compile(r"\\[A-Za-z]{2}|[_^](?:\{|\\|[\w+*-]{1,2}\Z)|[\d.]++ ?\\[A-Za-z]{2}")
 _WORD_GOES_ON = re.compile(r"(?!(?:th|st|nd|rd|s)\b)[A-Za-z0-9{]|_\w|\([a-z]{2,}+[ )]")
@@ -109,6 +113,8 @@ def _is_between_dollars(body: str, before: str, after: str) -> bool:
     inner = body.strip()
     if re.match("[A-Za-z0-9]", before[-1:]) or _WORD_GOES_ON.match(after):
         return inner == body and bool(_ATTACHED.match(body))  # H$_2$O, 5$\mu$m
+    if before.rstrip().endswith("|") and _PRICE_IN_A_CELL.match(body):
+        return False
     words = _NOT_WORDS.sub("+", inner)
     if _COMMAND.search(inner):
         return not (inner[0].isdigit() and inner != body and _SENTENCE.search(words))

@@ -279,7 +279,8 @@ def _fit(piece: _Piece, before: _Piece, after: _Piece) -> str:
         is_alone = all(side.kind is _Kind.LOOSE and side.text in "=" for side in (before, after))
         return text if is_alone else _bracketed(text, _FACTOR)
     if piece.kind is _Kind.ROOT:
-        return text if ends or text.endswith(")") or after.kind is _Kind.OPERATOR else f"({text})"
+        is_closed = text.endswith(")") and after.text not in ("!", "'")
+        return text if ends or is_closed or after.kind is _Kind.OPERATOR else f"({text})"
     if piece.kind is _Kind.FUNCTION:
         is_called = after.text in ("(", "[") or after.kind is _Kind.FRACTION
         return ("" if starts else " ") + text + ("" if ends or is_called else " ")

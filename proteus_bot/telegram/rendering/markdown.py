@@ -9,7 +9,7 @@ from typing import Any
 
 from proteus_bot.telegram.rendering.formatted import Formatted, clean
 from proteus_bot.telegram.rendering.lifted import Role
-from proteus_bot.telegram.rendering.lifting import Lifting
+from proteus_bot.telegram.rendering.lifting import Lifting, may_have_spoiler
 from proteus_bot.telegram.rendering.shielding import (
     PARSER,
     is_spaced_letter,
@@ -43,6 +43,18 @@ def render(markdown: str, *, is_partial: bool = False) -> list[Formatted]:
     markdown = clean(markdown)
     # Markup with no content, such as a lone "#", is shown as it is.
     return split_clean(_Renderer(markdown, is_partial).run()) or split_clean(Formatted(markdown))
+
+
+def render_cut_off(markdown: str, notice: str) -> list[Formatted]:
+    """For an answer that breaks off with that notice. A spoiler that it was in stays hidden."""
+    said = clean(markdown.removesuffix(notice))
+    if not (markdown.endswith(notice) and may_have_spoiler(said)):
+        return render(markdown)
+    out = Writer()
+    out.append(_Renderer(said.rstrip(), is_partial=True).run())
+    out.gap(2)
+    out.append(_Renderer(clean(notice), is_partial=False).run())
+    return split_clean(out.finish())
 
 
 def _is_web_url(url: str) -> bool:

@@ -10,6 +10,7 @@ _TAGS = {
     "<tg-spoiler>": "</tg-spoiler>",
     "<spoiler>": "</spoiler>",
     '<span class="tg-spoiler">': "</span>",
+    "<span class='tg-spoiler'>": "</span>",
     ">!": "!<",
 }
 _MARK = re.compile(
@@ -23,6 +24,7 @@ _CLAUSE_END = re.compile(r" *+(?:\n|\Z|[.,。，]|[*_)]++(?!\w))")
 _NEXT_OPERAND = re.compile(r"\w++\|\|")
 _VECTOR = re.compile(r"[u-z][₀-₉]?|[A-Za-z]{1,2}(?: ?[-+−×] ?[A-Za-z]{1,2})+")
 _SYMBOLS = re.compile(r"(?=.*[^\W\d])(?!.*[A-Za-z]{3})[ -~α-ω₀-₉−]{1,20}")
+_SQL_SEPARATOR = re.compile(r" ?'\W{0,8}' ?")  # as in first ||' '|| last
 _OPERATOR = re.compile(r"[²₁₂∞^]|_[\w{]| ?[=≤≥≈·×]| [<>+*/] ")
 
 
@@ -40,7 +42,7 @@ def find_spoilers(prose: str, is_partial: bool) -> Iterator[Lifted]:
                 yield from _spoiler(prose, opening.span(), mark.span())
                 opening = None
         elif opening and _is_bars(mark) and _closes(prose, opening, mark):
-            if not _is_norm(prose, opening, mark):
+            if not _is_notation(prose, opening, mark):
                 yield from _spoiler(prose, _inner_bars(opening, True), _inner_bars(mark, False))
             opening = None
         elif _opens(prose, mark):
@@ -90,9 +92,9 @@ def _closes(prose: str, opening: re.Match[str], mark: re.Match[str]) -> bool:
     return not (is_spaced_letter(following) and _NEXT_OPERAND.match(prose, mark.end()))
 
 
-def _is_norm(prose: str, opening: re.Match[str], closing: re.Match[str]) -> bool:
+def _is_notation(prose: str, opening: re.Match[str], closing: re.Match[str]) -> bool:
     inside = prose[opening.end() : closing.start()]
-    if not inside.strip():
+    if not inside.strip() or _SQL_SEPARATOR.fullmatch(inside):
         return True
     if len(inside) <= 20 and _SYMBOLS.fullmatch(inside) and _OPERATOR.match(prose, closing.end()):
         return True

@@ -4,7 +4,7 @@ import re
 import sys
 
 from proteus_bot.testing.telegram.markup.reader import Reader, emoji_entity, time_entity
-from proteus_bot.testing.telegram.records import Json, present
+from proteus_bot.testing.telegram.records import Json, bad_request, present
 
 _STYLES = {
     **dict.fromkeys(("b", "strong"), "bold"),
@@ -90,4 +90,7 @@ def _unescaped(text: str) -> str:
         return chr(code) if 0 < code < sys.maxunicode else found[0]
 
     # The two halves of a surrogate pair may be written apart.
-    return _REFERENCE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16")
+    try:
+        return _REFERENCE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise bad_request("can't parse entities: Text has an unmatched surrogate") from None
