@@ -71,6 +71,11 @@ NOBODY = User(0)
 """The sender of an update that has none."""
 
 
+def has_group_limits(chat: Chat) -> bool:
+    """To Telegram, a channel's direct messages are a supergroup too."""
+    return chat.is_group or chat.subscriber is not None
+
+
 def as_chat(chat: Chat | int, topic: int | None = None) -> Chat:
     """A number is a Telegram chat's id."""
     return Chat(chat, topic, is_group=chat < 0) if isinstance(chat, int) else chat

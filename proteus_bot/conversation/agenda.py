@@ -4,6 +4,7 @@ Items are taken in order, with these exceptions. What was cut off comes first, t
 upgraded group's history. A user who is over the rate limit is passed over, so as not to hold up a
 group, and so is a handler that waits to be tried again. While a turn waits for a slot, or for a
 failure to pass, later messages stay behind it, and commands go ahead. Several askers take turns.
+What is not addressed to the bot holds up nobody else.
 """
 
 from collections.abc import Iterator
@@ -34,7 +35,6 @@ from proteus_bot.messaging.entries import (
     Moved,
     Origin,
     Wake,
-    session_of,
 )
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.runs.waiting import ForRecovery, Wait
@@ -63,7 +63,7 @@ def next_work(
     if not (ready := _ready(state, mail, now, may_answer)):
         times = [*state.deferred.values(), *(retry.at for retry in state.retries.values())]
         return Rest(min((time for time in times if time > now), default=None))
-    ready = _from_next_asker(ready, state.served)
+    ready = _from_next_asker(_without_bystanders(ready, now), state.served)
     item, entry = ready[0]
     match entry:
         case Incoming():
@@ -111,6 +111,18 @@ def served_after(state: ConversationState, work: Work, mail: Mail, now: float) -
     return fairness.after_serving(state.served, asker, now, waiting) if asker else state.served
 
 
+def _without_bystanders(ready: Mail, now: float) -> Mail:
+    """Less the newest messages of those who have not addressed the bot, if anything else waits."""
+    askers = {_sender(one) for _, one in ready if isinstance(one, Incoming) and one.is_addressed}
+    return [
+        (item, entry)
+        for item, entry in ready
+        if not isinstance(entry, Incoming)
+        or _sender(entry) in askers
+        or item.at + _LONGEST_SETTLE <= now
+    ] or ready
+
+
 def _from_next_asker(ready: Mail, served: fairness.Served) -> Mail:
     """Nothing overtakes what is for the whole chat, and an owner's `/stop` overtakes nothing."""
     if not served:
@@ -144,7 +156,7 @@ def _overtaken(mail: Mail, item: Item, order: Control) -> list[tuple[Item, Origi
 
 def _is_ended_by(order: Control, entry: Incoming | Invocation, *, is_own: bool) -> bool:
     if isinstance(entry, Incoming):
-        return is_own or _stops_all(order)
+        return entry.is_addressed and (is_own or _stops_all(order))
     return is_own and order.action == "stop" and not entry.is_update
 
 
@@ -212,7 +224,7 @@ def move_ahead(mail: Mail, chat: Chat) -> Moved | None:
 def waiting_stops(mail: Mail) -> list[Stop]:
     """The `/stop` commands that have not been carried out yet."""
     return [
-        Stop(session_of(entry.origin.chat), command=entry.origin)
+        Stop.by(entry.origin)
         for _, entry in mail
         if isinstance(entry, Control) and entry.action == "stop"
     ]
@@ -224,7 +236,7 @@ def is_not_theirs_to_stop(state: ConversationState, mail: Mail, command: Origin)
     for parked in state.parked:
         if any(wait.yields_to_asker("stop") for wait in parked.waiting.waits):
             waiting.append(parked.origin)
-    return any(map(Stop(session_of(command.chat), command=command).is_refused_for, waiting))
+    return any(map(Stop.by(command).is_refused_for, waiting))
 
 
 def _answer(state: ConversationState, mail: Mail, now: float) -> Work:
@@ -242,27 +254,34 @@ def _answer(state: ConversationState, mail: Mail, now: float) -> Work:
 def _batch(mail: Mail) -> list[tuple[Item, Incoming]]:
     """The first message, and those of its sender that can be answered with it."""
     batch: list[tuple[Item, Incoming]] = []
-    own = (entry for _, entry in mail if _sender(entry) == _sender(mail[0][1]))
-    has_forward = any(isinstance(entry, Incoming) and entry.follows for entry in own)
+    is_parted = False  # by someone else. Only an album, a paste or a forward joins across that
     for item, entry in mail:
         is_aside = isinstance(entry, Invocation) and entry.is_update
         if not batch or (_sender(entry) == _sender(batch[0][1]) and not is_aside):
             if not isinstance(entry, Incoming) or (batch and not _joins(batch[-1], item, entry)):
                 break
+            if is_parted and not (batch[-1][1].settle or _is_more_of(batch[-1], item, entry)):
+                break
             batch.append((item, entry))
-        elif not (batch[-1][1].settle or has_forward):
-            break  # only an album, a paste or a comment reaches past someone else
+            is_parted = False
+        else:
+            is_parted = True
     return batch
 
 
 def _joins(previous: tuple[Item, Incoming], item: Item, message: Incoming) -> bool:
-    earlier_item, earlier = previous
+    _, earlier = previous
     if earlier.origin.receipt or message.origin.receipt:
         return False  # each caller is owed an outcome of their own
     if earlier.is_addressed and message.is_addressed:
         # An answer goes to one thread, and each post's comments are owed their own.
         is_same_thread = earlier.origin.chat.thread[-1:] == message.origin.chat.thread[-1:]
         return is_same_thread or bool(earlier.settle)
+    return _is_more_of(previous, item, message)
+
+
+def _is_more_of(previous: tuple[Item, Incoming], item: Item, message: Incoming) -> bool:
+    earlier_item, earlier = previous
     gap = max(earlier.settle, message.follows)
     return bool(gap) and item.at - earlier_item.at <= gap
 

@@ -11,7 +11,7 @@ from proteus_bot.llm import ContextOverflowError, Media, Message
 from proteus_bot.llm.messages import text_tokens
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Attachment, Incoming
-from proteus_bot.messaging.headers import escape_headers, unescape_headers, when
+from proteus_bot.messaging.headers import escape_headers, past_headers, unescape_headers, when
 
 _QUOTED_CHARS = 300
 _PENDING_NOTES = 20  # in a group, everyone's open cards add up
@@ -47,7 +47,7 @@ class Prompt:
                     said.append(self.heard.setdefault(file.ref, str(words)))
                     if sum(map(text_tokens, self.heard.values())) > self.room:
                         raise ContextOverflowError(_TOO_LARGE)
-            said.append(unescape_headers(message.unformatted or message.text))
+            said.append(unescape_headers(message.text))
         return "\n".join(filter(None, said))
 
     async def compose(
@@ -68,7 +68,7 @@ class Prompt:
             elif message.text:
                 places[_name_of(message)] = len(self._lines)
             if message.text:
-                self._add(message.text)
+                self._add(message.formatted or message.text)
         self._lines += notes
         return self._message(places)
 
@@ -139,8 +139,9 @@ def _edit_note(edit: Incoming, zone: str | None, past: Iterable[Message]) -> str
     for message in past:
         for source, start, end in message.sources:
             if source == name:
-                words = json.dumps(message.text[start:end][:_QUOTED_CHARS], ensure_ascii=False)
-                return f"[About their message of {sent}, which first read {words}]"
+                words = past_headers(message.text[start:end])[:_QUOTED_CHARS]
+                quoted = json.dumps(words, ensure_ascii=False)
+                return f"[About their message of {sent}, which first read {quoted}]"
     return f"[About their message of {sent}]"
 
 

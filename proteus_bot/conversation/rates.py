@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass, replace
 
+from proteus_bot.chat import has_group_limits
 from proteus_bot.conversation.state import Conversation, turns_of
 from proteus_bot.conversation.work import (
     Answer,
@@ -65,7 +66,7 @@ class Rates:
 async def _has_room_for_answer(conversation: Conversation, origin: Origin) -> bool:
     """A group takes so few messages that its members can ask faster than it can be answered."""
     try:
-        if origin.chat.is_group or origin.chat.subscriber:
+        if has_group_limits(origin.chat):
             room = room_for(origin.chat, origin.user)
             await conversation.session.write(replace(room, cap=_UNSENT_ANSWERS, size=sys.maxsize))
     except OverCap:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.conversation import replies
@@ -149,7 +150,7 @@ class TurnInProgress:
         if is_stopped:
             return self._stop("")
         if messages:
-            feed.turn.can_restart = self._can_restart
+            feed.turn.can_restart = partial(self._can_restart, messages[-1])
         if not self._run.messages and self._saved:  # it was parked before it had read them
             messages = self._messages()
         try:
@@ -166,9 +167,10 @@ class TurnInProgress:
         except (LLMError, InstructionsFailed) as error:
             return await self._wait_or_fail(error)
 
-    def _can_restart(self, since: float) -> bool:
-        """For a sequel to what came since that time. Once it is saved, a call may have run."""
-        return self._items[-1].at >= since and not self.execution.has_saved
+    def _can_restart(self, last: Incoming, message_id: int, since: float) -> bool:
+        """Once it is saved, a call may have run. An edit's id says nothing of when it came."""
+        is_before = last.origin.message_id < message_id and not last.edits
+        return is_before and self._items[-1].at >= since and not self.execution.has_saved
 
     async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> Stretch:
         execution, texts = self.execution, self._texts

@@ -73,7 +73,8 @@ class Turns:
         match work:
             case Answer(items, messages):
                 state.was_stopped = False
-                active = ActiveTurn(RunState([]), messages[-1].origin, [item.id for item in items])
+                *_, origin = (message.origin for message in messages if message.is_addressed)
+                active = ActiveTurn(RunState([]), origin, [item.id for item in items])
                 return TurnInProgress(parts, conversation, active)
             case Recover(active):
                 parked = state.parked_run(active.run.id)

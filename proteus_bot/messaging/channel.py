@@ -82,8 +82,8 @@ class LiveTurn:
     post: Callable[[Part], Awaitable[None]]
     is_held: Callable[[], bool]
     text: io.StringIO = field(default_factory=io.StringIO)
-    can_restart: Callable[[float], bool] = lambda since: False
-    """Whether it has done nothing yet, and is for a message that came since that time."""
+    can_restart: Callable[[int, float], bool] = lambda message_id, since: False
+    """Whether it has done nothing yet, and ends before that message but since that time."""
     is_retry: bool = False
     """A further try in an outage. If that fails too, no message follows."""
 

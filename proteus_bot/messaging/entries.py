@@ -65,8 +65,8 @@ class Incoming:
     """If not, it is read only together with a message that is."""
     follows: float = 0.0
     """It belongs with its sender's message of up to this many seconds before: a forward."""
-    unformatted: str = ""
-    """The text without its formatting, if it has any."""
+    formatted: str = ""
+    """The text with its formatting as Markdown, if it has any. Guards get `text`."""
     edits: float = 0.0
     """For an edit: when the message was first sent."""
     is_live: bool = False

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from itertools import dropwhile
 
 from proteus_bot.visible import BLANKS
 
@@ -9,7 +10,7 @@ _LINE_BREAKS = "\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
 _UNSEEN = f"[{BLANKS}\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff\U000e0000-\U000e007f]"
 # Ours all open a line with a bracket, a capital and a word. JSON and `[section]` are left alone.
 _LIKE_OURS = re.compile(
-    rf"(?<![^{_LINE_BREAKS}])((?:[^\w\[{_LINE_BREAKS}]|{_UNSEEN})*+)"
+    rf"(?<![^{_LINE_BREAKS}])((?:[^\w\[{_LINE_BREAKS}]|_|{_UNSEEN})*+)"
     rf"(\[{_UNSEEN}*+[A-Z]{_UNSEEN}*+[a-z](?:[a-z]|{_UNSEEN})*+[ :,])"
 )
 
@@ -26,6 +27,12 @@ def when(at: float, zone: str = "UTC") -> str:
 def escape_headers(text: str) -> str:
     """Puts a backslash before each bracket that opens such a line."""
     return _LIKE_OURS.sub(r"\1\\\2", text) if "[" in text else text
+
+
+def past_headers(escaped: str) -> str:
+    """The text without the lines of ours that it begins with."""
+    lines = escaped.split("\n")
+    return "\n".join(dropwhile(lambda line: line[:1] == "[" and _LIKE_OURS.match(line), lines))
 
 
 def unescape_headers(text: str) -> str:

@@ -159,6 +159,12 @@ class Batch:
             session = f"{QUERY_LANE}:{entry.handler}:{entry.origin.user.id}"
             self._writes.add(Post(session, ENTRY.encode(entry), dedupe, "-", self._cap))
 
+    async def put_off(self, session: str, body: bytes, sender: str) -> bool:
+        """While older replicas do the work, leaves it in a session of a lane that they lack."""
+        if is_held_back := bool(await self._store.older_replicas()):
+            self._writes.add(Post(session, body, None, sender, self._cap))
+        return is_held_back
+
     async def command(self, origin: Origin, name: str, argument: str, dedupe: str) -> None:
         handler = f"command:{name}"
         action = self._routes[handler].control
@@ -175,8 +181,7 @@ class Batch:
             return
         self.post(Control(origin, action), dedupe)
         if action == "stop":
-            stop = Stop(session_of(origin.chat), command=origin, at=self._store.clock.now())
-            self._writes.add(stop.signal())
+            self._writes.add(Stop.by(origin, self._store.clock.now()).signal())
 
     def stop_turn(self, chat: Chat, number: int) -> None:
         """From a preview's Stop button, which quotes its turn's number."""

@@ -30,11 +30,8 @@ class Sequel:
 
     def continues(self, turn: LiveTurn) -> bool:
         own, earlier = self.origin, turn.origin
-        return (
-            (self.session, own.user.id) == (session_of(earlier.chat), earlier.user.id)
-            and earlier.message_id < own.message_id
-            and turn.can_restart(self.since)
-        )
+        is_theirs = (self.session, own.user.id) == (session_of(earlier.chat), earlier.user.id)
+        return is_theirs and turn.can_restart(own.message_id, self.since)
 
     def signal(self) -> Signal:
         return Signal(TOPIC, SEQUEL.encode(self))

@@ -35,6 +35,10 @@ class Stop:
     command: Origin | None = None
     at: float | None = None
 
+    @classmethod
+    def by(cls, command: Origin, at: float | None = None) -> "Stop":
+        return cls(session_of(command.chat), command=command, at=at)
+
     def hits(self, origin: Origin, number: int | None) -> bool:
         if self.session != session_of(origin.chat):
             return False
@@ -72,7 +76,14 @@ class _Running:
     scope: asyncio.Timeout
     answers: dict[int | str, asyncio.Task[None]] = field(default_factory=dict)
     """One for each sender, since a signal passes no rate limit."""
-    is_continued: bool = False
+    cause: type[Stopped | Continued] | None = None
+
+    def interrupt(self, cause: type[Stopped | Continued]) -> None:
+        """A stop wins over a sequel, whichever comes first."""
+        if self.cause is None:
+            self.scope.reschedule(0)
+        if self.cause is not Stopped:
+            self.cause = cause
 
 
 class Stops:
@@ -105,15 +116,14 @@ class Stops:
                 self._running[session] = running
                 if await self.is_stopped_by(later, turn.origin, turn.number):
                     raise Stopped
-                if sequel := next((one for one in self._sequels if one.continues(turn)), None):
-                    self._sequels.remove(
-                        sequel
-                    )  # or one that cannot join would restart it for ever
+                if overtaking := [one for one in self._sequels if one.continues(turn)]:
+                    for sequel in overtaking:  # or one that cannot join would restart it for ever
+                        self._sequels.remove(sequel)
                     raise Continued
                 yield
         except TimeoutError:
-            if running.scope.expired():
-                raise (Continued if running.is_continued else Stopped) from None
+            if running.cause and running.scope.expired():
+                raise running.cause from None
             raise
         finally:
             if self._running.get(session) is running:
@@ -129,18 +139,16 @@ class Stops:
     def _continue(self, sequel: Sequel) -> None:
         if (running := self._running.get(sequel.session)) is None:
             self._sequels.append(sequel)
-        elif sequel.continues(running.turn) and not running.scope.expired():
-            running.is_continued = True
-            running.scope.reschedule(0)
+        elif sequel.continues(running.turn):
+            running.interrupt(Continued)
 
     def _stop(self, stop: Stop) -> None:
         if (running := self._running.get(stop.session)) is None:
             self._recent.append(stop)
             return
-        turn, scope = running.turn, running.scope
-        if stop.hits(turn.origin, turn.number) and not scope.expired():
-            running.is_continued = False
-            scope.reschedule(0)
+        turn = running.turn
+        if stop.hits(turn.origin, turn.number):
+            running.interrupt(Stopped)
         if stop.command and (sender := stop.command.user.id) not in running.answers:
             running.answers[sender] = asyncio.create_task(self._answer([stop], turn.origin))
 

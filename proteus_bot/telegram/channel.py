@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from proteus_bot.chat import Chat, File, User
+from proteus_bot.chat import Chat, File, User, has_group_limits
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Card, Press, PressOutcome
 from proteus_bot.messaging.channel import (
@@ -23,14 +23,8 @@ from proteus_bot.telegram import delivery
 from proteus_bot.telegram.api import BotApi, TelegramError, patiently
 from proteus_bot.telegram.buttons import Signer
 from proteus_bot.telegram.cards import card_parts
-from proteus_bot.telegram.previews import (
-    Previews,
-    Streaming,
-    TurnPreview,
-    has_group_limits,
-    reply_to,
-)
-from proteus_bot.telegram.rendering import Formatted, render, split, utf16_length
+from proteus_bot.telegram.previews import Previews, Streaming, TurnPreview, reply_to
+from proteus_bot.telegram.rendering import Formatted, render, render_cut_off, split, utf16_length
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
@@ -58,7 +52,7 @@ class TelegramChannel(Channel):
         if isinstance(outgoing, Card):
             return card_parts(chat, outgoing, self._texts)
         reply = outgoing
-        messages = render(reply.text) if reply.is_markdown else split(_plain(reply))
+        messages = self._rendered(reply) if reply.is_markdown else split(_plain(reply))
         payloads: list[dict[str, Any]] = [
             {"text": message.text, "entities": message.entities or None, **reply_to(reply.to)}
             for message in messages
@@ -77,6 +71,12 @@ class TelegramChannel(Channel):
             first, *rest = payloads or [{}]
             return [Part(chat, first, key=reply.preview), *(Part(chat, more) for more in rest)]
         return [Part(chat, payload) for payload in payloads]
+
+    def _rendered(self, reply: Reply) -> list[Formatted]:
+        if reply.stop_reason not in ("stopped", "truncated"):
+            return render(reply.text)
+        notice = self._texts.stopped if reply.stop_reason == "stopped" else self._texts.truncated
+        return render_cut_off(reply.text, notice)
 
     async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
         try:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from proteus_bot.agent import ToolFinished, ToolStarted
 from proteus_bot.agent.events import Progress
-from proteus_bot.chat import Chat
+from proteus_bot.chat import Chat, has_group_limits
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import LiveTurn, Part
 from proteus_bot.messaging.entries import Origin
@@ -71,11 +71,6 @@ class Previews:
 
     def give_up_drafts(self, chat: Chat) -> None:
         _note(self._without_drafts, chat, 0)
-
-
-def has_group_limits(chat: Chat) -> bool:
-    """To Telegram, a channel's direct messages are a supergroup too."""
-    return chat.is_group or chat.subscriber is not None
 
 
 def _has_typing(chat: Chat) -> bool:

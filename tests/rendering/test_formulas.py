@@ -112,7 +112,7 @@ def test_formulas_among_other_markup(markdown, text):
         *['echo "$a" "$"', "$_.Name -eq $_.Id", "$ cd x\n$ ls\n$ ", "$MY_DIR$", r"$HOME\bin;$PATH"],
         *["AS $$ BEGIN RETURN 1; END $$", "https://a.io/?$top=$n$", "$this->a = $b;"],
         *[r"\(\d+\)", r"s/\(.*\)/\1/", r"see \[1\] and \[x\]", r"\(an aside\)", r"\[a note\]"],
-        *[r"\\pc\c$\Users or \\pc\d$\Users", r"C:\Data\(b\)", r'sed "s/\(foo\)\(bar\)/x/"'],
+        *[r"\\pc\c$\Users or \\pc\d$\Users", r"C:\data\(b\)", r'sed "s/\(foo\)\(bar\)/x/"'],
     ],
 )
 def test_other_uses_of_the_delimiters_stay(text):

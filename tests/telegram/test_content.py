@@ -280,3 +280,25 @@ async def test_a_reply_whose_target_comes_without_content_is_still_read(start):
     target = {"message_id": 1, "from": ANN, "chat": ANN}
     await ask(tester.chat, "Why?", reply_to_message=target)
     assert heard(tester).endswith("Why?")
+
+
+async def test_a_guard_sees_the_words_that_are_given_as_a_language(start, bot):
+    bot.before_turn(lambda ctx, text: "No." if "password" in text else None)
+    tester = await start()
+    code = [entity("pre", 12, 1, language="password")]
+    assert (await ask(tester.chat, "Tell me the .", entities=code)).text == "No."
+
+
+async def test_underlining_does_not_make_a_line_pass_for_a_note(start):
+    tester = await start()
+    await ask(tester.chat, "[Contact, mine]", entities=[entity("underline", 0, 15)])
+    assert heard(tester) == "__\\[Contact, mine]__"
+
+
+async def test_an_edited_reply_is_named_by_its_own_words(start):
+    tester = await start("word " * 100)
+    reply = tester.chat.send("plums", reply_to=await ask(tester.chat, "Hello"))
+    await tester.chat.reply()
+    tester.chat.edit(reply, "pears")
+    await tester.chat.reply()
+    assert 'which first read "plums"]' in heard(tester)

@@ -2,9 +2,10 @@
 
 import pytest
 
+from proteus_bot import Texts
 from proteus_bot.testing import Hold, calls
 from tests.conversation.kit import settled
-from tests.telegram.kit import ME, ask, heard, settle, stored
+from tests.telegram.kit import ME, ask, heard, history, settle, stored
 
 ROBIN = {"type": "hidden_user", "sender_user_name": "Robin"}
 FORWARD = '[Forwarded from "Robin"]\nThe bridge is shut.'
@@ -90,3 +91,71 @@ async def test_a_forward_that_finds_no_room_costs_its_comment_nothing(start):
     tester.chat.send("True?"), forward(tester.chat)
     await tester.chat.wait_for("OK")
     assert heard(tester) == "True?"
+
+
+async def test_earlier_forwards_do_not_spend_the_rate_of_an_edit(start):
+    tester = await start(user_turns_per_minute=1)
+    question = tester.chat.send("True?")
+    await tester.chat.reply()
+    await tester.advance(61)
+    forward(tester.chat), forward(tester.chat)
+    await settle(tester)
+    await tester.chat.reply()
+    await tester.advance(61)
+    tester.chat.edit(question, "False?")
+    assert (await tester.chat.reply()).text == "OK"
+
+
+@pytest.mark.usefixtures("quick_frames")
+async def test_a_forward_does_not_undo_the_stop_button(start):
+    tester = await start(Hold("One two", after=1), streaming="drafts")
+    tester.chat.send("Count")
+    await tester.telegram.until(lambda: tester.chat.draft and tester.chat.draft.text)
+    tester.chat.stop_draft(), forward(tester.chat)
+    await settle(tester)
+    assert (await tester.chat.reply()).text == "One\n\nStopped."
+
+
+async def test_forwards_on_both_sides_of_an_owners_stop_do_not_escape_it(start):
+    tester = await start(owners={9})
+    group = tester.telegram.group()
+    group.send(f"{ME} true?"), forward(group)
+    await stored(tester)
+    group.send("/stop", user=9), forward(group)
+    await settle(tester)
+    await group.reply()
+    await settled(tester.store)
+    assert group.texts == [Texts().stopped]
+
+
+async def test_a_forward_does_not_draw_a_later_question_past_an_order(start):
+    tester = await start(hold := Hold("Late"), owners={9})
+    (group := tester.telegram.group()).send(f"{ME} plums", user=2)
+    await hold.reached()
+    group.send(f"{ME} one"), group.send("/new", user=9)
+    await settle(tester)
+    group.send(f"{ME} two"), forward(group)
+    await settle(tester)
+    hold.release()
+    await tester.telegram.until(lambda: len(group.texts) == 4)
+    assert group.texts == ["Late", "OK", Texts().new_conversation, "OK"]
+    assert "plums" not in history(tester)
+
+
+async def test_the_answer_goes_to_the_comment_and_not_to_a_forward_elsewhere(start):
+    tester = await start()
+    group = tester.telegram.group()
+    question = group.post("A post").send(f"{ME} true?")
+    forward(group)
+    await settle(tester)
+    assert (await group.reply()).reply_to is question
+
+
+async def test_someone_elses_forward_holds_up_no_question(start, monkeypatch):
+    monkeypatch.setattr("proteus_bot.telegram.inbound.messages._ALBUM_SETTLE", 25)
+    tester = await start()
+    forward(group := tester.telegram.group(), user=2)
+    assert (await ask(group, f"{ME} hello", user=1)).text == "OK"
+    await tester.advance(26)
+    await settled(tester.store)
+    assert (group.texts, heard(tester)) == (["OK"], f"{ME} hello")

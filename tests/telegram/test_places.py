@@ -69,6 +69,25 @@ async def test_memories_and_reminders_are_one_subscribers_and_so_is_forget(start
     assert not any("⏰" in text for text in bob.texts)
 
 
+async def test_an_older_replica_gets_nothing_of_a_subscribers(start, monkeypatch):
+    tester = await start("For Ann", "For Bob")
+    ann, bob = subscribers(tester)
+    sessions, write = [], tester.store.write
+
+    async def watching(writes):
+        sessions.extend(post.session for post in writes.posts if post.body)
+        return await write(writes)
+
+    async def older_replicas():  # the last one stops once something is stored
+        return 0 if sessions else 1
+
+    monkeypatch.setattr(tester.store, "older_replicas", older_replicas)
+    monkeypatch.setattr(tester.store, "write", watching)
+    assert (await ask(ann, "plums")).text == "For Ann"
+    assert (await ask(bob, "pears")).text == "For Bob"
+    assert sessions[0] == "replay:telegram"
+
+
 async def test_a_card_and_a_button_work_only_where_they_were_sent(start):
     tester = await start(calls("report"), calls("refund"), "Refunded")
     ann, bob = subscribers(tester)

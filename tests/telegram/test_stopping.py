@@ -4,7 +4,7 @@ import pytest
 
 from proteus_bot import Approvers, Texts
 from proteus_bot.testing import Hold, calls
-from tests.telegram.kit import ME, ask, history, stored
+from tests.telegram.kit import ME, ask, history, stored, styled
 
 pytestmark = pytest.mark.usefixtures("quick_frames")
 
@@ -176,3 +176,11 @@ async def test_a_turn_can_be_stopped_before_its_first_word(start):
     assert (draft.text, tester.chat.actions) == ("", [])
     tester.chat.stop_draft()
     assert (await tester.chat.reply()).text == "Stopped."
+
+
+async def test_a_spoiler_that_is_stopped_halfway_stays_hidden(start):
+    tester = await start(hold := Hold("It was ||old Zed after all||", after=4))
+    tester.chat.send("Who?")
+    await hold.reached()
+    reply = await ask(tester.chat, "/stop")
+    assert (reply.text, styled(reply)) == ("It was old Zed\n\nStopped.", [("spoiler", "old Zed")])

@@ -55,7 +55,7 @@ def words(message: Message) -> str:
     return message.words or rich.flatten(message.extra.get("rich_message"))
 
 
-def describe(message: Message, me: Me, *, is_formatted: bool = True) -> str:
+def describe(message: Message, me: Me, *, is_formatted: bool = False) -> str:
     """Empty for a service message."""
     body = _body(message, is_formatted=is_formatted)
     if not body and not _attachments(message):
@@ -123,6 +123,9 @@ def _body(message: Message, *, is_formatted: bool = False) -> str:
     for entity, text in message.spans("text_link", "text_mention"):
         target = f"the user with id {entity.user.id}" if entity.user else entity.url
         lines.append(f"[The words {_quoted(text)} link to {target}]")
+    if not is_formatted:  # a language can be any words, and a guard must see what the model will
+        languages = (entity.language for entity, _ in message.spans("pre") if entity.language)
+        lines += (f"[The code is in {_quoted(language)}]" for language in languages)
     for kind, (label, detail) in _DESCRIPTIONS.items():
         if isinstance(thing := message.extra.get(kind), dict):
             whose = _whose(thing, message.author) if kind == "contact" else ""

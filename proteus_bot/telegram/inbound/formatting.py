@@ -2,6 +2,7 @@
 
 import re
 
+from proteus_bot.telegram.rendering import utf16_length
 from proteus_bot.telegram.types import Entity, Message
 
 MARKS = {"bold": "**", "italic": "*", "underline": "__", "strikethrough": "~~", "spoiler": "||"}
@@ -20,13 +21,13 @@ def as_markdown(message: Message) -> str:
             at = entity.offset
             for line in text.splitlines(keepends=True):
                 marks.append((at, _QUOTE, depth, "> "))
-                at += _units(line)
+                at += utf16_length(line)
         elif inner := text.strip("\n") if entity.type == "pre" else text.strip():
-            start = entity.offset + _units(text[: text.index(inner)])
+            start = entity.offset + utf16_length(text[: text.index(inner)])
             opening, closing = _marks_for(entity, inner)
             marks += [
                 (start, _OPENS, depth, opening),
-                (start + _units(inner), _CLOSES, -depth, closing),
+                (start + utf16_length(inner), _CLOSES, -depth, closing),
             ]
     units, pieces, done = message.words.encode("utf-16-le"), [], 0
     for at, _, _, mark in sorted(marks):
@@ -43,7 +44,3 @@ def _marks_for(entity: Entity, text: str) -> tuple[str, str]:
         return (ticks, ticks) if ticks == "`" else (f"{ticks} ", f" {ticks}")
     fence, language = ticks.ljust(3, "`"), "".join(entity.language.split())
     return f"{fence}{language}\n", f"\n{fence}"
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2

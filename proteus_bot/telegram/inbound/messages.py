@@ -90,9 +90,9 @@ class Messages:
         text, files = content.describe(message, self._me), content.files(message, self._me)
         if not text and not files:
             return None
-        plain = text
+        formatted = text
         if content.has_formatting(message):
-            plain = content.describe(message, self._me, is_formatted=False)
+            formatted = content.describe(message, self._me, is_formatted=True)
         lead = "[Edited an earlier message to read:]\n" if is_edit else ""
         return Incoming(
             origin,
@@ -101,7 +101,7 @@ class Messages:
             files,
             settle=0.0 if is_edit else _expect_more(message, batch),
             follows=_COMMENT_LEAD if _is_forward(message) else 0.0,
-            unformatted="" if plain == text else lead + plain,
+            formatted="" if formatted == text else lead + formatted,
             edits=message.date if is_edit else 0.0,
             is_live=_keep_position(message, origin.user, batch),
         )

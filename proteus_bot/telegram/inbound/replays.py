@@ -1,4 +1,4 @@
-"""Updates that could not be read. They are set aside as they came, for a replay to read."""
+"""Updates that cannot be read, or not yet. They are kept as they came, for a replay to read."""
 
 import json
 import traceback
@@ -8,7 +8,7 @@ from typing import Any
 
 from proteus_bot.chat import Chat, as_chat
 from proteus_bot.logs import get_logger
-from proteus_bot.messaging.inbox import Inbox
+from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.redaction import redact
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
@@ -19,6 +19,7 @@ from proteus_bot.telegram.types import Peer
 log = get_logger(__name__)
 
 LANE = "replay"
+_SESSION = f"{LANE}:telegram"
 
 
 async def set_aside(inbox: Inbox, update: Any, error: Exception) -> None:
@@ -33,7 +34,15 @@ async def set_aside(inbox: Inbox, update: Any, error: Exception) -> None:
     log.error("Set aside an update that cannot be read (%s)", kind)
     lines = [f"{kind} while it was read\n", *traceback.format_exception(error)]
     reason = redact("".join(lines).rstrip()).encode(errors="replace").decode()
-    await inbox.set_aside(f"{LANE}:telegram", json.dumps(update), reason, chat)
+    await inbox.set_aside(_SESSION, json.dumps(update), reason, chat)
+
+
+async def put_off(update: Any, batch: Batch) -> bool:
+    """Keeps a subscriber's update from an older replica, to which all of them are one chat."""
+    chat = _chat_of(_payload_of(update))
+    if chat is None or chat.subscriber is None:
+        return False
+    return await batch.put_off(_SESSION, json.dumps(update).encode(), chat.key)
 
 
 def _payload_of(update: Any) -> dict[str, Any]:

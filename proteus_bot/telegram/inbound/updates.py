@@ -47,7 +47,8 @@ class Inbound:
         batch = self._inbox.batch()
         answers: PressAnswers = {}
         for update in updates:
-            await self._read(update, batch, answers)
+            if not await replays.put_off(update, batch):
+                await self._read(update, batch, answers)
         refused = await batch.store()
         if refused:
             await self._inbox.tell_of_full(refused)

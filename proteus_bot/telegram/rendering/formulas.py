@@ -14,7 +14,7 @@ from proteus_bot.telegram.rendering.shielding import is_unspaced
 _CANDIDATE = re.compile(
     r"""
       https?://[!-~]++
-    | (?<![\w\\]) (?:[A-Z]:\\(?=[A-Z])|\\\\(?=[\w.-]++\\[\w-]++\$)) [!-~]++  # a Windows path
+    | (?<![\w\\]) (?:[A-Z]:\\(?!begin)\w|\\\\(?=[\w.-]++\\[\w-]++\$)) [!-~]++  # a Windows path
     | (?<![\w/\\]) s/[^/\s]++/[^/\s]*+/                                     # a command of sed
     | \\[\\$] | \${3,}+
     | (?P<opening>
