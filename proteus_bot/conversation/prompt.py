@@ -64,7 +64,7 @@ class Prompt:
                 await self._attach(message, file)
             if message.edits:
                 past = chain(*history, [self._message(places)])
-                self._lines.append(_edit_note(message, zone, past))
+                self._lines.append(_edit_note(message, past))
             elif message.text:
                 places[_name_of(message)] = len(self._lines)
             if message.text:
@@ -122,9 +122,12 @@ def _tokens(content: Media | str) -> int:
 def _heading(message: Incoming, zone: str | None) -> str:
     """The time goes here, as a clock in the system prompt would spoil the host's cache."""
     user, parts = message.origin.user, [when(message.sent_at)]
+    is_group = message.origin.chat.is_group
     if zone and zone != "UTC":
-        parts.append(f"their time {when(message.sent_at, zone)}")
-    if message.origin.chat.is_group:
+        local = when(message.sent_at, zone)
+        # A zone's name says where someone lives, which they may have told only the bot.
+        parts.append(f"their time {local.removesuffix(f' {zone}') if is_group else local}")
+    if is_group:
         parts += [f"from {json.dumps(user.name, ensure_ascii=False)}", f"id {user.id}"]
     return f"[{', '.join(parts)}]"
 
@@ -134,8 +137,8 @@ def _name_of(message: Incoming) -> str:
     return f"{message.origin.message_id}@{message.edits or message.sent_at:.0f}"
 
 
-def _edit_note(edit: Incoming, zone: str | None, past: Iterable[Message]) -> str:
-    name, sent = _name_of(edit), when(edit.edits, zone or "UTC")
+def _edit_note(edit: Incoming, past: Iterable[Message]) -> str:
+    name, sent = _name_of(edit), when(edit.edits)
     for message in past:
         for source, start, end in message.sources:
             if source == name:

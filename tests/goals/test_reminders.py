@@ -253,6 +253,8 @@ async def test_the_model_gets_the_local_time_once_the_zone_is_known(run_bot):
     await use(tester, calls("list_reminders"))
     heading = "[Sat 2099-03-28 12:00 UTC, their time Sun 2099-03-29 01:00 Pacific/Auckland]"
     assert tester.model.requests[-1].messages[0].text.startswith(heading)
+    await use(tester, calls("set_reminder", text=""), chat=tester.telegram.group())
+    assert "their time Sun 2099-03-29 01:00, from" in tester.model.requests[-1].messages[0].text
 
 
 async def test_a_reminder_in_a_group_notifies_its_asker(run_bot):

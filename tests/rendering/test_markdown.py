@@ -188,3 +188,15 @@ def test_hostile_nesting_does_not_blow_up(markdown):
     text = "".join(message.text for message in rendered(markdown))
     assert "end" in text
     assert len(text) < 10 * len(markdown)
+
+
+@pytest.mark.parametrize(
+    "working", ["x + y = 5\n- x + y = 1", "2x + 3\n=\n7", "12\n+ 30\n----\n42", "a^2 + 1\n> 0"]
+)
+def test_bare_algebra_keeps_the_signs_that_open_its_lines(working):
+    [message] = render(f"So:\n\n{working}")
+    assert (message.text, message.entities) == (f"So:\n\n{working}", [])
+
+
+def test_a_list_of_equations_is_still_a_list():
+    assert render("Roots:\n- x = 1\n- x = 2")[0].text.count("•") == 2

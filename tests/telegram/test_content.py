@@ -302,3 +302,9 @@ async def test_an_edited_reply_is_named_by_its_own_words(start):
     tester.chat.edit(reply, "pears")
     await tester.chat.reply()
     assert 'which first read "plums"]' in heard(tester)
+
+
+async def test_a_reply_keeps_its_targets_formatting(start):
+    tester = await start("It is ||2||.")
+    await ask(tester.chat, "A hint?", reply_to=await ask(tester.chat, "1 + 1?"))
+    assert heard(tester) == '[In reply to you: "It is ||2||."]\nA hint?'

@@ -49,7 +49,7 @@ async def set_reminder(
     """Remind the user in this chat. Give one of at, in_minutes and cron.
 
     Args:
-        text: What the reminder will say.
+        text: What the reminder will say, as plain text.
         at: Once, on the user's own clock: YYYY-MM-DD HH:MM.
         in_minutes: Once, this long from now.
         cron: Repeatedly, on the user's own clock. Weekdays at nine is "0 9 * * 1-5".

@@ -60,11 +60,13 @@ def describe(message: Message, me: Me, *, is_formatted: bool = False) -> str:
     body = _body(message, is_formatted=is_formatted)
     if not body and not _attachments(message):
         return ""
-    return "\n".join(filter(None, [_forwarded(message), _reply(message, me), body]))
+    return "\n".join(filter(None, [_forwarded(message), _reply(message, me, is_formatted), body]))
 
 
 def has_formatting(message: Message) -> bool:
-    return bool(message.entities or message.caption_entities or "rich_message" in message.extra)
+    if message.entities or message.caption_entities or "rich_message" in message.extra:
+        return True
+    return bool(message.replied_to and has_formatting(message.replied_to))
 
 
 def files(message: Message, me: Me) -> tuple[Attachment, ...]:
@@ -154,13 +156,13 @@ def _origin_name(origin: dict[str, Any]) -> str:
     return _quoted(Peer.model_validate(peer).name if peer else origin.get("sender_user_name", ""))
 
 
-def _reply(message: Message, me: Me) -> str:
+def _reply(message: Message, me: Me, is_formatted: bool) -> str:
     quote = message.extra.get("quote") or {}
     passage = quote.get("text") or rich.lines(quote.get("rich_texts") or [])
     if target := message.replied_to:
         author = target.author
         whom = "you" if author and author.id == me.id else _quoted(author.name if author else "")
-        passage = passage or _body(target)[:_QUOTE_CHARS]
+        passage = passage or _body(target, is_formatted=is_formatted)[:_QUOTE_CHARS]
         if whom == "you" and (names := [_quoted(file.name) for file in _attachments(target)]):
             whom += f", on the file {' and '.join(names)}"
     elif external := message.extra.get("external_reply"):

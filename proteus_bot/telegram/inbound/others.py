@@ -3,9 +3,12 @@
 from typing import Any
 
 from proteus_bot.chat import NOBODY, NOWHERE, Chat
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.entries import Invocation, Origin
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.telegram.types import Located, Peer
+
+log = get_logger(__name__)
 
 _SENDER_FIELDS = ("sender_chat", "from", "user", "actor_chat", "voter_chat", "chat")
 QUERIES = ("pre_checkout_query", "shipping_query", "inline_query")
@@ -27,6 +30,10 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
     user = await inbox.admit(sender.as_user(), chat) if sender.id else NOBODY
     if is_payment(payload):  # the money has moved, whatever has become of the payer's access
         user = user or sender.as_user()
+    if not user and kind == "pre_checkout_query":
+        log.warning(
+            "User %s cannot pay, as they have no access of their own. See /allow", sender.id
+        )
     if not user or sender.is_bot:
         return
     invocation = Invocation(Origin(user, chat), f"update:{kind}", payload, is_payment(payload))

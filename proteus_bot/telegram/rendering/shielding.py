@@ -34,6 +34,12 @@ _NEEDS_INERT = re.compile(
     re.VERBOSE,
 )
 _PYTHON_PROMPT = re.compile(r"^(?=>>> )", re.MULTILINE)
+# Lines of bare algebra, in which a sign that opens one is no bullet and underlines no heading.
+_ALGEBRA = r"(?:[-+*/^=<>()\d .,×·−²³]|[^\W\d_]{1,2}+(?![^\W\d_]))++$"
+_WORKING = re.compile(
+    rf"^(?![-+*>\s]|\d+[.)] )(?=.*[-+=^\d]){_ALGEBRA}(?:\n{_ALGEBRA})+", re.MULTILINE
+)
+_OPENING_SIGN = re.compile(r"\n(?=[-+=>])")
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
 # The parser pads each short row to the header's width, which is quadratic with no cap on columns.
 _TOO_MANY_COLUMNS = re.compile(r"(?:\|[ :]*+-[-: ]*+){25,}")
@@ -46,6 +52,8 @@ _NEVER_FIRST = ".,;:!?/。，、；：！？～"
 
 
 def shield(markdown: str) -> str:
+    if _OPENING_SIGN.search(markdown):
+        markdown = _WORKING.sub(lambda lines: _OPENING_SIGN.sub(f"\n{_INERT}", lines[0]), markdown)
     markdown = _NEEDS_INERT.sub(lambda found: found[0] + _INERT, markdown)
     if ">>> " in markdown:
         markdown = _PYTHON_PROMPT.sub(_INERT, markdown)
