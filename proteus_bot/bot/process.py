@@ -14,7 +14,7 @@ log = get_logger(__name__)
 
 T = TypeVar("T")
 
-_COLLECTION_THRESHOLDS = 20_000, 10
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
@@ -50,7 +50,7 @@ async def until_signalled(
         await start()
         # What start-up built lives for good, and a turn's garbage is freed by its counts.
         gc.freeze()
-        gc.set_threshold(*_COLLECTION_THRESHOLDS)
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         await asyncio.Event().wait()
     except asyncio.CancelledError:
         task.uncancel()

@@ -8,7 +8,7 @@ import click
 from proteus_bot.cli import data, dev, doctor, goals, init, running
 from proteus_bot.errors import ConfigError
 
-_THRESHOLDS_WHILE_IMPORTING = 10_000, 50
+_ALLOCATIONS_WHILE_IMPORTING = 500_000
 
 
 class _Commands(click.Group):
@@ -27,8 +27,8 @@ def main() -> None:
     APP is a Python file or module:attribute. Without it, the built-in assistant runs.
     Settings come from the environment and from .env in the working folder.
     """
-    # Importing makes many objects that stay, so searching the older ones only slows the start.
-    gc.set_threshold(*_THRESHOLDS_WHILE_IMPORTING)
+    # Importing makes many objects and little garbage, so looking for some only slows the start.
+    gc.set_threshold(_ALLOCATIONS_WHILE_IMPORTING)
 
 
 for command in (init.init, dev.dev, doctor.doctor, *running.COMMANDS, goals.goals, *data.COMMANDS):

@@ -4,6 +4,7 @@ The framing is told from the lines themselves, because hosts mislabel their stre
 request for one with a plain body, or the other way round.
 """
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,14 @@ from proteus_bot.providers.codec import loads
 
 DONE = {"type": "[DONE]"}
 """The event for the terminator of a Chat Completions stream."""
+
+# A Chat Completions event that has text and no other news: all that is before the text, and after.
+_AROUND_TEXT = re.compile(
+    rb'(data: \{[^\[{\n]*"choices": ?\[\{(?:"\w+": ?(?:null|0), ?)*+"delta": ?\{'
+    rb'(?:"role": ?"assistant", ?)?"content": ?")'
+    rb'(?:[^"\\\n]|\\.)*+("\}(?:, ?"\w+": ?(?:null|0))*+\}\]'
+    rb'(?:, ?"\w+": ?(?:null|\d+|"[\w.:/-]*"))*+\}\n\n)'
+)
 
 
 class Frames:
@@ -29,7 +38,7 @@ class Frames:
         is_between_events = not (any(self._line) or self._spread or self._is_error)
         if is_between_events and chunk.startswith(b"data: {") and chunk.endswith(b"}\n\n"):
             with suppress(ValueError):  # nearly every chunk is whole events and nothing else
-                return list(from_json(b"[%b]" % chunk[6:].replace(b"\n\ndata: {", b",{")))
+                return _whole_events(chunk)
         self._line.append(chunk)
         if chunk and b"\n" not in chunk:
             return []
@@ -76,6 +85,18 @@ class Frames:
     def _flush(self, events: list[Any]) -> None:
         events.append(loads(b"\n".join(self._spread)))
         self._spread = []
+
+
+def _whole_events(chunk: bytes) -> list[Any]:
+    """If they differ only in their text they become one, which is far less to parse and read."""
+    if not ((first := _AROUND_TEXT.match(chunk)) and chunk.endswith(first[2])):
+        return list(from_json(b"[%b]" % chunk[6:].replace(b"\n\ndata: {", b",{")))
+    before, after = first.groups()
+    # Any other difference leaves something here that is no list of strings.
+    texts = from_json(b'["%b"]' % chunk[len(before) : -len(after)].replace(after + before, b'","'))
+    event = from_json(before[6:] + after)
+    event["choices"][0]["delta"]["content"] = "".join(texts)
+    return [event]
 
 
 def json_or_text(data: bytes) -> Any:

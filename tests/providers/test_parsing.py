@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 from hypothesis import given, settings
@@ -155,3 +156,20 @@ async def test_a_paused_turn_is_continued(connect, host):
 async def test_two_messages_in_one_response_are_kept_apart(connect):
     output = [{"type": "message", "content": [{"text": text}]} for text in "ab"]
     assert (await ask(connect({"output": output}, adapter=OpenAIResponses))).text == "a\n\nb"
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.text('a"\\}],\n: é😀', max_size=6), min_size=1, max_size=8), st.booleans())
+def test_events_that_come_together_give_the_text_that_they_give_apart(pieces, is_compact):
+    separators = (",", ":") if is_compact else None
+    choices = [{"index": 0, "delta": {"content": piece}, "finish_reason": None} for piece in pieces]
+    events = (json.dumps({"id": "1", "choices": [one]}, separators=separators) for one in choices)
+    read = Frames().feed("".join(f"data: {event}\n\n" for event in events).encode())
+    assert "".join(event["choices"][0]["delta"]["content"] for event in read) == "".join(pieces)
+
+
+@pytest.mark.parametrize("delta", [{"reasoning": "hm"}, {"content": "", "reasoning": "hm"}])
+def test_reasoning_between_words_does_not_join_them(delta):
+    deltas = [{"content": "a"}, delta, {"content": "b"}]
+    chunk = "".join(f"data: {json.dumps({'choices': [{'delta': one}]})}\n\n" for one in deltas)
+    assert [event["choices"][0]["delta"] for event in Frames().feed(chunk.encode())] == deltas

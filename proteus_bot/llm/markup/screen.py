@@ -67,6 +67,10 @@ class Screen:
 
     def feed(self, text: str, *, is_last: bool = False) -> str:
         """The part of the text so far that is newly sure to be answer."""
+        is_amid = self._held or self._closing or self._trims or self._code or self._deferred
+        if not (is_amid or is_last or self._next_sign(self._before[-1] + text, 1)):
+            self._show(text, 0, len(text))
+            return "" if self.had_unopened_thought else text
         if self._deferred:
             self._deferred.append(text)
             if not is_last:
