@@ -44,6 +44,7 @@ class RunInputs:
     driver: Driver = field(default_factory=Driver)
     emit: Callable[[Progress], None] = lambda event: None
     streams: bool = False
+    text_interval: float = 0
     confirm: Confirm | None = None
     policy: Policy = field(default_factory=Policy)
     texts: Texts = field(default_factory=Texts)

@@ -112,7 +112,8 @@ class Agent(Runnable):
                 explanation = inputs.texts.iteration_limit.format(limit=self._max_iterations)
                 state.finish("iteration_limit", explanation)
             else:
-                request = replace(prefix, messages=[*inputs.history, *state.messages, *nudge])
+                messages = [*inputs.history, *state.messages, *nudge]
+                request = replace(prefix, messages=messages, text_interval=inputs.text_interval)
                 asking = partial(ask, provider, inputs=inputs)
                 response, wrote_call = await ask_with_pictures(asking, request, state)
                 for name in response.refused_tools:

@@ -39,6 +39,7 @@ class PreviewFeed:
             post=lambda part: session.write(post_of(part, sender=sender)),
             is_held=lambda: session.is_surely_held,
         )
+        self.text_interval = channel.text_interval
         self.preview = channel.preview(self.turn)
 
     def emit(self, event: Progress) -> None:

@@ -256,7 +256,8 @@ class TurnInProgress:
         conversation, execution, run = self._conversation, self.execution, self._run
         turns = self._history()
         recovery = OverflowRecovery(execution, await execution.prefix(), turns)
-        waits = await recovery.run(run, lambda past: execution.advance(run, past, emit=feed.emit))
+        advance = partial(execution.advance, run, emit=feed.emit, text_interval=feed.text_interval)
+        waits = await recovery.run(run, advance)
         if recovery.turns is not turns and self._saved is None:
             conversation.replace(recovery.turns)
         if recovery.dropped_own_files:

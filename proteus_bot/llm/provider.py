@@ -36,6 +36,8 @@ class Request:
     schema: dict[str, Any] | None = None
     """A JSON schema for the answer, passed on where the host can enforce one."""
     cache: bool = True
+    text_interval: float = 0
+    """A stream may gather its later text for this many seconds, as it is shown no more often."""
 
 
 @dataclass(frozen=True, slots=True)

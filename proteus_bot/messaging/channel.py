@@ -143,6 +143,8 @@ class Channel(Protocol):
 
     needs_access_check: bool
     """False only if the channel has itself made sure of whoever writes, as by a token."""
+    text_interval: float = 0
+    """How long a preview can do without the newest text. Gathering that saves CPU."""
 
     @abstractmethod
     def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:

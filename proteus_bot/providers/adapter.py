@@ -98,6 +98,7 @@ class Adapter(Endpoint, ABC):
     async def _exchange(self, request: Request, stream: bool) -> AsyncGenerator[StreamEvent, None]:
         answer, shown, asked = self._answer(), [], request
         live = stream and not self.quirks.starts_in_thought
+        patience = request.text_interval if self.coalesce else 0
         for pauses in range(_MAX_PAUSES):
             try:
                 reply, sent = await self._send(asked, stream)
@@ -106,7 +107,7 @@ class Adapter(Endpoint, ABC):
                 frames = Frames()
                 with Body(reply, self.timeout, self.coalesce, self._reading) as body:
                     while not answer.ended:
-                        text = await self._read(body, frames, answer, stream)
+                        text = await self._read(body, frames, answer, stream, patience)
                         if text and live:
                             body.text_has_begun()
                             shown.append(text)
@@ -122,10 +123,12 @@ class Adapter(Endpoint, ABC):
             yield event
         yield Completed(response)
 
-    async def _read(self, body: Body, frames: Frames, answer: Answer, stream: bool) -> str:
+    async def _read(
+        self, body: Body, frames: Frames, answer: Answer, stream: bool, patience: float
+    ) -> str:
         """Takes in one read from the network, and gives the text that it brought."""
         try:
-            chunk = await body.read()
+            chunk = await body.read(patience)
             answer.feed(frames.feed(chunk))
             answer.ended |= not chunk
             return answer.take_text()

@@ -3,6 +3,7 @@
 A model sends a word every few milliseconds, and waking the event loop for each one costs more than
 all the parsing. So while text trickles in, the socket is left unread for a moment between reads,
 and the kernel gathers the words. In a crowd the moment grows, so the wake-ups in all stay bounded.
+If the text is shown less often still, several reads are parsed and passed on as one.
 """
 
 import asyncio
@@ -45,8 +46,28 @@ class Body:
         self._watchdog.cancel()
         self._response.release()  # pools the connection only if the body was read to its end
 
-    async def read(self) -> bytes:
-        """What has arrived, or nothing at the end."""
+    async def read(self, patience: float = 0) -> bytes:
+        """What has arrived, or nothing at the end. Within `patience`, it gathers what follows."""
+        chunks = [await self._read_once()]
+        if patience and self._text_since is not None:
+            now = self._loop.time()
+            await self._gather(chunks, now + min(patience, now - self._text_since))
+        return b"".join(chunks)
+
+    async def _gather(self, chunks: list[bytes], until: float) -> None:
+        """A failure ends it, and the next read meets that again."""
+        try:
+            async with asyncio.timeout_at(until + self._coalesce):  # for a host that falls silent
+                while self._loop.time() < until and not self._has_ended(chunks[-1]):
+                    chunks.append(await self._read_once())
+        except NETWORK_ERRORS:
+            if (connection := self._response.connection) and connection.transport:
+                _resume(connection.transport)
+
+    def _has_ended(self, chunk: bytes) -> bool:
+        return self._content.is_eof() or b"[DONE]" in chunk[-16:]
+
+    async def _read_once(self) -> bytes:
         content = self._content
         chunk = content.read_nowait()
         if not chunk and not content.is_eof():

@@ -142,6 +142,7 @@ class Execution(Driver):
         history: Sequence[Message] = (),
         *,
         emit: Callable[[Progress], None] = lambda event: None,
+        text_interval: float = 0,
     ) -> list[Wait]:
         """Goes on until the run ends or can only wait, and returns the new waits, for `park`."""
         logs.run_id.set(run.id)
@@ -153,6 +154,7 @@ class Execution(Driver):
             driver=self,
             emit=emit,
             streams=True,
+            text_interval=text_interval,
             policy=self.policy,
             texts=self._executor.texts,
         )

@@ -40,6 +40,7 @@ class TelegramChannel(Channel):
     """Renders, paces and sends to Telegram's chats, and fetches their files."""
 
     needs_access_check = True
+    text_interval = 0.4  # a frame comes at most once a second
 
     def __init__(
         self, api: BotApi, signer: Signer, texts: Texts, streaming: Streaming, send_rate: float

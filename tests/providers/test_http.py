@@ -140,3 +140,13 @@ async def test_a_kept_connection_that_the_host_closes_is_replaced_once(connect):
     assert [(await ask(provider)).text for _ in range(2)] == ["ok", "ok"]
     with pytest.raises(TransportError):
         await ask(provider)
+
+
+async def test_text_that_is_shown_seldom_is_gathered_but_never_kept_from_a_stall(connect):
+    provider = connect(trickle(100), trickle(30, then=WORD, close=False), coalesce=0.005)
+    *deltas, _ = [event async for event in provider.stream(replace(HI, text_interval=3600))]
+    assert ("".join(event.text for event in deltas), len(deltas) < 20) == ("a" * 100, True)
+    text, events = "", provider.stream(replace(HI, text_interval=0.05))
+    while len(text) < 31:
+        text += (await anext(events)).text
+    await events.aclose()
