@@ -108,7 +108,7 @@ class Prompt:
             return None
         try:
             return self.heard.get(file.ref) or await self.files.read(
-                message.origin.chat.channel, file, self._media, self.meter
+                message.origin.chat.channel, file, self._media, self.meter, self.room
             )
         except Unreadable as problem:
             self.problems[file.ref] = str(problem)

@@ -42,6 +42,7 @@ _REQUEST_BYTES = 20 << 20  # in base64 that is 28 MB, and hosts refuse a request
 _BYTES_IN_USE = 48 << 20  # each takes about five times its size while it is sent
 _BYTES_FOR_SMALL = 8 << 20
 _CACHE_BYTES = 32 << 20
+_MOST_CHARS_A_TOKEN = 4
 _USUAL_BYTES = 1 << 20
 _AUDIO_BYTES_A_SECOND = 16_000
 
@@ -65,9 +66,17 @@ class Files:
         self.allowance = Allowance(_BYTES_IN_USE, _BYTES_FOR_SMALL)
 
     async def read(
-        self, channel: str, file: Attachment, beside: Sequence[Media], meter: AudioMeter
+        self,
+        channel: str,
+        file: Attachment,
+        beside: Sequence[Media],
+        meter: AudioMeter,
+        room: float,
     ) -> Media | str:
-        """The file as a model can take it in one message with `beside`. Raises `Unreadable`."""
+        """The file as a model can take it in one message with `beside`. Raises `Unreadable`.
+
+        Of a text that cannot fit in `room` tokens, it gives only enough to show that.
+        """
         texts = self._texts
         if file.is_speech and self._transcriber is None:
             raise Unreadable(texts.no_transcription)
@@ -78,7 +87,7 @@ class Files:
             async with self.allowance.holding(size):
                 if file.mime_type in _MEDIA_TYPES:
                     return await self._as_media(channel, file)
-                return await self._as_text(channel, file, meter)
+                return await self._as_text(channel, file, meter, room)
         except FileTooLarge as error:
             megabytes = error.limit >> 20
             raise Unreadable(
@@ -101,7 +110,7 @@ class Files:
         pages = await count_pages(data) if file.mime_type == _PDF else 0
         return replace(media, size=len(data), pages=pages)
 
-    async def _as_text(self, channel: str, file: Attachment, meter: AudioMeter) -> str:
+    async def _as_text(self, channel: str, file: Attachment, meter: AudioMeter, room: float) -> str:
         data = await self._channels[channel].fetch(file.ref, file.size)
         if file.is_speech and (transcriber := self._transcriber):
             seconds = file.seconds or len(data) // _AUDIO_BYTES_A_SECOND + 1
@@ -109,7 +118,8 @@ class Files:
                 return transcript
             raise Unreadable(self._texts.transcription_failed.format(name=file.name))
         name = json.dumps(file.name, ensure_ascii=False)
-        return f"[File {name}]\n{escape_headers(_text_of(data))}\n[End of file]"
+        text = _text_of(data)[: _MOST_CHARS_A_TOKEN * (int(room) + 1)]
+        return f"[File {name}]\n{escape_headers(text)}\n[End of file]"
 
     async def load(self, media: Media) -> Media:
         if media.ref is None:
