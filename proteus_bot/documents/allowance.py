@@ -1,8 +1,12 @@
 """Bounds the bytes of files that one process works on at once."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
+
+_M_MMAP_THRESHOLD = -3
 
 
 class Allowance:
@@ -16,6 +20,8 @@ class Allowance:
     @asynccontextmanager
     async def holding(self, amount: int) -> AsyncIterator[None]:
         leaves = self._spare if amount > self._spare else 0
+        if leaves:
+            _give_back_blocks_over(self._spare)
         amount = min(amount, self._size - leaves)
         while amount + leaves > self._free:
             await self._freed.wait()
@@ -26,3 +32,14 @@ class Allowance:
             self._free += amount
             self._freed.set()
             self._freed = asyncio.Event()
+
+
+@cache
+def _give_back_blocks_over(size: int) -> None:
+    """Left to itself, glibc learns to keep freed blocks of up to 32 MB, and the gaps between them
+    then take as much again as the files do."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_MMAP_THRESHOLD, size)
