@@ -81,7 +81,9 @@ class Endpoint:
             )
         return self._session
 
-    async def _post(self, data: bytes | aiohttp.FormData) -> aiohttp.ClientResponse:
+    async def _post(
+        self, data: bytes | aiohttp.FormData, *, is_repeat: bool = False
+    ) -> aiohttp.ClientResponse:
         """A successful response, which the caller releases. Otherwise raises `Failure`."""
         session, headers = self._connect(), _JSON if isinstance(data, bytes) else None
         # aiohttp writes bytes in one go, which would hold up the loop if they are many.
@@ -100,8 +102,10 @@ class Endpoint:
         except Exception as error:  # proxy libraries raise types of their own
             was_warm, self._is_warm = self._is_warm, False
             # Some hosts close a kept connection just as we use it again, as llama.cpp does.
-            if was_warm and isinstance(error, _HUNG_UP) and isinstance(data, bytes):
-                return await self._post(data)
+            # Once only: any other chat's answer makes the endpoint warm again.
+            may_repeat = was_warm and not is_repeat and isinstance(data, bytes)
+            if may_repeat and isinstance(error, _HUNG_UP):
+                return await self._post(data, is_repeat=True)
             raise self._unreachable(error) from None
         raise Failure(json_or_text(body), response.status, response.headers)
 
