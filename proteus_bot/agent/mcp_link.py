@@ -7,8 +7,10 @@ a server that dies or hangs during the call itself leaves the outcome unknown.
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import TypeVar
 
+import anyio
 import httpx2
 from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
@@ -26,6 +28,8 @@ from proteus_bot.redaction import redact
 from proteus_bot.tasks import cancel
 
 log = get_logger(__name__)
+
+T = TypeVar("T")
 
 _MAX_PAGES = 100
 _WAITING_SHARE = 0.9
@@ -125,10 +129,20 @@ class Link:
             else:
                 command, *args = map(str, self._server)
                 parameters = StdioServerParameters(command=command, args=args, env=self._env)
-                transport = stdio_client(parameters)
+                # Cancelled while it connects the pipes, the SDK would leave the process behind.
+                transport = _entered_whole(stdio_client(parameters))
             # A result of the wrong shape is still a result: the tool has run.
             client = Client(transport, cache=None, validate_tool_results=False)
             yield await stack.enter_async_context(client)
+
+
+@asynccontextmanager
+async def _entered_whole(manager: AbstractAsyncContextManager[T]) -> AsyncIterator[T]:
+    """Holds back a scope's cancellation until `manager` has been entered, and so can be left."""
+    with anyio.CancelScope(shield=True) as entering:
+        async with manager as value:
+            entering.shield = False
+            yield value
 
 
 async def _list_tools(client: Client) -> list[ToolSpec]:

@@ -219,6 +219,24 @@ async def test_a_start_that_hangs_ends_and_leaves_no_process(impatient, tmp_path
     assert not is_alive(await stuck_process())
 
 
+async def test_a_start_cancelled_as_the_process_is_made_leaves_none(impatient, monkeypatch):
+    pids = []
+
+    class Interrupted(subprocess.Popen):
+        def __init__(self, *args, **options):
+            super().__init__(*args, **options)
+            pids.append(int(self.stdout.readline()))
+            starting.cancel()
+
+    monkeypatch.setattr(subprocess, "Popen", Interrupted)
+    # Like `npx`, it starts the server as a child, which only a signal to the group reaches.
+    script = "trap wait TERM; sleep 600 >/dev/null 2>&1 & echo $!; wait"
+    starting = asyncio.create_task(shop_at(["sh", "-c", script]).__aenter__())
+    await asyncio.wait([starting])
+    assert starting.cancelled()
+    await until(lambda: not is_alive(*pids))
+
+
 async def test_a_silent_http_session_is_replaced(impatient, port, caplog, monkeypatch):
     # Only the older protocol has sessions, and a goodbye that a hung server would never answer.
     monkeypatch.setattr(mcp_link, "Client", partial(mcp_link.Client, mode="legacy"))
