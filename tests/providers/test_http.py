@@ -142,6 +142,18 @@ async def test_a_kept_connection_that_the_host_closes_is_replaced_once(connect):
         await ask(provider)
 
 
+async def test_a_dropped_request_is_sent_twice_at_most_while_others_are_answered(connect):
+    async def hang_up_after_another(request):
+        await ask(provider)
+        request.transport.close()
+        return web.Response()
+
+    provider = connect(said(), *[hang_up_after_another, said()] * 2, said())
+    await ask(provider)
+    with pytest.raises(TransportError):
+        await ask(provider)
+
+
 async def test_text_that_is_shown_seldom_is_gathered_but_never_kept_from_a_stall(connect):
     provider = connect(trickle(100), trickle(30, then=WORD, close=False), coalesce=0.005)
     *deltas, _ = [event async for event in provider.stream(replace(HI, text_interval=3600))]
