@@ -68,6 +68,10 @@ class Texts:
         "Your payment has gone through, but I could not finish what it is for. Do not pay again. "
         "It is kept for the bot's owner to look into."
     )
+    refund_unhandled: str = (
+        "Your payment has been refunded, but I could not record that. "
+        "It is kept for the bot's owner to look into."
+    )
     stopped: str = "Stopped."
     iteration_limit: str = "I stopped after {limit} steps without finishing. Ask me to go on."
     model_slipped: str = "The model did not give a usable answer. Please try again or rephrase."
@@ -91,7 +95,7 @@ class Texts:
         "The log and `proteus-bot doctor` say why."
     )
     payment_set_aside: str = (
-        "⚠️ A payment of user {user} could not be handled. It is set aside as {item}."
+        "⚠️ A payment or refund of user {user} could not be handled. It is set aside as {item}."
     )
     cap_near: str = "⚠️ The bot has used {percent}% of its limit for today."
 

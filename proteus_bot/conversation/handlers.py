@@ -59,7 +59,7 @@ class Handlers:
         handler, retry = self.by_name[entry.handler], state.retries.pop(item.id, None)
         if state.invoking == item.id:
             state.invoking = None
-            if entry.is_payment:
+            if entry.money:
                 await self.give_up(session, item, entry, _CUT_OFF)
             else:
                 self.outbox.say(session, origin.chat, Reply(self.texts.interrupted, to=origin))
@@ -95,10 +95,11 @@ class Handlers:
     ) -> None:
         """Sets it aside, and tells its sender. The caller consumes the item."""
         origin, text = entry.origin, self.texts.failed
-        if entry.is_payment:
+        if entry.money:
             log.error("Set aside a payment of user %s. %s", origin.user.id, reason)
             await keep_unhandled(session, item, origin, reason, self.alerts, self.texts)
-            text = self.texts.payment_unhandled
+            is_paid = entry.money == "paid"
+            text = self.texts.payment_unhandled if is_paid else self.texts.refund_unhandled
         else:
             session.stage(listed_in(origin.chat, record_for(session, item, reason)))
         self.outbox.say(session, origin.chat, Reply(text, to=origin))

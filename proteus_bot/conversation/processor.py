@@ -98,11 +98,7 @@ class Conversations(ChatProcessor):
         for item in items:
             conversation.state.retries.pop(item.id, None)
         conversation.state.invoking = conversation.state.erasure_wait = None
-        if (
-            isinstance(work, Handle)
-            and isinstance(work.entry, Invocation)
-            and work.entry.is_payment
-        ):
+        if isinstance(work, Handle) and isinstance(work.entry, Invocation) and work.entry.money:
             session.consume(items)
             await self.handlers.give_up(session, work.item, work.entry, reason)
             conversation.stage_state()

@@ -82,7 +82,8 @@ class Invocation:
     handler: str
     """`command:NAME`, `button:NAME` or `update:TYPE`."""
     argument: str | dict[str, Any]
-    is_payment: bool = False
+    money: Literal["paid", "refunded"] | None = None
+    """Set if the update says that money has moved."""
     kind: Literal["invocation"] = "invocation"
 
     @property

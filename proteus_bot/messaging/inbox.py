@@ -159,10 +159,13 @@ class Batch:
             session = f"{QUERY_LANE}:{entry.handler}:{entry.origin.user.id}"
             self._writes.add(Post(session, ENTRY.encode(entry), dedupe, "-", self._cap))
 
-    async def put_off(self, session: str, body: bytes, sender: str) -> bool:
-        """While older replicas do the work, leaves it in a session of a lane that they lack."""
+    async def put_off(self, session: str, body: bytes) -> bool:
+        """While older replicas do the work, leaves it in a session of a lane that they lack.
+
+        It has no cap there, as nobody could be told of a refusal. It meets one when it is read.
+        """
         if is_held_back := bool(await self._store.older_replicas()):
-            self._writes.add(Post(session, body, None, sender, self._cap))
+            self._writes.add(Post(session, body))
         return is_held_back
 
     async def command(self, origin: Origin, name: str, argument: str, dedupe: str) -> None:

@@ -150,9 +150,16 @@ async def test_a_payment_whose_handler_fails_is_kept_and_owners_hear(run_bot, an
         await tester.restart(crash=True)
     assert (await tester.chat.reply()).text == Texts().payment_unhandled
     assert await ask(tester.chat, "/forget") == Texts().forgotten_but_audit
-    key = (await owner.wait_for("A payment of user 1001")).text.split()[-1].rstrip(".")
+    key = (await owner.wait_for("A payment or refund of user 1001")).text.split()[-1].rstrip(".")
     assert await replay(any_store, key)
     await tester.telegram.until(lambda: seen == [PAID, PAID])
+
+
+async def test_a_refund_whose_handler_fails_is_not_called_a_payment(run_bot, any_store):
+    bot = Bot()
+    bot.on("message")(lambda ctx, message: 1 / 0)
+    tester = await run_bot(bot, store=any_store)
+    assert await ask(tester.chat, "", refunded_payment=PAID) == Texts().refund_unhandled
 
 
 @pytest.mark.parametrize("crashes", [False, True])

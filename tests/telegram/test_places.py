@@ -88,6 +88,23 @@ async def test_an_older_replica_gets_nothing_of_a_subscribers(start, monkeypatch
     assert sessions[0] == "replay:telegram"
 
 
+async def test_what_waits_for_an_older_replica_meets_its_cap_aloud(start, monkeypatch):
+    tester = await start("For Ann", "For Bob", user_mailbox=2)
+    ann, bob = subscribers(tester)
+    asked = []
+
+    async def older_replicas():  # the last one stops once all four have come
+        asked.append(True)
+        return len(asked) <= 4
+
+    monkeypatch.setattr(tester.store, "older_replicas", older_replicas)
+    for text in ("one", "two", "three"):
+        ann.send(text)
+    bob.send("pears")
+    await ann.wait_for(Texts().mailbox_full)
+    await bob.wait_for("For ")
+
+
 async def test_a_card_and_a_button_work_only_where_they_were_sent(start):
     tester = await start(calls("report"), calls("refund"), "Refunded")
     ann, bob = subscribers(tester)

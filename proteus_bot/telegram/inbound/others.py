@@ -1,6 +1,6 @@
 """Updates of any other type, for the author's handlers. Only their sender and chat are read."""
 
-from typing import Any
+from typing import Any, Literal
 
 from proteus_bot.chat import NOBODY, NOWHERE, Chat
 from proteus_bot.logs import get_logger
@@ -12,23 +12,24 @@ log = get_logger(__name__)
 
 _SENDER_FIELDS = ("sender_chat", "from", "user", "actor_chat", "voter_chat", "chat")
 QUERIES = ("pre_checkout_query", "shipping_query", "inline_query")
-_PAYMENTS = ("successful_payment", "refunded_payment", "paid_media_payload")
 
 
-def is_payment(payload: dict[str, Any]) -> bool:
-    return any(field in payload for field in _PAYMENTS)
+def money_in(payload: dict[str, Any]) -> Literal["paid", "refunded"] | None:
+    if "successful_payment" in payload or "paid_media_payload" in payload:
+        return "paid"
+    return "refunded" if "refunded_payment" in payload else None
 
 
 async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch: Batch) -> None:
     payload = update[kind]
     who = next((payload[name] for name in _SENDER_FIELDS if name in payload), {"id": 0})
-    sender = Peer.model_validate(who)
-    if sender.is_bot and is_payment(payload):  # a refund comes in the bot's own name
+    sender, money = Peer.model_validate(who), money_in(payload)
+    if sender.is_bot and money:  # a refund comes in the bot's own name
         sender = Peer.model_validate(payload["chat"])
     # A business or guest chat's id can collide with an ordinary one's.
     chat = NOWHERE if "business" in kind or "guest" in kind else _chat_of(payload, sender)
     user = await inbox.admit(sender.as_user(), chat) if sender.id else NOBODY
-    if is_payment(payload):  # the money has moved, whatever has become of the payer's access
+    if money:  # it has moved, whatever has become of the payer's access
         user = user or sender.as_user()
     if not user and kind == "pre_checkout_query":
         log.warning(
@@ -36,12 +37,12 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
         )
     if not user or sender.is_bot:
         return
-    invocation = Invocation(Origin(user, chat), f"update:{kind}", payload, is_payment(payload))
+    invocation = Invocation(Origin(user, chat), f"update:{kind}", payload, money)
     dedupe = f"{update['update_id']}:{kind}:{sender.id}"
     if kind in QUERIES:
         await batch.query(invocation, dedupe)
     else:
-        batch.post(invocation, dedupe, is_addressed=False, is_capped=not invocation.is_payment)
+        batch.post(invocation, dedupe, is_addressed=False, is_capped=not money)
 
 
 def _chat_of(payload: dict[str, Any], sender: Peer) -> Chat:

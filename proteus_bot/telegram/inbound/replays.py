@@ -13,7 +13,7 @@ from proteus_bot.redaction import redact
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
 from proteus_bot.store import Release
-from proteus_bot.telegram.inbound.others import is_payment
+from proteus_bot.telegram.inbound.others import money_in
 from proteus_bot.telegram.types import Peer
 
 log = get_logger(__name__)
@@ -28,7 +28,7 @@ async def set_aside(inbox: Inbox, update: Any, error: Exception) -> None:
     chat, kind = _chat_of(payload), type(error).__name__  # its message could quote the user's text
     match payload:
         case {"sender_chat": {"id": int(sender)}} | {"from": {"id": int(sender)}} if chat:
-            if not (is_payment(payload) or await inbox.admit(Peer(id=sender).as_user(), chat)):
+            if not (money_in(payload) or await inbox.admit(Peer(id=sender).as_user(), chat)):
                 log.warning("Skipped a stranger's update that cannot be read (%s)", kind)
                 return
     log.error("Set aside an update that cannot be read (%s)", kind)
@@ -42,7 +42,7 @@ async def put_off(update: Any, batch: Batch) -> bool:
     chat = _chat_of(_payload_of(update))
     if chat is None or chat.subscriber is None:
         return False
-    return await batch.put_off(_SESSION, json.dumps(update).encode(), chat.key)
+    return await batch.put_off(_SESSION, json.dumps(update).encode())
 
 
 def _payload_of(update: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from proteus_bot.store import Conflict, StoreUnavailable
 from proteus_bot.telegram.channel import TelegramChannel
 from proteus_bot.telegram.inbound import replays
 from proteus_bot.telegram.inbound.messages import Messages
-from proteus_bot.telegram.inbound.others import is_payment, pass_to_handler
+from proteus_bot.telegram.inbound.others import money_in, pass_to_handler
 from proteus_bot.telegram.inbound.presses import PressAnswers, Presses
 from proteus_bot.telegram.types import CallbackQuery, Me, Message, StoppedGeneration
 
@@ -59,9 +59,7 @@ class Inbound:
         kind = next((kind for kind in self.allowed_updates if kind in update), None)
         if (
             kind
-            and (
-                is_payment(update[kind]) or not await self._take(kind, update[kind], batch, answers)
-            )
+            and (money_in(update[kind]) or not await self._take(kind, update[kind], batch, answers))
             and kind in self._handled
         ):
             await pass_to_handler(self._inbox, kind, update, batch)
