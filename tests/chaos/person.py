@@ -54,11 +54,15 @@ class Person:
 
     async def _wait_until_forgotten(self):
         forgetting = self.forgettings[-1]
-        await self.chat.wait_for(lambda m: m.id > forgetting.message_id and "is erased" in m.text)
+        asked = forgetting.message_id
+        erased = await self.chat.wait_for(lambda m: m.id > asked and "is erased" in m.text)
         forgetting.confirmed_at = time.time()
-        # In an outage it ends the turns that wait for the host, and says so for each.
-        if any(m.id > forgetting.message_id and "Stopped." in m.text for m in self.chat.messages):
-            self._excused |= forgetting.earlier - set(self._answered())
+        # It ends the messages that still wait, and says so. Those are the last before it: one
+        # that a later message has overtaken was lost.
+        if any(asked < m.id < erased.id and "Stopped." in m.text for m in self.chat.messages):
+            done = {*self._answered(), *self._excused}
+            newest_first = (mark for mark in reversed(self.marks) if mark in forgetting.earlier)
+            self._excused.update(itertools.takewhile(lambda mark: mark not in done, newest_first))
 
     async def _wait_for_answers(self):
         if self.unanswered():
