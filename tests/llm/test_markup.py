@@ -98,11 +98,19 @@ CALLS = [
     '<book_table seats="2"/>',
     'book_table\n{"seats": 2}',
     'book_table(note="by the window :)"), menu()',
+    "book_table(note='1) by the window')",
+    "book_table(note='Ada's table :)', seats=2)",
     "tool_code\nprint(default_api.menu())",
+    f"```json\n{CALL}\n```",
+    f"```\n<tool_call>{CALL}\n```\n",
 ]
 ANSWERS = [
     f"A call looks like this:\n```json\n{CALL}\n```",
     f"```json\n{CALL}\n```\nThat is a call.",
+    f"Here is one.\n```json\n{CALL}\n```\nThe host runs it.",
+    "Use a loop.\n```python\nfor dish in menu():\n    print(dish)\n```",
+    "Call it like this.\n```python\nbook_table(seats=2)\n```",
+    "menu('it's (all) free') returns a list",
     f"~~~\n<tool_call>{CALL}</tool_call>\n~~~\n",
     f"Qwen writes `<tool_call>{CALL}</tool_call>`",
     f"It writes <tool_call>{CALL}</tool_call> and waits.",
@@ -167,11 +175,6 @@ def test_reasoning_with_no_opening_is_void_once_it_closes(text):
 def test_a_written_call_is_never_shown(text, lead):
     said = "One moment." if "One" in lead else ""
     assert {(s.strip(), f, c) for s, f, c in every_way(lead + text)} == {(said, said, True)}
-
-
-@pytest.mark.parametrize("text", [f"```json\n{CALL}\n```", f"```\n<tool_call>{CALL}\n```\n"])
-def test_a_code_block_that_is_the_whole_answer_is_a_call(text):
-    assert set(every_way(text)) == {("", "", True)}
 
 
 @pytest.mark.parametrize("text", ANSWERS)

@@ -47,6 +47,7 @@ _JSON = rf"{_LEAD}(?:\[\s*)?\{{\s*[\"'](?P<key>[\w-]+)[\"']"
 _ARGUMENTS = r'"(?:arguments|parameters|args|params|input|action_input|tool_input)"\s*:'
 _NAME = r'"(name|tool|tool_name|recipient_name|function|action)"\s*:\s*"(?:functions\.)?([\w-]+)"'
 _CLOSING = r"</[^<>\s]{1,40}>|<[^<>\s]{0,40}[|｜]>|\[(?:/|END_)\w{1,24}\]|```"
+_STRING = r""""(?:[^"\\]|\\.)*+"?|(?<!\w)'(?:[^'\\]|\\.|'(?=\w))*+'?"""
 _WHOLE_TAG = r"[<\[][^<>\]\n]{0,80}[>\]]"
 _BODY = r"(?a)\s*(?:[{\[<]|\w[\w.:-]*\s*[{<]|\w[\w.:-]*[(\[])|\n?\w[\w.:-]*(?:\n|\Z| to=)"
 
@@ -90,9 +91,11 @@ def is_call(before: str, text: str, tools: Collection[str]) -> bool:
         body = text[tag.end() :]
         if not (re.match(_BODY, body) if body.strip() else _begins_sentence(before)):
             return False
-    if text.startswith("```") and not is_tagged:  # a code block quotes, unless it is all there is
+    if text.startswith("```") and not is_tagged:  # a code block quotes, unless it ends the answer
         code, _, after = text.partition("\n")[2].partition("```")
-        return not after.strip() and is_call("", code.strip(), tools)
+        code = code.strip()
+        may_be_program = before.strip() and not (re.match(_JSON, code) or re.match(TAG, code))
+        return not (after.strip() or may_be_program) and is_call("", code, tools)
     end = _end_of_tagged(text) if is_tagged else _end_of_bare(text, tools)
     if end is None:
         return False
@@ -142,10 +145,10 @@ def _end_of_named(text: str) -> int:
     if text.startswith("<"):
         return max(map(text.rfind, "}>")) + 1 or len(text)
     depth = 0
-    for found in re.finditer(r'"(?:[^"\\]|\\.)*+"?|[(\[{]|[)\]}](?P<more>[,; ]*[\w.]*[({])?', text):
+    for found in re.finditer(rf"{_STRING}|[(\[{{]|[)\]}}](?P<more>[,; ]*[\w.]*[({{])?", text):
         if found[0][0] in "([{":
             depth += 1
-        elif not found[0].startswith('"') and not found["more"] and (depth := depth - 1) == 0:
+        elif found[0][0] in ")]}" and not found["more"] and (depth := depth - 1) == 0:
             return found.end()
     return len(text)
 

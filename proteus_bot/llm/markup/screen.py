@@ -246,8 +246,8 @@ class Screen:
             return False
         head = text[at : at + calls.HEAD]
         if head.startswith("```"):
-            if self._shown:
-                return False
+            if self._shown and self._before.rstrip()[-1:] not in calls.SENTENCE_ENDS:
+                return False  # as after a colon, it is an example
             self._wait_if("\n" not in head and len(head) < calls.HEAD)
             head = head.partition("\n")[2].lstrip()
             if _compiled(calls.TAG).match(head):
