@@ -17,9 +17,16 @@ _WORD_STARTS = frozenset(word[:end] for word in _WORDS for end in range(1, len(w
 _CONTEXT = 40  # characters of what has been shown, which bear on what a sign means
 _MAX_QUOTED_CALLS = 16  # each is judged by the whole rest of the answer
 
+_MARKS = r"`~<\[{【◁\ue200-\ue206"
 _SIGN = re.compile(
-    r"[`~<\[{【◁\ue200-\ue206]|(?<=\n)[A-Za-z_]|:(?=c|\Z)|(?<![A-Za-z])"
-    r"(?:(?:file)?citet|contentR|to=|assistantc|[acft][a-z]{0,8}\Z)"
+    rf"""
+    [{_MARKS}\n:acft]           # a search that begins with a set passes over the rest quickly
+    (?: (?<=[{_MARKS}])
+      | (?<=\n)(?=[A-Za-z_])    # the sign is the word that begins the line
+      | (?<=:)(?=c|\Z)
+      | (?<![A-Za-z].)(?<=[acft])(?:ilecitet|itet|ontentR|o=|ssistantc|[a-z]{{0,8}}\Z)  # _WORDS
+    )""",
+    re.VERBOSE,
 )
 _CODE_SPAN = re.compile(r"`[^`\n]+`(?=[^`])")
 _WORD = re.compile(r"([A-Za-z]{1,11})[ ,]")
@@ -98,7 +105,7 @@ class Screen:
                 elif not (sign := self._next_sign(text, at)):
                     at = self._show(text, at, len(text))
                 else:
-                    at = self._show(text, at, sign.start())
+                    at = self._show(text, at, sign)
                     at = self._read_sign(text, at)
         except _Undecided:
             self._held = text[at:]
@@ -106,16 +113,19 @@ class Screen:
             unclosed, self._doubtful, self._closing = "".join(self._doubtful), [], None
             self._show(unclosed, 0, len(unclosed))
 
-    def _next_sign(self, text: str, at: int) -> re.Match[str] | None:
+    def _next_sign(self, text: str, at: int) -> int | None:
         """It passes over the two that ordinary answers are full of: code spans and new lines."""
-        while (sign := _SIGN.search(text, at)) and not self._code:
-            if span := _CODE_SPAN.match(text, sign.start()):
+        while found := _SIGN.search(text, at - (text[at - 1] == "\n")):
+            sign = found.start() + (found[0] == "\n")
+            if self._code:
+                return sign
+            if span := _CODE_SPAN.match(text, sign):
                 at = span.end()
-            elif (word := _WORD.match(text, sign.start())) and not self._may_matter(word[1]):
+            elif (word := _WORD.match(text, sign)) and not self._may_matter(word[1]):
                 at = word.end()
             else:
-                break
-        return sign
+                return sign
+        return None
 
     def _may_matter(self, word: str) -> bool:
         return word in calls.FIRST_WORDS or word in (self._tools or ())
