@@ -7,6 +7,7 @@ from typing import TypeVar
 from proteus_bot.agent.pictures import NOT_TAKEN, pictures_in, with_newest_pictures
 from proteus_bot.agent.state import RunState
 from proteus_bot.llm import BadRequestError, ContextOverflowError, Request, ServerError
+from proteus_bot.llm.errors import may_be_refusal
 from proteus_bot.logs import get_logger
 
 log = get_logger(__name__)
@@ -23,7 +24,7 @@ async def ask_with_pictures(
     except (BadRequestError, ServerError) as error:
         has_history = len(request.messages) > len(state.messages)
         can_be_compacted = isinstance(error, ContextOverflowError) and has_history
-        is_outage = isinstance(error, ServerError) and error.status != 500  # some refuse with a 500
+        is_outage = isinstance(error, ServerError) and not may_be_refusal(error)
         if can_be_compacted or is_outage or not pictures_in(state.messages):
             raise
         log.warning("Asking again without a tool's pictures: %s", error)

@@ -13,6 +13,7 @@ from proteus_bot.llm import (
     Request,
     ServerError,
 )
+from proteus_bot.llm.errors import may_be_refusal
 from proteus_bot.runs.execution import Execution
 
 T = TypeVar("T")
@@ -48,8 +49,7 @@ class OverflowRecovery:
                     raise
                 await self._shrink(run)
             except (BadRequestError, ServerError) as error:
-                # Some hosts refuse a picture with a 500. Any other 5xx is an outage.
-                if isinstance(error, ServerError) and error.status != 500:
+                if isinstance(error, ServerError) and not may_be_refusal(error):
                     raise
                 has_files = any(m.media for m in [*flatten(self.turns), *run.messages])
                 if isinstance(error, ServerError) and has_files and not has_had_500:
@@ -77,7 +77,7 @@ class OverflowRecovery:
         except ServerError as error:
             # A 500 that comes again may be for the summary alone. This turn has been parked, so
             # it works on a copy of the history, and the stored one stays whole.
-            if error.status != 500 or not execution.waiting.outage:
+            if not (may_be_refusal(error) and execution.waiting.outage):
                 raise
             self.turns = budget.trim(self._prefix, self.turns, run.messages)
 

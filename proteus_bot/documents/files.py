@@ -28,6 +28,7 @@ from proteus_bot.llm import (
     Transcriber,
 )
 from proteus_bot.llm.errors import is_passing
+from proteus_bot.llm.messages import CHARS_A_TOKEN
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channel, FileTooLarge, FileUnavailable
 from proteus_bot.messaging.entries import Attachment
@@ -42,7 +43,6 @@ _REQUEST_BYTES = 20 << 20  # in base64 that is 28 MB, and hosts refuse a request
 _BYTES_IN_USE = 48 << 20  # each takes about five times its size while it is sent
 _BYTES_FOR_SMALL = 8 << 20
 _CACHE_BYTES = 32 << 20
-_MOST_CHARS_A_TOKEN = 4
 _USUAL_BYTES = 1 << 20
 _AUDIO_BYTES_A_SECOND = 16_000
 
@@ -118,7 +118,7 @@ class Files:
                 return transcript
             raise Unreadable(self._texts.transcription_failed.format(name=file.name))
         name = json.dumps(file.name, ensure_ascii=False)
-        text = _text_of(data)[: _MOST_CHARS_A_TOKEN * (int(room) + 1)]
+        text = _text_of(data)[: CHARS_A_TOKEN * (int(room) + 1)]
         return f"[File {name}]\n{escape_headers(text)}\n[End of file]"
 
     async def load(self, media: Media) -> Media:

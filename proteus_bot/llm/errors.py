@@ -68,6 +68,11 @@ class StructuredOutputError(LLMError):
         self.usage = usage or Usage()
 
 
+def may_be_refusal(error: Exception) -> bool:
+    """Whether it is a 500, with which some hosts refuse a request. Any other 5xx is an outage."""
+    return isinstance(error, LLMError) and error.status == 500
+
+
 def is_passing(error: LLMError) -> bool:
     """Whether the host is down, busy or out of credit, and has not refused this request."""
     is_refusal = isinstance(error, BadRequestError)

@@ -7,11 +7,14 @@ from typing import Any, Literal, Self
 _PICTURE_TOKENS = 1200
 _PAGE_TOKENS = 2500  # hosts read a page both as text and as a picture
 
+CHARS_A_TOKEN = 4
+"""In ASCII. Other text has fewer."""
+
 
 def text_tokens(text: str) -> int:
     """About 4 characters a token in ASCII, 1.5 in Cyrillic and 1 in Chinese."""
     extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
-    return len(text) // 4 + extra_bytes * 2 // 5
+    return len(text) // CHARS_A_TOKEN + extra_bytes * 2 // 5
 
 
 @dataclass(frozen=True, slots=True)

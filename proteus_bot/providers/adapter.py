@@ -14,6 +14,7 @@ import aiohttp
 from proteus_bot.llm import (
     BadRequestError,
     Completed,
+    LLMError,
     Message,
     Request,
     Response,
@@ -24,6 +25,7 @@ from proteus_bot.llm import (
     ToolSpec,
     TransportError,
 )
+from proteus_bot.llm.errors import may_be_refusal
 from proteus_bot.llm.markup import corrections
 from proteus_bot.logs import get_logger
 from proteus_bot.providers import history, reasoning
@@ -191,8 +193,9 @@ class Adapter(Endpoint, ABC):
     def _refusal(self, failure: Failure) -> Refusal:
         """Raises the failure again, unless a tool can be its cause."""
         error = self._translate(failure)
-        is_refusal = type(error) is BadRequestError and not error.retryable
-        if not ((is_refusal and error.status in (400, 422)) or failure.says(BROKEN_GRAMMAR)):
+        if not (
+            (_is_refusal(error) and error.status in (400, 422)) or failure.says(BROKEN_GRAMMAR)
+        ):
             raise failure
         return Refusal(failure.text, str(error), len(self._hosted_tools()))
 
@@ -209,10 +212,9 @@ class Adapter(Endpoint, ABC):
                 break
             except Failure as failure:
                 error = self._translate(failure)
-                is_refusal = type(error) is BadRequestError and not error.retryable
-                if error.retryable and error.status != 500:
+                if error.retryable and not may_be_refusal(error):
                     raise
-                possible = (c for c in untried if is_refusal or c.disguised)
+                possible = (c for c in untried if _is_refusal(error) or c.disguised)
                 for complaint in (c for c in possible if failure.says(c.pattern)):
                     changed = replace(quirks, **complaint.change)
                     if (encoded := self._encode(request, tools, changed, stream)) != sent:
@@ -248,6 +250,10 @@ class Adapter(Endpoint, ABC):
 
     def _hosted_tools(self) -> Sequence[Json]:
         return (self.extra_body or {}).get("tools") or ()
+
+
+def _is_refusal(error: LLMError) -> bool:
+    return type(error) is BadRequestError and not error.retryable
 
 
 def function_of(spec: ToolSpec, schema_field: str = "parameters") -> Json:

@@ -20,7 +20,7 @@ from proteus_bot.llm import (
     TextDelta,
     Usage,
 )
-from proteus_bot.llm.messages import text_tokens
+from proteus_bot.llm.messages import CHARS_A_TOKEN, text_tokens
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Charge, OverCap, SessionStore
@@ -201,7 +201,7 @@ class Metered:
                     elif isinstance(event, TextDelta):
                         characters += len(event.text)
                     elif event.is_new_call:  # the attempt that broke off is billed too
-                        self._settle(attempt, Usage(attempt.input, characters // 4))
+                        self._settle(attempt, Usage(attempt.input, characters // CHARS_A_TOKEN))
                         attempt, characters = None, 0  # in case there is no room for another
                         attempt = await self._reserve_for(request)
                     yield event
@@ -210,7 +210,7 @@ class Metered:
             raise
         finally:
             if attempt:
-                self._settle(attempt, used or Usage(attempt.input, characters // 4))
+                self._settle(attempt, used or Usage(attempt.input, characters // CHARS_A_TOKEN))
 
     async def listen(self, seconds: int, transcribe: Callable[[], Awaitable[str]]) -> str:
         """Charges audio as input. The sender states its length, so the words count too."""

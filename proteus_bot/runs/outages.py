@@ -10,7 +10,7 @@ from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
 
 from proteus_bot.llm import LLMError, StreamError
-from proteus_bot.llm.errors import is_passing
+from proteus_bot.llm.errors import is_passing, may_be_refusal
 from proteus_bot.runs.waiting import ForRecovery, Outage, Waiting
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import Records
@@ -95,7 +95,7 @@ class Outages:
 
 
 def _after(outage: Outage, error: Exception, now: float, answered_at: float) -> Outage:
-    may_be_own = getattr(error, "status", None) == 500
+    may_be_own = may_be_refusal(error)
     return Outage(
         outage.since,
         billed=outage.billed + isinstance(error, StreamError),

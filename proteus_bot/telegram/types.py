@@ -137,6 +137,10 @@ class Message(Located):
         return self.model_extra or {}
 
     @property
+    def is_forward(self) -> bool:
+        return "forward_origin" in self.extra
+
+    @property
     def author(self) -> Peer | None:
         return self.sender_chat or self.sender
 

@@ -18,7 +18,7 @@ class Command:
 
 
 def command_in(message: Message, me: Me) -> Command | None:
-    if "forward_origin" in message.extra:  # someone else's words are no order
+    if message.is_forward:  # someone else's words are no order
         return None
     for entity, text in message.spans("bot_command"):
         if entity.offset == 0:

@@ -84,7 +84,7 @@ def live_location(message: Message) -> str:
     place = message.extra.get("location")
     if not (isinstance(place, dict) and (message.edit_date or "live_period" in place)):
         return ""
-    if "forward_origin" in message.extra or "venue" in message.extra:
+    if message.is_forward or "venue" in message.extra:
         return ""
     return f"[Their live location at {when(message.edit_date or message.date)}: {_location(place)}]"
 

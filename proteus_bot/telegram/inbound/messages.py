@@ -100,7 +100,7 @@ class Messages:
             message.edit_date or message.date,
             files,
             settle=0.0 if is_edit else _expect_more(message, batch),
-            follows=_COMMENT_LEAD if _is_forward(message) else 0.0,
+            follows=_COMMENT_LEAD if message.is_forward else 0.0,
             formatted="" if formatted == text else lead + formatted,
             edits=message.date if is_edit else 0.0,
             is_live=_keep_position(message, origin.user, batch),
@@ -129,10 +129,6 @@ def _keep_position(message: Message, user: User, batch: Batch) -> bool:
     return bool(note)
 
 
-def _is_forward(message: Message) -> bool:
-    return "forward_origin" in message.extra
-
-
 def _identity(message: Message) -> str:
     """Not the update's id, which can restart. An edit that changes no word is a duplicate."""
     return f"{message.chat.id}:{message.message_id}:{zlib.crc32(content.words(message).encode()):x}"
@@ -152,7 +148,7 @@ async def _edit_identity(message: Message, batch: Batch) -> str:
 def _expect_more(message: Message, batch: Batch) -> float:
     """How long to wait for the rest of an album, forwards or a split paste. None marks its end."""
     if len(message.text) < _PASTE_CHARS:
-        return _ALBUM_SETTLE if message.media_group_id or _is_forward(message) else 0.0
+        return _ALBUM_SETTLE if message.media_group_id or message.is_forward else 0.0
     if message.place.is_group and message.author:
         batch.keep(message.place, _paste_key(message.author), b"1", 2 * _PASTE_SETTLE)
     return _PASTE_SETTLE
@@ -160,7 +156,7 @@ def _expect_more(message: Message, batch: Batch) -> float:
 
 async def _may_belong(message: Message, author: Peer, batch: Batch) -> bool:
     """In a group, only a comment, or one part of an album or of a split paste, mentions the bot."""
-    if message.media_group_id or _is_forward(message) or len(message.text) >= _PASTE_CHARS:
+    if message.media_group_id or message.is_forward or len(message.text) >= _PASTE_CHARS:
         return True
     return bool(message.text and await batch.kept(message.place, _paste_key(author)))
 
