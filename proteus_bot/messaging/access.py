@@ -62,19 +62,19 @@ class Access(ChatKeeper):
         if time.monotonic() >= self._fresh_until:
             await self.load()
         if user.id in self._owners or user.id in self._claimed:
-            return replace(user, is_owner=True)
+            return _as(user, is_owner=True)
         if self._is_open:
             is_banned = user.id in self._banned or chat.id in self._banned
-            return None if is_banned else replace(user, is_owner=False)
+            return None if is_banned else _as(user, is_owner=False)
         # No claim can succeed while the settings let anyone in, so `load` has seen every owner.
         if user.id in self._allowed or chat.id in self._allowed:
-            return replace(user, is_owner=False)
+            return _as(user, is_owner=False)
         keys = f"owner/{user.id}", f"member/{user.id}", f"member/{chat.id}", f"was/{chat.id}"
         is_owner, *grants, former_id = await self._store.get(_SCOPE, *keys)
         if former_id:
             grants += await self._store.get(_SCOPE, f"member/{former_id.decode()}")
         if is_owner or any(grants) or int(former_id or 0) in self._allowed:
-            return replace(user, is_owner=bool(is_owner))
+            return _as(user, is_owner=bool(is_owner))
         return None
 
     async def former(self, chat: Chat) -> Chat | None:
@@ -156,3 +156,7 @@ def _revised(records: Mapping[str, bytes | None]) -> Writes:
     puts = [Put(_SCOPE, key, value) for key, value in records.items()]
     revision = Put(_SCOPE, _REVISION, secrets.token_hex(8).encode())
     return Writes.of(*puts, revision, Signal(_SCOPE, b""))
+
+
+def _as(user: User, *, is_owner: bool) -> User:
+    return user if user.is_owner == is_owner else replace(user, is_owner=is_owner)

@@ -93,7 +93,7 @@ def _whole_events(chunk: bytes) -> list[Any]:
         return list(from_json(b"[%b]" % chunk[6:].replace(b"\n\ndata: {", b",{")))
     before, after = first.groups()
     # Any other difference leaves something here that is no list of strings.
-    texts = from_json(b'["%b"]' % chunk[len(before) : -len(after)].replace(after + before, b'","'))
+    texts = from_json(b'["%b"]' % b'","'.join([t.removeprefix(before) for t in chunk.split(after)]))
     event = from_json(before[6:] + after)
     event["choices"][0]["delta"]["content"] = "".join(texts)
     return [event]

@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,6 +52,7 @@ class BotApi:
     def __init__(self, token: str, url: str | None = None, proxy: str | None = None) -> None:
         self._token, self._url = token, (url or DEFAULT_URL).rstrip("/")
         self._base = URL(f"{self._url}/bot{token}")
+        self._url_of = lru_cache(self._base.joinpath)  # a URL keeps what it has worked out
         self._proxy = proxy_for(self._base, proxy)
         keep_secret(token.partition(":")[2])
         self._session: aiohttp.ClientSession | None = None
@@ -62,7 +64,7 @@ class BotApi:
             options: dict[str, Any] = {"data": _form(params), "timeout": _FILE_TIMEOUT}
         else:
             options = {"data": to_json(params), "headers": _JSON}
-        http, url = self._http(), self._base / method
+        http, url = self._http(), self._url_of(method)
         try:
             async with http.post(url, allow_redirects=False, **options) as response:
                 status, body = response.status, await response.read()

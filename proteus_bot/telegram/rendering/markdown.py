@@ -76,10 +76,12 @@ class _Renderer:
 
     def __init__(self, markdown: str, is_partial: bool) -> None:
         self._lifting = Lifting(markdown, is_partial)
-        self._as_written = self._lifting.as_written
         shielded = shield(self._lifting.text)
         self._events: Iterable[Any] = PARSER.events_with_range(shielded, merge_text=True)
         self._is_shielded = shielded != markdown
+        self._as_written: Callable[[str], str] = (
+            self._lifting.as_written if self._is_shielded else str
+        )
         self._in_cell = self._in_code = False
         self._source = shielded.encode()
         self._out = Writer()
