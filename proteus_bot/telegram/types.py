@@ -1,5 +1,6 @@
 """The parts of the Bot API's objects that the bot reads. Unknown fields are ignored."""
 
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -132,7 +133,7 @@ class Message(Located):
     migrate_to_chat_id: int | None = None
     migrate_from_chat_id: int | None = None
 
-    @property
+    @cached_property
     def extra(self) -> dict[str, Any]:
         return self.model_extra or {}
 

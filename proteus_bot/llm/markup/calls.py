@@ -32,8 +32,9 @@ _PREFIXES = (
 )
 """What may stand before the tool's name in a call that has no tag, in this order."""
 
-FIRST_WORDS = ("Tool", "tool", "Called", "functools")
-"""The plain words, besides a tool's name, with which a call's line can begin before a space."""
+_JSON_LEADS = ("<tools>", "<json>", "functools")
+FIRST_WORDS = frozenset(lead.partition(" ")[0] for lead in (*_PREFIXES, *_JSON_LEADS))
+"""Has each plain word, besides a tool's name, with which a call's line can begin before a space."""
 
 _NAMED = (
     rf"(?:\[|(?P<xml><))?{''.join(f'(?:{re.escape(prefix)})?' for prefix in _PREFIXES)}"
@@ -41,7 +42,6 @@ _NAMED = (
     r"(?:\(\s*(?:\w+\s*=|[{)\"'])|(?::\d+|\[ARGS\]| with|</function>)?\s?\{|\"?>\s*[<{]"
     r"|(?(xml) \w+=\"|(?!))|\s+Action Input:)"
 )
-_JSON_LEADS = ("<tools>", "<json>", "functools")
 _LEAD = rf"(?P<lead>(?:(?:{'|'.join(_JSON_LEADS)})\s*)?)"
 _JSON = rf"{_LEAD}(?:\[\s*)?\{{\s*[\"'](?P<key>[\w-]+)[\"']"
 _ARGUMENTS = r'"(?:arguments|parameters|args|params|input|action_input|tool_input)"\s*:'

@@ -29,7 +29,7 @@ _SIGN = re.compile(
     re.VERBOSE,
 )
 _CODE_SPAN = re.compile(r"`[^`\n]+`(?=[^`])")
-_WORD = re.compile(r"([A-Za-z]{1,11})[ ,]")
+_WORD = re.compile(r"(?!analysis[A-Z])([A-Za-z]{1,11})[ ,]")
 _UNFINISHED = (
     rf"(?:{citations.UNFINISHED}|`{{1,40}}|~{{1,40}}|```\w{{0,9}}|◁/?\w{{0,5}}|[\[{{]/?\w{{0,24}}"
     r"|\[(?:oaicite|web):\d{0,4}|<(?:[^\s<>][^<>\n]{0,96})?"
@@ -101,7 +101,12 @@ class Screen:
                     at = self._skip_thought(self._closing, text, at)
                 elif self._trims:
                     is_blank = text[at].isspace() or text[at] in "\ufeff\u200b"
-                    at = at + 1 if is_blank else self._read_sign(text, at)
+                    if is_blank:
+                        at += 1
+                    elif end := self._end_of_plain_word(text, at):
+                        at = self._show(text, at, end)
+                    else:
+                        at = self._read_sign(text, at)
                 elif not (sign := self._next_sign(text, at)):
                     at = self._show(text, at, len(text))
                 else:
@@ -121,14 +126,17 @@ class Screen:
                 return sign
             if span := _CODE_SPAN.match(text, sign):
                 at = span.end()
-            elif (word := _WORD.match(text, sign)) and not self._may_matter(word[1]):
-                at = word.end()
+            elif end := self._end_of_plain_word(text, sign):
+                at = end
             else:
                 return sign
         return None
 
-    def _may_matter(self, word: str) -> bool:
-        return word in calls.FIRST_WORDS or word in (self._tools or ())
+    def _end_of_plain_word(self, text: str, at: int) -> int | None:
+        word = _WORD.match(text, at)
+        if not word or word[1] in calls.FIRST_WORDS or word[1] in (self._tools or ()):
+            return None
+        return word.end()
 
     def _show(self, text: str, start: int, end: int) -> int:
         if shown := text[start:end]:

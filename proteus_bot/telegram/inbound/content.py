@@ -128,7 +128,7 @@ def _body(message: Message, *, is_formatted: bool = False) -> str:
     if not is_formatted:  # a language can be any words, and a guard must see what the model will
         languages = (entity.language for entity, _ in message.spans("pre") if entity.language)
         lines += (f"[The code is in {_quoted(language)}]" for language in languages)
-    for kind, (label, detail) in _DESCRIPTIONS.items():
+    for kind, (label, detail) in _DESCRIPTIONS.items() if message.extra else ():
         if isinstance(thing := message.extra.get(kind), dict):
             whose = _whose(thing, message.author) if kind == "contact" else ""
             lines.append(f"[{label}{whose}: {detail(thing)}]")

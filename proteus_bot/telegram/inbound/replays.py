@@ -39,8 +39,7 @@ async def set_aside(inbox: Inbox, update: Any, error: Exception) -> None:
 
 async def put_off(update: Any, batch: Batch) -> bool:
     """Keeps a subscriber's update from an older replica, to which all of them are one chat."""
-    chat = _chat_of(_payload_of(update))
-    if chat is None or chat.subscriber is None:
+    if "direct_messages_topic" not in _payload_of(update):
         return False
     return await batch.put_off(_SESSION, json.dumps(update).encode())
 

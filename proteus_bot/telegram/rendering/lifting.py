@@ -23,7 +23,7 @@ _CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
 def may_have_spoiler(markdown: str) -> bool:
-    if not any(mark in markdown for mark in _SPOILER_MARKS):
+    if not _has_any(markdown, _SPOILER_MARKS):
         return False
     from proteus_bot.telegram.rendering.spoilers import has_opening
 
@@ -37,7 +37,7 @@ class Lifting:
         self.text = self._markdown = markdown
         self.lifted: list[Lifted] = []
         has_spoiler = may_have_spoiler(markdown)
-        if not (has_spoiler or any(mark in markdown for mark in _FORMULA_MARKS)):
+        if not (has_spoiler or _has_any(markdown, _FORMULA_MARKS)):
             return
         from proteus_bot.telegram.rendering.formulas import find_formulas
         from proteus_bot.telegram.rendering.spoilers import find_spoilers
@@ -64,6 +64,10 @@ class Lifting:
         return "".join(p if isinstance(p, str) else self._markdown[p.start : p.end] for p in parts)
 
 
+def _has_any(text: str, marks: Iterable[str]) -> bool:
+    return any(map(text.__contains__, marks))
+
+
 def _swap(text: str, swaps: Iterable[tuple[Lifted, str]]) -> str:
     parts: list[str] = []
     position = 0
@@ -75,7 +79,7 @@ def _swap(text: str, swaps: Iterable[tuple[Lifted, str]]) -> str:
 
 def _without_code(markdown: str) -> str:
     """A copy of the same length, with code and the bars around empty cells blanked out."""
-    if not any(sign in markdown for sign in ("`", "~~~", "    ", "|")):
+    if not _has_any(markdown, ("`", "~~~", "    ", "|")):
         return markdown
     source = markdown.encode()
     # As `shield` does, but with no change of length.
