@@ -31,7 +31,7 @@ class Announcer:
         cause = Message("user", _UNPROMPTED.format(occasion=occasion), tag="unprompted")
         entry = AddTurns([[cause, Message.assistant(reply.text)]])
         session.stage(post_to(chat, entry), Topics(self.store, chat).listing())
-        self.outbox.say(session, chat, reply, "bulk", asker)
+        self.outbox.say(session, chat, reply, "notice", asker)
 
 
 def add_turns(conversation: Conversation, entry: AddTurns) -> None:

@@ -21,8 +21,8 @@ log = get_logger(__name__)
 Failure = Literal["model", "limit", "input", "internal", "closed"]
 
 
-Rank = Literal["live", "bulk", "spare"]
-"""Someone waits for it, nobody does, or it is dropped rather than delay anyone."""
+Rank = Literal["live", "notice", "bulk", "spare"]
+"""Someone waits for it; nobody does; it may be one of very many; it is dropped if it must wait."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,7 +77,7 @@ def room_for(chat: Chat, asker: User | None) -> RoomIn:
 
 def post_of(queued: Part | _Flush, dedupe: str | None = None, sender: str = "") -> Post:
     session, body = f"{LANE}:{queued.chat.key}", _QUEUED.encode(queued)
-    return Post(session, body, dedupe, sender, is_urgent=_is_live(queued))
+    return Post(session, body, dedupe, sender, is_urgent=_rank_of(queued) == "live")
 
 
 def flush_post(chat: Chat, erasure: str) -> Post:
@@ -215,10 +215,9 @@ class Outbox(ChatProcessor, ChatKeeper):
         if not part.payload and not replaces:
             return
         if pace := channel.pace(part.chat):
-            # A chat's messages keep their order, so bulk hurries when an answer is behind it.
-            rank = "live" if part.rank == "bulk" and _has_live(session.items) else part.rank
+            rank = _rank_among(part, session.items)
             pacer = Pacer(self._store, session, part.chat, pace, state)
-            is_paired = rank != part.rank and _is_lone_before_live(session)
+            is_paired = rank != part.rank and _is_lone_before_live(session, part)
             await pacer.wait(rank, is_preview=part.is_preview, is_paired=is_paired)
         await session.confirm()
         try:
@@ -258,19 +257,23 @@ def _asker_of(outgoing: Reply | Card) -> User | None:
     return outgoing.to.user if outgoing.to else None
 
 
-def _has_live(items: list[Item]) -> bool:
-    """Among the newest, so that a long queue is not read for each send."""
-    queued = (_QUEUED.decode(item.body) for item in items[1:][-_LOOKED_AT:])
-    return any(map(_is_live, queued))
+def _rank_among(part: Part, items: list[Item]) -> Rank:
+    """A chat's messages keep their order, so one hurries when a higher rank is behind it."""
+    if part.rank in ("live", "spare"):
+        return part.rank
+    newest = items[1:][-_LOOKED_AT:]  # so that a long queue is not read for each send
+    behind = {_rank_of(_QUEUED.decode(item.body)) for item in newest}
+    return "live" if "live" in behind else "notice" if "notice" in behind else part.rank
 
 
-def _is_live(queued: Part | _Flush) -> bool:
-    return isinstance(queued, _Flush) or queued.rank == "live"
+def _rank_of(queued: Part | _Flush) -> Rank:
+    return "live" if isinstance(queued, _Flush) else queued.rank
 
 
-def _is_lone_before_live(session: HeldSession) -> bool:
+def _is_lone_before_live(session: HeldSession, part: Part) -> bool:
     """Only as a claim's first send: a chat takes a short burst, but not at the end of a run."""
-    return session.items[0] is session.lease.items[0] and _has_live(session.items[:2])
+    is_first = session.items[0] is session.lease.items[0]
+    return is_first and _rank_among(part, session.items[:2]) == "live"
 
 
 def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:

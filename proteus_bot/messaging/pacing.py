@@ -1,7 +1,8 @@
 """Shares a channel's send rate, over all replicas, by rank.
 
-A live send books the next free slot. Bulk queues at a gate of its own, and takes a slot only while
-few are booked, so a live send never has more than a moment of bulk ahead of it.
+A live send books the next free slot. Notices and bulk each queue at a gate of their own, so neither
+waits for the other's end. They take a slot only while few are booked, so a live send never has more
+than a moment of them ahead of it.
 """
 
 import asyncio
@@ -17,8 +18,14 @@ from proteus_bot.store import SessionStore, Throttle
 _LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
 _HEAD_START = 1.0  # it is claimed again this long before its slot
 _SLOT_TOLERANCE = 0.25
-_LONGEST_LEAD = {"live": math.inf, "bulk": 0.2, "spare": 0.5}  # how far ahead a rank may book
-_BULK_SHARE = 0.1  # of the rate, however many people are waiting
+_LONGEST_LEAD = {
+    "live": math.inf,
+    "notice": 0.2,
+    "bulk": 0.2,
+    "spare": 0.5,
+}  # how far ahead to book
+_QUEUED_RANKS = ("notice", "bulk")
+_QUEUES_SHARE = 0.1  # of the rate, however many people are waiting
 
 
 class NotYet(Exception):
@@ -33,7 +40,8 @@ class Bookings:
     not_before: float = 0.0
     slot_at: float = 0.0
     failures: int = 0
-    bulk_at: float = 0.0
+    place: tuple[Rank, float] | None = None
+    """The queue that it stands in, and when it will be at the front."""
     served: Served = field(default_factory=dict)
     owes_gap: bool = False
     """The last send left no gap behind it, so the next leaves two."""
@@ -57,12 +65,12 @@ class Pacer:
         # To Telegram, all of a channel's direct messages are one chat.
         own = Throttle(replace(self.chat, subscriber=None).key, gaps * self.pace.chat, patience=0)
         while booked.slot_at < now() - _SLOT_TOLERANCE:
-            if rank == "bulk":
-                await self._wait_among_bulk()
+            if rank in _QUEUED_RANKS:
+                await self._queue(rank)
             patience = 0 if is_preview else _LONGEST_LEAD[rank]
             slot = await self.store.reserve(own, self._shared(patience))
-            if not slot.granted and rank == "bulk":
-                share = Throttle(f"{self.chat.channel}/share", self.pace.overall / _BULK_SHARE, 0)
+            if not slot.granted and rank in _QUEUED_RANKS:
+                share = Throttle(f"{self.chat.channel}/share", self.pace.overall / _QUEUES_SHARE, 0)
                 slot = await self.store.reserve(own, share, self._shared(math.inf))
             if slot.granted:
                 booked.slot_at, booked.owes_gap = now() + slot.wait, not gaps
@@ -71,18 +79,18 @@ class Pacer:
             else:
                 await asyncio.sleep(slot.wait)
         await self._sleep_until(booked.slot_at)
-        booked.slot_at = booked.bulk_at = 0.0
+        booked.slot_at, booked.place = 0.0, None
 
     def _shared(self, patience: float) -> Throttle:
         return Throttle(self.chat.channel, self.pace.overall, patience)
 
-    async def _wait_among_bulk(self) -> None:
-        if not self.booked.bulk_at:
-            queue = Throttle(f"{self.chat.channel}/bulk", self.pace.overall, math.inf)
-            wait = (await self.store.reserve(queue)).wait
-            self.booked.bulk_at = self.session.now() + wait
-        await self._sleep_until(self.booked.bulk_at)
-        self.booked.bulk_at = 0.0
+    async def _queue(self, rank: Rank) -> None:
+        if not (self.booked.place and self.booked.place[0] == rank):
+            gate = Throttle(f"{self.chat.channel}/{rank}", self.pace.overall, math.inf)
+            wait = (await self.store.reserve(gate)).wait
+            self.booked.place = rank, self.session.now() + wait
+        await self._sleep_until(self.booked.place[1])
+        self.booked.place = None
 
     async def _sleep_until(self, moment: float) -> None:
         if (wait := moment - self.session.now()) > _LONGEST_SLEEP:

@@ -43,7 +43,7 @@ class _Link:
         self, chat: Chat, text: str, buttons: Sequence[Button], file: File | None
     ) -> None:
         reply = Reply(text, is_markdown=True, buttons=buttons, file=file)
-        rank: Rank = "live" if self.session.id == session_of(chat) else "bulk"
+        rank: Rank = "live" if self.session.id == session_of(chat) else "notice"
         try:
             dedupe = dedupe_key(chat, reply)
             await self.contexts.outbox.send(

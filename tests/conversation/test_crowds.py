@@ -8,7 +8,7 @@ from proteus_bot import Bot, Texts
 from proteus_bot.sessions.set_aside import replay
 from proteus_bot.store import Writes
 from proteus_bot.tasks import cancel
-from proteus_bot.testing import FakeModel, Hold
+from proteus_bot.testing import FakeModel, Hold, calls
 from tests.conversation.kit import ask, has_unsent, settled
 from tests.kit import eventually
 
@@ -23,6 +23,21 @@ async def test_an_answer_goes_ahead_of_a_broadcast(run, shop, any_store, asker):
     (chat := tester.telegram.private(asker)).send("hello")
     await chat.wait_for("You said: hello")
     assert sum(bool(chat.texts) for chat in crowd) < 200
+
+
+@pytest.mark.parametrize("is_recipient", [False, True])
+async def test_a_reminder_does_not_wait_for_a_broadcast(run_bot, any_store, is_recipient):
+    bot, script = Bot(reminders=True), (calls("set_reminder", text="Pills", in_minutes=60), "Set")
+    tester = await run_bot(bot, *script, store=any_store, send_rate=30)
+    crowd = [tester.telegram.private(10_000 + n) for n in range(600)]
+    await ask(tester.chat, "Remind me")
+    await settled(any_store)
+    recipients = [*crowd, tester.chat] if is_recipient else crowd
+    await tester.advance(3590)
+    await asyncio.gather(*(bot.send(chat.id, "News") for chat in recipients))
+    await tester.advance(10)
+    await tester.chat.wait_for("Pills")
+    assert sum(bool(chat.texts) for chat in crowd) < 500
 
 
 async def test_an_answer_does_not_wait_for_a_broadcast_to_be_stored(run, shop, any_store):

@@ -206,7 +206,7 @@ class GoalInProgress:
             pending = Waiting([*self._state.waiting.waits, *new]).approvals
             remarks, run.remarks = "\n\n".join(run.remarks), []
             reply = Reply(remarks, is_markdown=True, to=self._take_caller(), pending=pending)
-            rank: Rank = "live" if reply.to else "bulk"
+            rank: Rank = "live" if reply.to else "notice"
             user = self._execution.context.user
             self._parts.outbox.say(self._session, self._goal.chat, reply, rank, user)
 
