@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from proteus_bot.chat import Chat
-from proteus_bot.conversation.agenda import Mail
 from proteus_bot.conversation.payments import has_unhandled
 from proteus_bot.conversation.state import Conversation, ErasureWait
+from proteus_bot.conversation.work import Mail
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
 from proteus_bot.messaging.entries import AddTurns, Control, Flushed, post_to, session_of

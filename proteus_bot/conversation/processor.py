@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from proteus_bot.chat import Chat
-from proteus_bot.conversation import agenda
+from proteus_bot.conversation import agenda, orders
 from proteus_bot.conversation.announcements import add_turns
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.handlers import Handlers
@@ -18,6 +18,7 @@ from proteus_bot.conversation.work import (
     Drop,
     Handle,
     Handled,
+    Mail,
     Queue,
     Rest,
     Withdraw,
@@ -113,8 +114,8 @@ class Conversations(ChatProcessor):
             )
         conversation.stage_state()
 
-    def _read_mail(self, session: HeldSession) -> agenda.Mail:
-        mail: agenda.Mail = []
+    def _read_mail(self, session: HeldSession) -> Mail:
+        mail: Mail = []
         for item in session.items:
             if not item.body:  # a nudge
                 session.consume([item])
@@ -126,7 +127,7 @@ class Conversations(ChatProcessor):
                 self.set_aside(session, [item], "The item cannot be read.")
         return mail
 
-    def _open(self, session: HeldSession, mail: agenda.Mail) -> Conversation | None:
+    def _open(self, session: HeldSession, mail: Mail) -> Conversation | None:
         """A state that cannot be read stays until someone clears it. Till then, mail is refused."""
         try:
             return Conversation(session)
@@ -141,7 +142,7 @@ class Conversations(ChatProcessor):
                 self.outbox.say(session, entry.origin.chat, notice)
         return None
 
-    async def _do(self, conversation: Conversation, work: Work, mail: agenda.Mail) -> Release:
+    async def _do(self, conversation: Conversation, work: Work, mail: Mail) -> Release:
         session = conversation.session
         for_erasure = Release(session.now() + _ERASURE_RECHECK_SECONDS, waiting=True)
         if adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
@@ -196,7 +197,7 @@ class Conversations(ChatProcessor):
         for origin in tell:
             self._say(conversation, Reply(self.texts.stopped, to=origin, stop_reason="stopped"))
 
-    async def _handle(self, conversation: Conversation, entry: Handled, mail: agenda.Mail) -> bool:
+    async def _handle(self, conversation: Conversation, entry: Handled, mail: Mail) -> bool:
         """False while it waits for the chat's erasure."""
         texts, state = self.texts, conversation.state
         match entry:
@@ -205,9 +206,9 @@ class Conversations(ChatProcessor):
             case AddTurns():
                 add_turns(conversation, entry)
                 if entry.come_first:
-                    conversation.session.consume(agenda.awaited_moves(mail, conversation.chat))
+                    conversation.session.consume(orders.awaited_moves(mail, conversation.chat))
             case Control(origin, "stop"):
-                is_refused = agenda.is_not_theirs_to_stop(state, mail, origin)
+                is_refused = orders.is_not_theirs_to_stop(state, mail, origin)
                 answer = texts.not_yours_to_stop if is_refused else texts.nothing_to_stop
                 answer = "" if state.was_stopped else answer
                 conversation.session.stage(*answer_once(self.outbox, origin, answer))
@@ -230,7 +231,7 @@ class Conversations(ChatProcessor):
             conversation.session, reply.to.chat if reply.to else conversation.chat, reply
         )
 
-    def _apply_retention(self, conversation: Conversation, mail: agenda.Mail) -> float | None:
+    def _apply_retention(self, conversation: Conversation, mail: Mail) -> float | None:
         """Clears a conversation that has been idle too long, and says when to look again."""
         state, now = conversation.state, conversation.session.now()
         # The bot's own words do not count, or a daily reminder would keep a history for ever.

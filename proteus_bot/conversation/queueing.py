@@ -2,7 +2,7 @@
 
 from proteus_bot.conversation import agenda
 from proteus_bot.conversation.state import Conversation
-from proteus_bot.conversation.work import Queue, Work
+from proteus_bot.conversation.work import Mail, Queue, Work
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.store import Release
 
@@ -18,7 +18,7 @@ class TurnQueue:
         self._channels = channels
         self._last_revisit = 0.0
 
-    def admit(self, conversation: Conversation, mail: agenda.Mail) -> Work:
+    def admit(self, conversation: Conversation, mail: Mail) -> Work:
         """The conversation's next work, of what it may do now."""
         state, session = conversation.state, conversation.session
         work = agenda.next_work(state, mail, conversation.chat, now := session.now())
@@ -30,7 +30,7 @@ class TurnQueue:
         state.queued_at = state.queued_at or now
         return agenda.without_slot(state, mail, conversation.chat, now)
 
-    def at_fault(self, conversation: Conversation, mail: agenda.Mail) -> Work:
+    def at_fault(self, conversation: Conversation, mail: Mail) -> Work:
         """The work that the last claim failed at."""
         situation = conversation.state, mail, conversation.chat, conversation.session.now()
         work = agenda.next_work(*situation)

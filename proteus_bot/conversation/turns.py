@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from proteus_bot.agent.state import RunState
-from proteus_bot.conversation import agenda
+from proteus_bot.conversation import orders
 from proteus_bot.conversation.parking import Parking
 from proteus_bot.conversation.state import ActiveTurn, Conversation
 from proteus_bot.conversation.turn import TurnInProgress
 from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.conversation.work import (
     Answer,
+    Mail,
     Recover,
     Resume,
 )
@@ -27,15 +28,15 @@ class Turns:
     def __init__(self, parts: TurnParts) -> None:
         self._parts = parts
 
-    async def take(self, conversation: Conversation, work: TurnWork, mail: agenda.Mail) -> None:
+    async def take(self, conversation: Conversation, work: TurnWork, mail: Mail) -> None:
         if (turn := await self._turn_for(conversation, work)) is None:
             return
         try:
             if isinstance(work, Resume) and turn.is_only_withdrawn(work.wake):
-                await turn.withdraw(agenda.move_ahead(mail, conversation.chat))
+                await turn.withdraw(orders.move_ahead(mail, conversation.chat))
             else:
                 messages = work.messages if isinstance(work, Answer) else ()
-                stops = agenda.waiting_stops(mail)
+                stops = orders.waiting_stops(mail)
                 is_stopped = await self._parts.stops.is_stopped_by(stops, turn.origin)
                 await turn.take(messages, is_stopped=is_stopped)
         except Interruption:

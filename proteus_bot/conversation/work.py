@@ -6,6 +6,7 @@ from proteus_bot.conversation.state import ActiveTurn, ConversationState
 from proteus_bot.messaging.entries import (
     AddTurns,
     Control,
+    Entry,
     Incoming,
     Invocation,
     Moved,
@@ -16,6 +17,8 @@ from proteus_bot.runs.waiting import Wait
 from proteus_bot.store import Item
 
 Handled = Invocation | Control | AddTurns | Moved
+
+Mail = list[tuple[Item, Entry]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,4 +118,10 @@ def asker_of(work: Work, state: ConversationState) -> Origin | None:
             return origin if state.erasure_wait is None else None
         case Handle(item, Invocation(origin) as entry) if not entry.is_update:
             return None if item.id == state.invoking or item.id in state.retries else origin
+    return None
+
+
+def sender_of(entry: Entry) -> str | None:
+    if isinstance(entry, Incoming | Invocation | Control):
+        return str(entry.origin.user.id)
     return None
