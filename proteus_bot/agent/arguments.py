@@ -87,6 +87,9 @@ class _Reader:
         elif isinstance(value, dict):
             for name, member in value.items():
                 part = self.read(member, schema := shape.member(name), depth + 1)
+                if schema is False and depth:  # a card would show it, and a validator drop it
+                    known = ", ".join(shape.properties) or "none"
+                    part = _Reading(member, False, f": There is no such field. The fields: {known}")
                 if not (shape.is_optional(name) and self._asks_for_default(member, part, schema)):
                     parts[name] = part
         else:
@@ -161,9 +164,7 @@ def _meanings_of_text(text: str, shapes: list[Shape]) -> Iterator[Any]:
     elif parsed is not None:
         yield parsed
         if isinstance(parsed, float) and _INTEGER.isinstance_python(text):
-            yield _INTEGER.validate_python(
-                text
-            )  # from the digits, of which the float may lack some
+            yield _INTEGER.validate_python(text)  # the float may lack some of its digits
         elif parsed in (0, 1):
             yield from () if isinstance(parsed, bool) else [bool(parsed)]
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -244,3 +245,24 @@ async def test_a_new_result_between_failures_is_progress():
     model = FakeModel(*[calls("status"), calls("check")] * 4, "Over.")
     await Agent(model, tools=[build.check, Tool.of(lambda: next(states), name="status")]).run("Go")
     assert build.runs == 4
+
+
+@dataclass
+class Refund:
+    sku: str
+    count: int = 1
+
+
+class Loose(BaseModel, extra="allow"):
+    sku: str
+
+
+@pytest.mark.parametrize("hint", [Line, Refund, Line | None, Line | Cash])
+async def test_a_misspelt_field_is_refused_and_not_left_to_its_default(hint):
+    answer = await received(list[hint], [{"sku": "A", "cuont": 5}])
+    assert "value.0.cuont: There is no such field. The fields: sku, count" in answer
+
+
+@pytest.mark.parametrize("hint", [Loose, dict[str, Any], Any])
+async def test_a_type_that_takes_any_field_gets_it(hint):
+    assert "'blue'" in await received(hint, {"sku": "A", "colour": "blue"})
