@@ -83,7 +83,9 @@ class Topics:
         """The record that this `/forget` has come, or None if it is a redelivery."""
         name = hashlib.sha256(dedupe.encode()).hexdigest()[:32]
         asked = Put(_ASKED, name, b"1", DEDUPE_SECONDS, expect=None)
-        return None if asked in unstored or any(await self._store.get(_ASKED, name)) else asked
+        if asked in unstored or any(await self._store.get(_ASKED, name)):
+            return None
+        return None if await self._store.is_spent(dedupe) else asked  # as by format version 1
 
     async def begin_erasure(self, origin: Origin, name: str, unstored: list[Put]) -> Writes:
         """Its record and its marks. `unstored` will be written with them."""

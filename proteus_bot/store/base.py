@@ -340,6 +340,9 @@ class SessionStore(Protocol):
     async def write(self, writes: Writes) -> list[Posted]:
         """Applies `writes` with no lease, and says what became of each post."""
 
+    async def is_spent(self, dedupe: str) -> bool:
+        """Whether a post with this key would be a duplicate."""
+
     async def claim(self, room: Mapping[str, int], lease_seconds: float) -> Claimed:
         """Leases due sessions, the longest due first, up to `room[lane]` in each lane or queue.
 

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import math
 import re
+import zlib
 
 import pytest
 
@@ -130,6 +131,21 @@ async def test_a_forget_that_is_delivered_again_erases_nothing_more(run, shop, a
     await ask(tester.chat.topic(5), "and?")
     assert "keep this" in prompt_of(tester.model)
     assert tester.chat.texts.count(TEXTS.forgotten) == 1
+
+
+async def test_a_forget_that_the_old_release_took_erases_nothing_more(run, shop, any_store):
+    tester = await run(shop, store=any_store)
+    order = tester.chat.send("hello")
+    await tester.chat.reply()
+    await ask(tester.chat, "keep this")
+    # All that the old release kept of it is the dedupe key of its post.
+    spent = f"{tester.chat.id}:{order.id}:{zlib.crc32(b'/forget'):x}"
+    await any_store.write(Writes([Post("nowhere:1", b"", spent, cap=0)]))
+    command = {"text": "/forget", "entities": [{"type": "bot_command", "offset": 0, "length": 7}]}
+    tester.telegram.push({"message": order.to_json() | command})
+    await ask(tester.chat, "and?")
+    assert "keep this" in prompt_of(tester.model)
+    assert TEXTS.forgotten not in tester.chat.texts
 
 
 async def test_stop_ends_the_turn_that_it_waits_for(run, shop):

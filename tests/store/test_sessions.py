@@ -79,7 +79,9 @@ async def test_a_duplicate_is_dropped_until_its_key_expires(store):
     assert await store.write(Writes(posts=posts)) == [Posted.STORED, Posted.DUPLICATE]
     store.clock.offset += DEDUPE_SECONDS - 60
     assert await post(store, dedupe="") is Posted.DUPLICATE
+    assert (await store.is_spent(""), await store.is_spent("other")) == (True, False)
     store.clock.offset += 61
+    assert not await store.is_spent("")
     assert await post(store, dedupe="") is Posted.STORED
 
 

@@ -35,6 +35,7 @@ JOIN = Script("format", "join")
 UPGRADE = Script("format", "upgrade")
 OLDER = Script("format", "older")
 WRITE = Script("records", "write")
+SPENT = Script("spent")
 CLAIM = Script("format", "claim")
 RENEW = Script("renew")
 GET = Script("records", "get")
@@ -50,6 +51,7 @@ ALL = (
     UPGRADE,
     OLDER,
     WRITE,
+    SPENT,
     CLAIM,
     RENEW,
     GET,

@@ -86,6 +86,9 @@ class RedisStore(Notifier):
         reply = await self._write(writes, arguments.of_writes(writes))
         return [Posted(code) for code in reply[2:]]
 
+    async def is_spent(self, dedupe: str) -> bool:
+        return bool(await self._link.run(scripts.SPENT, dedupe))
+
     async def commit(self, lease: Lease, number: int, commit: Commit) -> None:
         reply = await self._write(commit, arguments.of_commit(lease, number, commit))
         if reply[0] == b"lost":

@@ -60,6 +60,11 @@ def write(db: Connection, now: float, writes: Writes) -> WriteResult:
     return result
 
 
+def is_spent(db: Connection, now: float, dedupe: str) -> bool:
+    query = "SELECT 1 FROM dedupe WHERE key = ? AND expires > ?"
+    return db.execute(query, (dedupe, now)).fetchone() is not None
+
+
 def _admit(db: Connection, now: float, post: Post) -> Posted:
     if post.dedupe is not None:
         spent = db.execute(

@@ -131,6 +131,9 @@ class SQLiteStore(Notifier):
         bounds = key_range(prefix, after, reverse)
         return await self._thread.run(Durability.READ, records.scan, scope, bounds, limit, reverse)
 
+    async def is_spent(self, dedupe: str) -> bool:
+        return await self._thread.run(Durability.READ, sessions.is_spent, dedupe)
+
     async def counters(self, *keys: str) -> list[int]:
         return await self._thread.run(Durability.READ, records.counters, keys)
 
