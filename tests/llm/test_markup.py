@@ -102,7 +102,6 @@ CALLS = [
     "book_table(note='Ada's table :)', seats=2)",
     "tool_code\nprint(default_api.menu())",
     f"```json\n{CALL}\n```",
-    f"```\n<tool_call>{CALL}\n```\n",
 ]
 ANSWERS = [
     f"A call looks like this:\n```json\n{CALL}\n```",
@@ -110,6 +109,10 @@ ANSWERS = [
     f"Here is one.\n```json\n{CALL}\n```\nThe host runs it.",
     "Use a loop.\n```python\nfor dish in menu():\n    print(dish)\n```",
     "Call it like this.\n```python\nbook_table(seats=2)\n```",
+    'Here is your config.\n```json\n{"menu": {"id": "file"}}\n```',
+    'Here is the button.\n```json\n{"label": "Open", "action": "menu"}\n```',
+    f"Qwen uses this format.\n```xml\n<tool_call>{CALL}</tool_call>\n```",
+    "menu(year='90s) lists the food of that decade.\nEnjoy your meal.",
     "menu('it's (all) free') returns a list",
     f"~~~\n<tool_call>{CALL}</tool_call>\n~~~\n",
     f"Qwen writes `<tool_call>{CALL}</tool_call>`",
@@ -175,6 +178,11 @@ def test_reasoning_with_no_opening_is_void_once_it_closes(text):
 def test_a_written_call_is_never_shown(text, lead):
     said = "One moment." if "One" in lead else ""
     assert {(s.strip(), f, c) for s, f, c in every_way(lead + text)} == {(said, said, True)}
+
+
+@pytest.mark.parametrize("code", [f"<tool_call>{CALL}", "menu()", '{"menu": {}}'])
+def test_a_code_block_that_is_the_whole_answer_is_a_call(code):
+    assert set(every_way(f"```\n{code}\n```\n")) == {("", "", True)}
 
 
 @pytest.mark.parametrize("text", ANSWERS)

@@ -32,6 +32,7 @@ _PREFIXES = (
 )
 """What may stand before the tool's name in a call that has no tag, in this order."""
 
+JSON_FENCE = r"```(?:json)?\n"
 _JSON_LEADS = ("<tools>", "<json>", "functools")
 FIRST_WORDS = frozenset(lead.partition(" ")[0] for lead in (*_PREFIXES, *_JSON_LEADS))
 """Has each plain word, besides a tool's name, with which a call's line can begin before a space."""
@@ -47,7 +48,7 @@ _JSON = rf"{_LEAD}(?:\[\s*)?\{{\s*[\"'](?P<key>[\w-]+)[\"']"
 _ARGUMENTS = r'"(?:arguments|parameters|args|params|input|action_input|tool_input)"\s*:'
 _NAME = r'"(name|tool|tool_name|recipient_name|function|action)"\s*:\s*"(?:functions\.)?([\w-]+)"'
 _CLOSING = r"</[^<>\s]{1,40}>|<[^<>\s]{0,40}[|｜]>|\[(?:/|END_)\w{1,24}\]|```"
-_STRING = r""""(?:[^"\\]|\\.)*+"?|(?<!\w)'(?:[^'\\]|\\.|'(?=\w))*+'?"""
+_STRING = r'"(?:[^"\\]|\\.)*+"?|' + r"(?<!\w)'(?:[^'\\\n]|\\.|'(?=\w)){0,2000}+'"
 _WHOLE_TAG = r"[<\[][^<>\]\n]{0,80}[>\]]"
 _BODY = r"(?a)\s*(?:[{\[<]|\w[\w.:-]*\s*[{<]|\w[\w.:-]*[(\[])|\n?\w[\w.:-]*(?:\n|\Z| to=)"
 
@@ -93,9 +94,9 @@ def is_call(before: str, text: str, tools: Collection[str]) -> bool:
             return False
     if text.startswith("```") and not is_tagged:  # a code block quotes, unless it ends the answer
         code, _, after = text.partition("\n")[2].partition("```")
-        code = code.strip()
-        may_be_program = before.strip() and not (re.match(_JSON, code) or re.match(TAG, code))
-        return not (after.strip() or may_be_program) and is_call("", code, tools)
+        if after.strip() or (before.strip() and not _is_fenced_call(text, tools)):
+            return False
+        return is_call("", code.strip(), tools)
     end = _end_of_tagged(text) if is_tagged else _end_of_bare(text, tools)
     if end is None:
         return False
@@ -110,6 +111,12 @@ def is_call(before: str, text: str, tools: Collection[str]) -> bool:
     if after.strip():
         return lead != ":" if is_tagged else is_json and lead not in ":>"
     return is_tagged or lead == ":" or _begins_sentence(before)
+
+
+def _is_fenced_call(text: str, tools: Collection[str]) -> bool:
+    """After a sentence a code block is mostly data, so it must have both parts of a call."""
+    has_tool = any(name in tools for _, name in re.findall(_NAME, text))
+    return has_tool and bool(re.match(JSON_FENCE, text) and re.search(_ARGUMENTS, text))
 
 
 def _begins_sentence(before: str) -> bool:

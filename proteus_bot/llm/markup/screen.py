@@ -267,6 +267,8 @@ class Screen:
             if self._shown and self._before.rstrip()[-1:] not in calls.SENTENCE_ENDS:
                 return False  # as after a colon, it is an example
             self._wait_if("\n" not in head and len(head) < calls.HEAD)
+            if self._shown and not re.match(calls.JSON_FENCE, head):
+                return False
             head = head.partition("\n")[2].lstrip()
             if _compiled(calls.TAG).match(head):
                 return True
