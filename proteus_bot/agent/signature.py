@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import (
     BaseModel,
@@ -49,12 +49,16 @@ class Signature:
                 "parameters of types that JSON can hold, and pass other objects in Context.deps."
             ) from None
         del schema["title"]
+        # A card would show a misspelt field, and a nested model then drop it and use its default.
+        self._extra: Literal["forbid"] | None = "forbid"
+        if _takes_unknown_fields(self._model.__pydantic_core_schema__):
+            self._extra = None
         self.description, entries = read_docstrings(function, signature_of(source).parameters)
         self.schema = describe(schema, {p: [*notes[p], *entries.get(p, ())] for p in hints})
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The function's keyword arguments. Raises pydantic's `ValidationError`."""
-        values = self._model.model_validate(arguments).__dict__
+        values = self._model.model_validate(arguments, extra=self._extra).__dict__
         return {name: values[key] for key, name in self._names.items()}
 
     def _hints(
@@ -106,6 +110,14 @@ def _complete(model: type[BaseModel], hints: list[Any]) -> None:
                     break
             else:
                 raise
+
+
+def _takes_unknown_fields(schema: Any) -> bool:
+    """Whether any class in a core schema has asked to allow or to ignore them."""
+    if not isinstance(schema, dict):
+        return isinstance(schema, list | tuple) and any(map(_takes_unknown_fields, schema))
+    choices = schema.get("extra_fields_behavior"), schema.get("extra_behavior")
+    return "allow" in choices or "ignore" in choices or _takes_unknown_fields([*schema.values()])
 
 
 def _yields(function: Callable[..., Any]) -> bool:

@@ -101,9 +101,7 @@ class Tool:
             return await run(function, **arguments)
 
         spec = ToolSpec(name, signature.description, signature.schema)
-        tool = cls(spec, invoke, signature.validate, options)
-        tool._shapes = Shapes(spec.parameters, is_closed=True)  # pydantic ignores unknown fields
-        return tool
+        return cls(spec, invoke, signature.validate, options)
 
     def convert(self, arguments: Arguments) -> Arguments:
         """What the model meant, in the schema's types. Raises `ValueError` where that is unsure."""

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from proteus_bot import Agent, Bot, Tool, ToolError
 from proteus_bot.agent.arguments import convert
@@ -40,6 +40,10 @@ class Dial(BaseModel):
     code: int
 
 
+class Knob(Dial):
+    turns: int
+
+
 async def received(hint, written):
     def take(value="default"):
         return repr(value)
@@ -57,6 +61,7 @@ async def received(hint, written):
         (dict[str, list[str]], '{"a": "[1]"}', {"a": ["1"]}),
         (tuple[str, bool], [1, "False"], ("1", False)),
         (Cash | Voucher, {"kind": "voucher", "code": 12}, Voucher(kind="voucher", code="12")),
+        (Dial | Knob, {"code": "1", "turns": "2"}, Knob(code=1, turns=2)),
         (Literal[1, 2], "2", 2),
         (Literal["1", "2"], 2, "2"),
         (Literal["true", "auto"], True, "true"),
@@ -257,12 +262,26 @@ class Loose(BaseModel, extra="allow"):
     sku: str
 
 
-@pytest.mark.parametrize("hint", [Line, Refund, Line | None, Line | Cash])
+class Lenient(BaseModel, extra="ignore"):
+    sku: str
+
+
+class Renamed(BaseModel):
+    count: int = Field(1, validation_alias=AliasChoices("count", "quantity"))
+
+
+@pytest.mark.parametrize("hint", [Line, Refund, Line | None, Cash | Line])
 async def test_a_misspelt_field_is_refused_and_not_left_to_its_default(hint):
     answer = await received(list[hint], [{"sku": "A", "cuont": 5}])
-    assert "value.0.cuont: There is no such field. The fields: sku, count" in answer
+    assert answer.startswith("Invalid arguments")
+    assert "cuont" in answer
 
 
-@pytest.mark.parametrize("hint", [Loose, dict[str, Any], Any])
+@pytest.mark.parametrize("hint", [Loose, dict[str, Any], Any, Line | dict[str, Any]])
 async def test_a_type_that_takes_any_field_gets_it(hint):
     assert "'blue'" in await received(hint, {"sku": "A", "colour": "blue"})
+
+
+async def test_a_class_may_ignore_a_field_or_know_it_by_another_name():
+    assert await received(Lenient, {"sku": "A", "colour": "blue"}) == "Lenient(sku='A')"
+    assert await received(Renamed, {"quantity": 2}) == "Renamed(count=2)"
