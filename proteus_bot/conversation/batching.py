@@ -1,13 +1,7 @@
 """Decides which waiting messages are answered as one turn. No I/O."""
 
-from proteus_bot.conversation.work import (
-    Mail,
-    sender_of,
-)
-from proteus_bot.messaging.entries import (
-    Incoming,
-    Invocation,
-)
+from proteus_bot.conversation.work import Mail, sender_of
+from proteus_bot.messaging.entries import Incoming, Invocation
 from proteus_bot.store import Item
 
 

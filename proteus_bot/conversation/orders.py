@@ -5,19 +5,8 @@ from itertools import takewhile
 
 from proteus_bot.chat import Chat
 from proteus_bot.conversation.state import ConversationState
-from proteus_bot.conversation.work import (
-    Cancel,
-    Mail,
-    sender_of,
-)
-from proteus_bot.messaging.entries import (
-    Control,
-    Entry,
-    Incoming,
-    Invocation,
-    Moved,
-    Origin,
-)
+from proteus_bot.conversation.work import Cancel, Mail, sender_of
+from proteus_bot.messaging.entries import Control, Entry, Incoming, Invocation, Moved, Origin
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.runs.waiting import Wait
 from proteus_bot.store import Item

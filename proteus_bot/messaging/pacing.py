@@ -18,14 +18,10 @@ from proteus_bot.store import SessionStore, Throttle
 _LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
 _HEAD_START = 1.0  # it is claimed again this long before its slot
 _SLOT_TOLERANCE = 0.25
-_LONGEST_LEAD = {
-    "live": math.inf,
-    "notice": 0.2,
-    "bulk": 0.2,
-    "spare": 0.5,
-}  # how far ahead to book
+# How far ahead a rank may book. With equal leads, the phase of two gates would pick the winner.
+_LONGEST_LEAD = {"live": math.inf, "notice": 0.35, "bulk": 0.2, "spare": 0.5}
 _QUEUED_RANKS = ("notice", "bulk")
-_QUEUES_SHARE = 0.1  # of the rate, however many people are waiting
+_LEAST_SHARE = 0.1  # of the rate for each of those, however much of a higher rank is waiting
 
 
 class NotYet(Exception):
@@ -70,7 +66,8 @@ class Pacer:
             patience = 0 if is_preview else _LONGEST_LEAD[rank]
             slot = await self.store.reserve(own, self._shared(patience))
             if not slot.granted and rank in _QUEUED_RANKS:
-                share = Throttle(f"{self.chat.channel}/share", self.pace.overall / _QUEUES_SHARE, 0)
+                gap = self.pace.overall / _LEAST_SHARE
+                share = Throttle(f"{self.chat.channel}/{rank}/share", gap, 0)
                 slot = await self.store.reserve(own, share, self._shared(math.inf))
             if slot.granted:
                 booked.slot_at, booked.owes_gap = now() + slot.wait, not gaps

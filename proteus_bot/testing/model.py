@@ -23,6 +23,7 @@ from proteus_bot.llm import (
     ToolCall,
     Usage,
 )
+from proteus_bot.llm.messages import CHARS_A_TOKEN
 
 Answer: TypeAlias = str | ToolCall | Sequence[str | ToolCall] | BaseModel | Response
 Step: TypeAlias = (
@@ -155,7 +156,7 @@ def _tokens(*parts: object) -> int:
             characters += sum(len(result.text) for result in part.results)
         else:
             characters += len(str(part))
-    return characters // 4
+    return characters // CHARS_A_TOKEN
 
 
 def _check_pairing(messages: Sequence[Message]) -> None:

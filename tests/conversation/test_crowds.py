@@ -1,10 +1,11 @@
-"""What has a deadline goes first, then what someone waits for, and then bulk."""
+"""What has a deadline goes first, then what someone waits for, then notices, and then bulk."""
 
 import asyncio
 
 import pytest
 
-from proteus_bot import Bot, Texts
+from proteus_bot import Bot, Chat, Texts
+from proteus_bot.messaging.channel import Reply
 from proteus_bot.sessions.set_aside import replay
 from proteus_bot.store import Writes
 from proteus_bot.tasks import cancel
@@ -38,6 +39,20 @@ async def test_a_reminder_does_not_wait_for_a_broadcast(run_bot, any_store, is_r
     await tester.advance(10)
     await tester.chat.wait_for("Pills")
     assert sum(bool(chat.texts) for chat in crowd) < 500
+
+
+async def test_many_notices_go_ahead_of_a_broadcast_and_do_not_stop_it(run, shop, any_store):
+    tester = await run(shop, store=any_store, send_rate=30)
+    crowd = [tester.telegram.private(10_000 + n) for n in range(900)]
+    reminded = [tester.telegram.private(20_000 + n) for n in range(90)]
+    await asyncio.gather(*(shop.bot.send(chat.id, "News") for chat in crowd))
+    posts = shop.bot.running.outbox.posts
+    notices = (posts(Chat(chat.id), Reply("Pills"), rank="notice")[0] for chat in reminded)
+    await any_store.write(Writes.of(*notices))
+    await tester.telegram.until(lambda: sum(bool(chat.texts) for chat in reminded) > 15)
+    before = sum(bool(chat.texts) for chat in crowd)
+    await tester.telegram.until(lambda: all(chat.texts for chat in reminded))
+    assert 0 < sum(bool(chat.texts) for chat in crowd) - before < 300
 
 
 async def test_an_answer_does_not_wait_for_a_broadcast_to_be_stored(run, shop, any_store):
