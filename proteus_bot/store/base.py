@@ -397,6 +397,7 @@ class SessionStore(Protocol):
 
     def on_due(self, callback: Callable[[], None]) -> None:
         """Calls back, on a best effort, when a write from any process brings a session's time
-        forward, a release included."""
+        forward, a release included. For a write of its own with posts it may call back sooner, and
+        in vain, if a claim made at once will see that write."""
 
     def on_signal(self, callback: Callable[[Signal], None]) -> None: ...

@@ -24,6 +24,7 @@ WEBHOOK_IS_SET = (
 TOKEN_IS_REJECTED = "Telegram rejected TELEGRAM_BOT_TOKEN. Copy it again from @BotFather."
 _POLL_SECONDS = 30
 _DEADLINE_SECONDS = 45
+_HEAD_START_SECONDS = 0.001  # the turns that a batch begins go before the next poll
 _WATCH_SECONDS = 1.0
 _SLEPT_SECONDS = 10.0
 
@@ -51,6 +52,7 @@ class Poller(Processor):
                     continue
                 self.failures = 0
                 offset = _after(updates)
+                await asyncio.sleep(_HEAD_START_SECONDS)
         finally:
             self.failures = 0
             await cancel(watch)

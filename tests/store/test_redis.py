@@ -63,6 +63,26 @@ async def test_it_rides_out_lost_scripts_and_a_restart(start_redis, opened):
     assert await next_event(signals) == Signal("t", b"")
 
 
+async def test_a_post_that_is_sent_again_for_a_lost_script_is_still_claimed(start_redis, opened):
+    server, claims = start_redis(), []
+    store = await opened(RedisStore(server.url, "bot"))
+    server.admin.script_flush()
+    await claim(store)  # so that only the write's script is missing
+    store.on_due(lambda: claims.append(asyncio.create_task(claim(store))))
+    await post(store)
+    assert any(await asyncio.gather(*claims))
+
+
+async def test_other_replicas_hear_of_a_post_only_if_it_is_first_in_its_lane(redis_url, opened):
+    store, replica = [await opened(RedisStore(redis_url, "first-in-lane")) for _ in range(2)]
+    due, signals = due_events(replica), signal_events(replica)
+    await post(store, "chat:1")
+    await post(store, "chat:2")
+    await store.write(Writes(signals=[Signal("end", b"")]))
+    await next_event(signals)
+    assert due.qsize() == 1
+
+
 async def test_a_write_whose_reply_is_lost_is_not_sent_again(start_redis, opened):
     server, dropping = start_redis(), asyncio.Event()
 

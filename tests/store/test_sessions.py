@@ -231,21 +231,27 @@ async def test_a_holder_consumes_only_its_own_items(store):
     assert [len(lease.items) for lease in await claim(store)] == [1, 1]
 
 
-async def test_on_due_fires_only_when_a_lanes_earliest_time_comes_forward(store):
-    events = due_events(store)
-    await post(store, "chat:1")
-    assert events.qsize() == 1
-    for session in ("chat:2", "chat:3", "chat:4"):
+async def test_a_release_is_announced_only_when_a_lanes_earliest_time_comes_forward(store):
+    for session in ("chat:1", "chat:2", "chat:3", "chat:4"):
         await post(store, session)
     idle, late, soon, busy = await claim(store)
     await post(store, busy.session)
+    events = due_events(store)
     await store.commit(idle, 1, finish(idle))
     await store.commit(late, 1, finish(late, store.clock.now() + 3600))
-    assert events.qsize() == 1
+    assert events.qsize() == 0
     await store.commit(soon, 1, finish(soon, store.clock.now() + 5))
-    assert events.qsize() == 2
+    assert events.qsize() == 1
     await store.commit(busy, 1, finish(busy))
-    assert events.qsize() == 3
+    assert events.qsize() == 2
+
+
+async def test_a_claim_made_at_the_news_of_a_post_finds_it(store):
+    claims = []
+    store.on_due(lambda: claims.append(asyncio.create_task(claim(store))))
+    await post(store)
+    [[lease]] = await asyncio.gather(*claims)
+    assert bodies(lease) == [b"hi"]
 
 
 async def test_a_failing_callback_disturbs_nothing(store, caplog):

@@ -55,7 +55,7 @@ class _Request:
 class Link:
     """A store's client for Redis: it runs scripts and commands, and hears other processes' news.
 
-    It reconnects by itself, and calls `on_reconnect` because news may have been missed.
+    It reconnects by itself, and calls `on_missed_news` when work may have come due unannounced.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Link:
         namespace: str,
         clock: Clock,
         on_message: Callable[[bytes], None],
-        on_reconnect: Callable[[], None],
+        on_missed_news: Callable[[], None],
     ) -> None:
         self.prefix = f"{{proteus:{quote(namespace, safe='')}}}:"
         self.channel = f"{self.prefix}v{FORMAT_VERSION}:{token_hex(8)}"  # format.lua reads it
@@ -72,7 +72,7 @@ class Link:
         self._address = address
         self._clock = clock
         self._on_message = on_message
-        self._on_reconnect = on_reconnect
+        self._on_missed_news = on_missed_news
         self._waiting: deque[_Request] = deque()
         self._unsent: list[bytes] = []
         self._task: asyncio.Task[None] | None = None
@@ -153,7 +153,7 @@ class Link:
 
     async def _serve(self, commands: Connection, messages: Connection) -> None:
         if not self._opening:
-            self._on_reconnect()  # news may have been missed
+            self._on_missed_news()
         duties = (
             self._send(commands),
             self._receive(commands),
@@ -198,6 +198,7 @@ class Link:
         if isinstance(error, exceptions.NoScriptError) and request.script is not None:
             self._queue(_Request(_load(request.script)))
             self._queue(request)  # it did not run, so this is no repeat
+            self._on_missed_news()  # a claim that was sent behind it has now come before it
         elif request.future is not None and not request.future.done():
             request.future.set_exception(self._explain(error))
 

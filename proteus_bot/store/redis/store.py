@@ -97,8 +97,10 @@ class RedisStore(Notifier):
     async def _write(self, writes: Writes, parts: list[Argument]) -> list[Any]:
         def announce(reply: list[Any]) -> None:
             if reply[0] == b"ok":
-                self._notify(reply[1], writes.signals)
+                self._notify(reply[1] and not writes.posts, writes.signals)
 
+        if writes.posts:  # the claim that this causes goes out behind the write, in one round trip
+            self._notify()
         link = self._link
         reply: list[Any] = await link.run(scripts.WRITE, link.channel, *parts, then=announce)
         if reply[0] == b"conflict":
