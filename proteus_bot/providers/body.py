@@ -51,7 +51,7 @@ class Body:
         chunks = [await self._read_once()]
         if patience and self._text_since is not None:
             now = self._loop.time()
-            await self._gather(chunks, now + min(patience, now - self._text_since))
+            await self._gather(chunks, now + min(patience, 3 * (now - self._text_since)))
         return b"".join(chunks)
 
     async def _gather(self, chunks: list[bytes], until: float) -> None:
@@ -108,7 +108,7 @@ class Body:
         until_beat = beat - (now + _SHORTEST_PAUSE) % beat + _SHORTEST_PAUSE
         elapsed = max(now - self._text_since, 2 * in_crowd)  # in a crowd, pause from the start
         until_gathered = elapsed * _GATHERED_BYTES / max(self._content.total_bytes, 1)
-        return min(until_beat, until_gathered, elapsed / 2)  # a short answer is hardly held up
+        return min(until_beat, until_gathered, elapsed)  # a short answer is held up only briefly
 
     def _pause(self, seconds: float) -> asyncio.TimerHandle | None:
         connection = self._response.connection
