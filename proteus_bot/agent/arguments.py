@@ -35,8 +35,6 @@ class _Reading:
     fits: bool = True
     doubt: str = ""
     """Why it must not reach a validator, which might guess. It begins with the path, if any."""
-    known: int = 0
-    """How many of an object's members the schema names."""
 
 
 def convert(arguments: Arguments, shapes: Shapes) -> Arguments:
@@ -99,7 +97,7 @@ class _Reader:
         if len(parts) < len(value) or any(p.value is not value[key] for key, p in parts.items()):
             values = {key: part.value for key, part in parts.items()}
             value = values if isinstance(value, dict) else list(values.values())
-        return _Reading(value, fits, doubt, len(parts.keys() & shape.properties.keys()))
+        return _Reading(value, fits, doubt)
 
     def _asks_for_default(self, written: Any, reading: _Reading, schema: Any) -> bool:
         if written == "" and reading.value is None:
@@ -125,8 +123,6 @@ def _agreed(value: Any, readings: list[_Reading]) -> _Reading:
         return _Reading(value, False, next((r.doubt for r in readings if r.doubt), ""))
     if any(reading.value is value for reading in fitting):
         return _Reading(value)
-    most = max(reading.known for reading in fitting)  # as pydantic chooses among models
-    fitting = [reading for reading in fitting if reading.known == most]
     if len({repr(reading.value) for reading in fitting}) == 1:  # by `==`, 1 is True
         return fitting[0]
     return _Reading(value, False, ": This could mean several things. Use the schema's types")

@@ -71,10 +71,13 @@ class Shape:
 
 
 class Shapes:
-    """Those of one tool's schema. Each part is worked out when a call first reaches it."""
+    """Those of one tool's schema. Each part is worked out when a call first reaches it.
 
-    def __init__(self, root: dict[str, Any]) -> None:
-        self.root = root
+    If `is_closed`, an object that lists its properties has no others unless it says so.
+    """
+
+    def __init__(self, root: dict[str, Any], *, is_closed: bool = False) -> None:
+        self.root, self._is_closed = root, is_closed
         self._known: dict[int, tuple[Any, list[Shape]]] = {}
 
     def of(self, schema: Any) -> list[Shape]:
@@ -92,7 +95,7 @@ class Shapes:
             demands.append(self.of(resolved(reference, self.root)))
         for union in filter(None, (_get(schema, "anyOf", list), _get(schema, "oneOf", list))):
             demands.append([shape for part in union for shape in self.of(part)])
-        shapes = [_own_shape(schema)]
+        shapes = [_own_shape(schema, self._is_closed)]
         for options in demands:
             if len(shapes) * len(options) > _MAX_SHAPES:
                 return [Shape()]
@@ -102,10 +105,10 @@ class Shapes:
         return shapes
 
 
-def _own_shape(schema: dict[str, Any]) -> Shape:
+def _own_shape(schema: dict[str, Any], is_closed: bool) -> Shape:
     named = _get(schema, "type", list) or [schema.get("type")]
     kinds = frozenset(kind for kind in _ALL if kind in named) or _ALL
-    others = schema.get("additionalProperties", True)
+    others = schema.get("additionalProperties", not (is_closed and "properties" in schema))
     if patterned := list(_get(schema, "patternProperties", dict).values()):
         others = {"anyOf": [*patterned, schema.get("additionalProperties", False)]}
     shape = Shape(

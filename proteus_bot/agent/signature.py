@@ -50,15 +50,14 @@ class Signature:
             ) from None
         del schema["title"]
         # A card would show a misspelt field, and a nested model then drop it and use its default.
-        self._extra: Literal["forbid"] | None = "forbid"
-        if _takes_unknown_fields(self._model.__pydantic_core_schema__):
-            self._extra = None
+        self.is_closed = not _takes_unknown_fields(self._model.__pydantic_core_schema__)
         self.description, entries = read_docstrings(function, signature_of(source).parameters)
         self.schema = describe(schema, {p: [*notes[p], *entries.get(p, ())] for p in hints})
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The function's keyword arguments. Raises pydantic's `ValidationError`."""
-        values = self._model.model_validate(arguments, extra=self._extra).__dict__
+        extra: Literal["forbid"] | None = "forbid" if self.is_closed else None
+        values = self._model.model_validate(arguments, extra=extra).__dict__
         return {name: values[key] for key, name in self._names.items()}
 
     def _hints(
@@ -116,8 +115,11 @@ def _takes_unknown_fields(schema: Any) -> bool:
     """Whether any class in a core schema has asked to allow or to ignore them."""
     if not isinstance(schema, dict):
         return isinstance(schema, list | tuple) and any(map(_takes_unknown_fields, schema))
-    choices = schema.get("extra_fields_behavior"), schema.get("extra_behavior")
-    return "allow" in choices or "ignore" in choices or _takes_unknown_fields([*schema.values()])
+    return (
+        schema.get("extra_fields_behavior") in ("allow", "ignore")
+        or schema.get("extra_behavior") == "allow"  # a TypedDict's says "ignore" unasked
+        or _takes_unknown_fields([*schema.values()])
+    )
 
 
 def _yields(function: Callable[..., Any]) -> bool:

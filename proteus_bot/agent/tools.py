@@ -101,7 +101,9 @@ class Tool:
             return await run(function, **arguments)
 
         spec = ToolSpec(name, signature.description, signature.schema)
-        return cls(spec, invoke, signature.validate, options)
+        tool = cls(spec, invoke, signature.validate, options)
+        tool._shapes = Shapes(spec.parameters, is_closed=signature.is_closed)
+        return tool
 
     def convert(self, arguments: Arguments) -> Arguments:
         """What the model meant, in the schema's types. Raises `ValueError` where that is unsure."""

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from pydantic import AliasChoices, BaseModel, Field
+from typing_extensions import TypedDict
 
 from proteus_bot import Agent, Bot, Tool, ToolError
 from proteus_bot.agent.arguments import convert
@@ -62,6 +63,8 @@ async def received(hint, written):
         (tuple[str, bool], [1, "False"], ("1", False)),
         (Cash | Voucher, {"kind": "voucher", "code": 12}, Voucher(kind="voucher", code="12")),
         (Dial | Knob, {"code": "1", "turns": "2"}, Knob(code=1, turns=2)),
+        (list[Dial] | list[Knob], [{"code": "1", "turns": "2"}], [Knob(code=1, turns=2)]),
+        (Dial | Knob, {"code": 1, "turns": "2"}, Knob(code=1, turns=2)),
         (Literal[1, 2], "2", 2),
         (Literal["1", "2"], 2, "2"),
         (Literal["true", "auto"], True, "true"),
@@ -266,11 +269,19 @@ class Lenient(BaseModel, extra="ignore"):
     sku: str
 
 
+class Address(TypedDict):
+    city: str
+
+
+class Parcel(Line):
+    to: Address | None = None
+
+
 class Renamed(BaseModel):
     count: int = Field(1, validation_alias=AliasChoices("count", "quantity"))
 
 
-@pytest.mark.parametrize("hint", [Line, Refund, Line | None, Cash | Line])
+@pytest.mark.parametrize("hint", [Line, Refund, Parcel, Line | None, Cash | Line])
 async def test_a_misspelt_field_is_refused_and_not_left_to_its_default(hint):
     answer = await received(list[hint], [{"sku": "A", "cuont": 5}])
     assert answer.startswith("Invalid arguments")

@@ -102,6 +102,7 @@ CALLS = [
     "book_table(note='Ada's table :)', seats=2)",
     "tool_code\nprint(default_api.menu())",
     f"```json\n{CALL}\n```",
+    f"```JSON \r\n{CALL}\r\n```".replace('"', "'"),
 ]
 ANSWERS = [
     f"A call looks like this:\n```json\n{CALL}\n```",

@@ -32,7 +32,7 @@ _PREFIXES = (
 )
 """What may stand before the tool's name in a call that has no tag, in this order."""
 
-JSON_FENCE = r"```(?:json)?\n"
+JSON_FENCE = r"(?i)``` ?(?:json)?[ \r]*\n"
 _JSON_LEADS = ("<tools>", "<json>", "functools")
 FIRST_WORDS = frozenset(lead.partition(" ")[0] for lead in (*_PREFIXES, *_JSON_LEADS))
 """Has each plain word, besides a tool's name, with which a call's line can begin before a space."""
@@ -115,6 +115,7 @@ def is_call(before: str, text: str, tools: Collection[str]) -> bool:
 
 def _is_fenced_call(text: str, tools: Collection[str]) -> bool:
     """After a sentence a code block is mostly data, so it must have both parts of a call."""
+    text = text.replace("'", '"')
     has_tool = any(name in tools for _, name in re.findall(_NAME, text))
     return has_tool and bool(re.match(JSON_FENCE, text) and re.search(_ARGUMENTS, text))
 
