@@ -66,11 +66,26 @@ async def test_it_rides_out_lost_scripts_and_a_restart(start_redis, opened):
 async def test_a_post_that_is_sent_again_for_a_lost_script_is_still_claimed(start_redis, opened):
     server, claims = start_redis(), []
     store = await opened(RedisStore(server.url, "bot"))
+    await hold(store, "chat:0")
     server.admin.script_flush()
     await claim(store)  # so that only the write's script is missing
     store.on_due(lambda: claims.append(asyncio.create_task(claim(store))))
     await post(store)
     assert any(await asyncio.gather(*claims))
+
+
+@pytest.mark.parametrize(("replicas", "is_early"), [(1, True), (2, False)])
+async def test_only_a_process_alone_claims_along_with_its_post(
+    start_redis, opened, replicas, is_early
+):
+    server = start_redis()
+    store, *_ = [await opened(RedisStore(server.url, "bot")) for _ in range(replicas)]
+    await hold(store, "chat:0")
+    due, posting = due_events(store), asyncio.create_task(post(store))
+    await asyncio.sleep(0)
+    assert due.qsize() == is_early
+    await posting
+    assert due.qsize() == 1
 
 
 async def test_other_replicas_hear_of_a_post_only_if_it_is_first_in_its_lane(redis_url, opened):
@@ -83,11 +98,13 @@ async def test_other_replicas_hear_of_a_post_only_if_it_is_first_in_its_lane(red
     assert due.qsize() == 1
 
 
-async def test_a_write_whose_reply_is_lost_is_not_sent_again(start_redis, opened):
+@pytest.fixture
+async def lossy(start_redis, opened):
+    """A store, and an event that makes it lose its next reply."""
     server, dropping = start_redis(), asyncio.Event()
 
-    async def pump(reader, writer, lossy):
-        while (data := await reader.read(65536)) and not (lossy and dropping.is_set()):
+    async def pump(reader, writer, may_drop):
+        while (data := await reader.read(65536)) and not (may_drop and dropping.is_set()):
             writer.write(data)
         dropping.clear()
         writer.close()
@@ -99,11 +116,28 @@ async def test_a_write_whose_reply_is_lost_is_not_sent_again(start_redis, opened
     async with await asyncio.start_server(relay, "127.0.0.1", 0) as proxy:
         port = proxy.sockets[0].getsockname()[1]
         store = await opened(RedisStore(f"redis://127.0.0.1:{port}", "bot"))
-        dropping.set()
-        with pytest.raises(StoreUnavailable):
-            await store.write(Writes(charges=[Charge("n", 1, 60)]))
-        assert await through_outage(lambda: store.counters("n")) == [1]
+        yield store, dropping
         await store.close()
+
+
+async def test_a_write_whose_reply_is_lost_is_not_sent_again(lossy):
+    store, dropping = lossy
+    dropping.set()
+    with pytest.raises(StoreUnavailable):
+        await store.write(Writes(charges=[Charge("n", 1, 60)]))
+    assert await through_outage(lambda: store.counters("n")) == [1]
+
+
+async def test_what_a_claim_leased_is_claimed_again_if_its_reply_is_lost(lossy):
+    store, dropping = lossy
+    await hold(store, "chat:held")
+    await post(store, "chat:lost")
+    dropping.set()
+    with pytest.raises(StoreUnavailable):
+        await claim(store)
+    leases = await through_outage(lambda: claim(store))
+    assert [lease.session for lease in leases] == ["chat:lost"]
+    assert await claim(store) == []
 
 
 async def test_a_silent_server_is_an_outage(start_redis, opened):

@@ -247,6 +247,7 @@ async def test_a_release_is_announced_only_when_a_lanes_earliest_time_comes_forw
 
 
 async def test_a_claim_made_at_the_news_of_a_post_finds_it(store):
+    await hold(store, "chat:0")
     claims = []
     store.on_due(lambda: claims.append(asyncio.create_task(claim(store))))
     await post(store)

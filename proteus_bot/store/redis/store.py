@@ -1,5 +1,6 @@
 """`SessionStore` on Redis: each operation is one script. lua/common.lua lists the keys."""
 
+from collections import deque
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -26,6 +27,8 @@ from proteus_bot.store.redis.address import Address
 from proteus_bot.store.redis.arguments import Argument
 from proteus_bot.store.redis.link import Link
 
+_UNANSWERED_CLAIMS = 64  # of an outage. What older ones leased has run out by itself
+
 
 class RedisStore(Notifier):
     """The `SessionStore` on Redis, which any number of replicas share.
@@ -37,6 +40,8 @@ class RedisStore(Notifier):
         super().__init__()
         self.clock = clock or Clock()
         self._tokens = unique_tokens()
+        self._unanswered: deque[str] = deque(maxlen=_UNANSWERED_CLAIMS)
+        self._is_alone = False
         self._link = Link(Address(url), namespace, self.clock, self._hear, self._notify)
 
     def __repr__(self) -> str:
@@ -95,12 +100,16 @@ class RedisStore(Notifier):
             raise LeaseLost(lease.session)
 
     async def _write(self, writes: Writes, parts: list[Argument]) -> list[Any]:
+        # The claim that this causes goes out behind the write, in one round trip. Among replicas
+        # the writer would then win every claim, and do all the work.
+        if is_announced := self._is_alone and bool(writes.posts):
+            self._notify()
+
         def announce(reply: list[Any]) -> None:
             if reply[0] == b"ok":
-                self._notify(reply[1] and not writes.posts, writes.signals)
+                self._is_alone = reply[1] == 1 if reply[1] else self._is_alone
+                self._notify(reply[1] and not is_announced, writes.signals)
 
-        if writes.posts:  # the claim that this causes goes out behind the write, in one round trip
-            self._notify()
         link = self._link
         reply: list[Any] = await link.run(scripts.WRITE, link.channel, *parts, then=announce)
         if reply[0] == b"conflict":
@@ -119,9 +128,15 @@ class RedisStore(Notifier):
 
     async def claim(self, room: Mapping[str, int], lease_seconds: float) -> Claimed:
         lanes = [part for lane, limit in room.items() if limit > 0 for part in (lane, limit)]
-        now, next_due, rows = await self._link.run(
-            scripts.CLAIM, next(self._tokens), lease_seconds, *lanes
-        )
+        stem, unanswered = next(self._tokens), "".join(self._unanswered)
+        try:
+            now, next_due, rows = await self._link.run(
+                scripts.CLAIM, stem, lease_seconds, unanswered, *lanes
+            )
+        except StoreUnavailable:
+            self._unanswered.append(f"<{stem}>")
+            raise
+        self._unanswered.clear()
         return Claimed([_lease(row) for row in rows], float(now), next_due and float(next_due))
 
     async def renew(self, leases: Sequence[Lease], lease_seconds: float) -> list[Lease]:

@@ -1,4 +1,5 @@
--- Arguments: a token's stem, the lease's seconds, then each lane and its room.
+-- Arguments: a token's stem, the lease's seconds, the stems of claims that got no reply, then each
+-- lane and its room.
 
 if not is_readable() then return refusal() end
 -- Nothing announces that the last older replica has left, so the caller asks again in a second.
@@ -22,8 +23,19 @@ local function lease(session)
   return {session, token, before[1], before[2], before[3], history, labels, bodies}
 end
 
-for i = 4, #ARGV, 2 do
+-- Such a claim may have run all the same, and nobody holds what it leased.
+local function free_unanswered(index)
+  for _, session in ipairs(call('ZRANGEBYSCORE', index, stamp, expiry)) do
+    local stem = string.match(call('HGET', P .. 'session:' .. session, 'token') or '', '^(.+)%.')
+    if stem and string.find(ARGV[4], '<' .. stem .. '>', 1, true) then
+      call('ZADD', index, stamp, session)
+    end
+  end
+end
+
+for i = 5, #ARGV, 2 do
   local index = P .. 'due:' .. ARGV[i]
+  if ARGV[4] ~= '' then free_unanswered(index) end
   local front = earliest(index)
   if passed(front) then
     local due = call('ZRANGEBYSCORE', index, '-inf', stamp, 'LIMIT', '0', ARGV[i + 1])

@@ -154,10 +154,13 @@ elseif session then
   call('HSET', own, 'number', number)
 end
 
--- News for the other processes. The writer learns it from the reply, so it gets no echo.
+-- News for the other processes. The writer learns it from the reply, so it gets no echo:
+-- its second value is 0 unless work is due sooner, and then how many processes there are.
 
 if sooner or first.signals then
-  for _, channel in ipairs(call('SMEMBERS', P .. 'listeners')) do
+  local listeners = call('SMEMBERS', P .. 'listeners')
+  if sooner then reply[2] = math.max(#listeners, 1) end
+  for _, channel in ipairs(listeners) do
     if channel ~= ARGV[2] then
       local heard
       for topic, body in rows('signals', 2) do
@@ -168,5 +171,4 @@ if sooner or first.signals then
     end
   end
 end
-if sooner then reply[2] = 1 end
 return reply
