@@ -35,6 +35,8 @@ class _Reading:
     fits: bool = True
     doubt: str = ""
     """Why it must not reach a validator, which might guess. It begins with the path, if any."""
+    strays: int = 0
+    """How many members, at any depth, are not among their object's listed properties."""
 
 
 def convert(arguments: Arguments, shapes: Shapes) -> Arguments:
@@ -76,7 +78,7 @@ class _Reader:
             if len(readings) == 1:
                 return readings[0]
             if readings:
-                return _agreed(meaning, readings)
+                return _agreed(meaning, _nearest(readings) if self._shapes.is_closed else readings)
         return _Reading(value, False, _doubt_of(value, shapes))
 
     def _inside(self, value: Any, shape: Shape, depth: int) -> _Reading:
@@ -94,10 +96,13 @@ class _Reader:
         is_whole = isinstance(value, list) or parts.keys() >= shape.required
         fits = is_whole and all(part.fits for part in parts.values())
         doubt = next((f".{key}{part.doubt}" for key, part in parts.items() if part.doubt), "")
+        strays = sum(part.strays for part in parts.values())
+        if isinstance(value, dict) and shape.properties:
+            strays += len(parts.keys() - shape.properties.keys())
         if len(parts) < len(value) or any(p.value is not value[key] for key, p in parts.items()):
             values = {key: part.value for key, part in parts.items()}
             value = values if isinstance(value, dict) else list(values.values())
-        return _Reading(value, fits, doubt)
+        return _Reading(value, fits, doubt, strays)
 
     def _asks_for_default(self, written: Any, reading: _Reading, schema: Any) -> bool:
         if written == "" and reading.value is None:
@@ -117,12 +122,19 @@ def _is_date_in_digits(value: Any, shapes: list[Shape]) -> bool:
     return bool(formats) and all(one.startswith("date") for one in formats)
 
 
+def _nearest(readings: list[_Reading]) -> list[_Reading]:
+    """Those for the members of a union that know the most of the value, as pydantic chooses."""
+    fewest = min(reading.strays for reading in readings)
+    return [reading for reading in readings if reading.strays == fewest]
+
+
 def _agreed(value: Any, readings: list[_Reading]) -> _Reading:
     """The one meaning of a value that several members of a union could hold."""
     if not (fitting := [reading for reading in readings if reading.fits]):
         return _Reading(value, False, next((r.doubt for r in readings if r.doubt), ""))
-    if any(reading.value is value for reading in fitting):
-        return _Reading(value)
+    if unchanged := [reading for reading in fitting if reading.value is value]:
+        return _nearest(unchanged)[0]
+    fitting = _nearest(fitting)
     if len({repr(reading.value) for reading in fitting}) == 1:  # by `==`, 1 is True
         return fitting[0]
     return _Reading(value, False, ": This could mean several things. Use the schema's types")

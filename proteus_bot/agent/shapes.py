@@ -73,11 +73,11 @@ class Shape:
 class Shapes:
     """Those of one tool's schema. Each part is worked out when a call first reaches it.
 
-    If `is_closed`, an object that lists its properties has no others unless it says so.
+    `is_closed` says that the validator refuses members that it does not know by any name.
     """
 
     def __init__(self, root: dict[str, Any], *, is_closed: bool = False) -> None:
-        self.root, self._is_closed = root, is_closed
+        self.root, self.is_closed = root, is_closed
         self._known: dict[int, tuple[Any, list[Shape]]] = {}
 
     def of(self, schema: Any) -> list[Shape]:
@@ -95,7 +95,7 @@ class Shapes:
             demands.append(self.of(resolved(reference, self.root)))
         for union in filter(None, (_get(schema, "anyOf", list), _get(schema, "oneOf", list))):
             demands.append([shape for part in union for shape in self.of(part)])
-        shapes = [_own_shape(schema, self._is_closed)]
+        shapes = [_own_shape(schema)]
         for options in demands:
             if len(shapes) * len(options) > _MAX_SHAPES:
                 return [Shape()]
@@ -105,10 +105,10 @@ class Shapes:
         return shapes
 
 
-def _own_shape(schema: dict[str, Any], is_closed: bool) -> Shape:
+def _own_shape(schema: dict[str, Any]) -> Shape:
     named = _get(schema, "type", list) or [schema.get("type")]
     kinds = frozenset(kind for kind in _ALL if kind in named) or _ALL
-    others = schema.get("additionalProperties", not (is_closed and "properties" in schema))
+    others = schema.get("additionalProperties", True)
     if patterned := list(_get(schema, "patternProperties", dict).values()):
         others = {"anyOf": [*patterned, schema.get("additionalProperties", False)]}
     shape = Shape(

@@ -296,3 +296,23 @@ async def test_a_type_that_takes_any_field_gets_it(hint):
 async def test_a_class_may_ignore_a_field_or_know_it_by_another_name():
     assert await received(Lenient, {"sku": "A", "colour": "blue"}) == "Lenient(sku='A')"
     assert await received(Renamed, {"quantity": 2}) == "Renamed(count=2)"
+
+
+class Priced(Renamed):
+    euros: int
+
+
+def converted(hint, written):
+    def take(value): ...
+
+    take.__annotations__ = {"value": hint}
+    return Tool.of(take).convert({"value": written})["value"]
+
+
+def test_a_union_member_with_an_alias_is_converted_for_the_card():
+    written = {"euros": "500", "quantity": 2}
+    assert converted(Priced | Dial, written) == {"euros": 500, "quantity": 2}
+
+
+def test_where_unknown_fields_pass_the_member_that_knows_the_most_wins():
+    assert converted(Dial | Knob | Lenient, {"code": "1", "turns": "2"}) == {"code": 1, "turns": 2}
