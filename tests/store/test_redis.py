@@ -135,9 +135,9 @@ async def test_what_a_claim_leased_is_claimed_again_if_its_reply_is_lost(lossy):
     dropping.set()
     with pytest.raises(StoreUnavailable):
         await claim(store)
-    leases = await through_outage(lambda: claim(store))
-    assert [lease.session for lease in leases] == ["chat:lost"]
-    assert await claim(store) == []
+    await through_outage(lambda: post(store, "chat:later"))
+    assert [lease.session for lease in await claim(store, chat=1)] == ["chat:lost"]
+    assert [lease.session for lease in await claim(store)] == ["chat:later"]
 
 
 async def test_a_silent_server_is_an_outage(start_redis, opened):

@@ -23,12 +23,13 @@ local function lease(session)
   return {session, token, before[1], before[2], before[3], history, labels, bodies}
 end
 
--- Such a claim may have run all the same, and nobody holds what it leased.
+-- Such a claim may have run all the same, and nobody holds what it leased. That goes first, since
+-- another replica would take it for the work of one that has died.
 local function free_unanswered(index)
   for _, session in ipairs(call('ZRANGEBYSCORE', index, stamp, expiry)) do
     local stem = string.match(call('HGET', P .. 'session:' .. session, 'token') or '', '^(.+)%.')
     if stem and string.find(ARGV[4], '<' .. stem .. '>', 1, true) then
-      call('ZADD', index, stamp, session)
+      call('ZADD', index, now - URGENT_SECONDS, session)
     end
   end
 end
