@@ -211,9 +211,9 @@ async def test_two_replicas_fire_each_reminder_and_job_once(run_bot, redis_url, 
         second.running.runner.wake()
         await chat.wait_for("⏰ Once")
         await chat.wait_for("The digest")
-        await assert_quiet(first)
     finally:
-        await second.stop()
+        await second.stop()  # first, or a jump of the clock would end its lease in mid-send
+    await assert_quiet(first)
     assert (len(ran), len(chat.messages)) == (2, 3)
 
 
