@@ -1,0 +1,1 @@
+"""Bytes to text or to a picture."""
