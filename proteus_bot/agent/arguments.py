@@ -1,14 +1,15 @@
 """Converts arguments as models write them into what a tool's JSON schema asks for.
 
-A value that the schema takes as it is never changes. Any other is converted only if that has one
-meaning and loses nothing. What is left unfit is for the tool's validator to describe.
+A value that the schema takes as it is never changes, unless the validator would change it. Any
+other is converted only if that has one meaning and loses nothing. What is left unfit is for the
+tool's validator to describe.
 """
 
 import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema, from_json
@@ -21,6 +22,7 @@ Arguments = dict[str, Any]
 MAX_NESTING = 64  # what is much deeper could be stored, and not read back
 TOO_DEEP = f"The arguments are nested more than {MAX_NESTING} deep."
 
+_AMBIGUOUS = ": This could mean several things. Use the schema's types"
 _EXACT_FLOATS = 2**53
 _LIKE_A_DATE = re.compile(r"(?:19|20)\d\d(?:\d{4}(?:\d{4}|\d{6})?)?")
 # Pydantic would read these spellings for a Python tool anyway, behind the back of the card.
@@ -36,12 +38,22 @@ class _Reading:
     doubt: str = ""
     """Why it must not reach a validator, which might guess. It begins with the path, if any."""
     strays: int = 0
-    """How many members, at any depth, are not among their object's listed properties."""
+    """How many of its `members` are unlisted, or inside one that is."""
+    members: int = 0
+    """Of objects, at any depth."""
 
 
-def convert(arguments: Arguments, shapes: Shapes) -> Arguments:
-    """It leaves `arguments` as they are. Raises a `ValueError` that is worded for the model."""
-    reading = _Reader(shapes).read(arguments, shapes.root, 0)
+def convert(arguments: Arguments, shapes: Shapes, *, is_lax: bool = False) -> Arguments:
+    """It leaves `arguments` as they are. Raises a `ValueError` that is worded for the model.
+
+    `is_lax` says that the validator, as pydantic does, takes the member of a union that knows the
+    most of a value, even if it must convert for that one and not for another.
+    """
+    reader = _Reader(shapes, is_lax)
+    reading = reader.read(arguments, shapes.root, 0)
+    if is_lax and reading.value is not arguments and not reading.doubt:
+        # What was converted for one member of a union may now be nearer to another.
+        reading = reader.read(reading.value, shapes.root, 0)
     if reading.doubt:
         raise ValueError(reading.doubt.removeprefix("."))
     converted: Arguments = reading.value
@@ -58,8 +70,8 @@ def convert(arguments: Arguments, shapes: Shapes) -> Arguments:
 class _Reader:
     """One pass over a call's arguments. A part that needs no change keeps its identity."""
 
-    def __init__(self, shapes: Shapes) -> None:
-        self._shapes = shapes
+    def __init__(self, shapes: Shapes, is_lax: bool) -> None:
+        self._shapes, self._is_lax = shapes, is_lax
         # Without this, unions within unions would take exponential time.
         self._known: dict[tuple[int, int], tuple[Any, _Reading]] = {}
 
@@ -78,7 +90,7 @@ class _Reader:
             if len(readings) == 1:
                 return readings[0]
             if readings:
-                return _agreed(meaning, _nearest(readings) if self._shapes.is_closed else readings)
+                return _agreed(meaning, readings, self._is_lax)
         return _Reading(value, False, _doubt_of(value, shapes))
 
     def _inside(self, value: Any, shape: Shape, depth: int) -> _Reading:
@@ -97,12 +109,15 @@ class _Reader:
         fits = is_whole and all(part.fits for part in parts.values())
         doubt = next((f".{key}{part.doubt}" for key, part in parts.items() if part.doubt), "")
         strays = sum(part.strays for part in parts.values())
-        if isinstance(value, dict) and shape.properties:
-            strays += len(parts.keys() - shape.properties.keys())
+        members = sum(part.members for part in parts.values())
+        if isinstance(value, dict):
+            members += len(value)
+            unlisted = parts.keys() - shape.properties.keys() if shape.is_record else ()
+            strays += sum(1 + parts[name].members - parts[name].strays for name in unlisted)
         if len(parts) < len(value) or any(p.value is not value[key] for key, p in parts.items()):
             values = {key: part.value for key, part in parts.items()}
             value = values if isinstance(value, dict) else list(values.values())
-        return _Reading(value, fits, doubt, strays)
+        return _Reading(value, fits, doubt, strays, members)
 
     def _asks_for_default(self, written: Any, reading: _Reading, schema: Any) -> bool:
         if written == "" and reading.value is None:
@@ -122,22 +137,20 @@ def _is_date_in_digits(value: Any, shapes: list[Shape]) -> bool:
     return bool(formats) and all(one.startswith("date") for one in formats)
 
 
-def _nearest(readings: list[_Reading]) -> list[_Reading]:
-    """Those for the members of a union that know the most of the value, as pydantic chooses."""
-    fewest = min(reading.strays for reading in readings)
-    return [reading for reading in readings if reading.strays == fewest]
-
-
-def _agreed(value: Any, readings: list[_Reading]) -> _Reading:
+def _agreed(value: Any, readings: list[_Reading], is_lax: bool) -> _Reading:
     """The one meaning of a value that several members of a union could hold."""
-    if not (fitting := [reading for reading in readings if reading.fits]):
-        return _Reading(value, False, next((r.doubt for r in readings if r.doubt), ""))
-    if unchanged := [reading for reading in fitting if reading.value is value]:
-        return _nearest(unchanged)[0]
-    fitting = _nearest(fitting)
-    if len({repr(reading.value) for reading in fitting}) == 1:  # by `==`, 1 is True
-        return fitting[0]
-    return _Reading(value, False, ": This could mean several things. Use the schema's types")
+    readings = sorted(readings, key=lambda reading: reading.strays)
+    fitting = [reading for reading in readings if reading.fits]
+    doubtful = [reading for reading in readings if reading.doubt]
+    if not fitting or (is_lax and doubtful and doubtful[0].strays < fitting[0].strays):
+        return replace((doubtful or readings)[0], value=value)
+    nearest = [reading for reading in fitting if reading.strays == fitting[0].strays]
+    for reading in nearest if is_lax else fitting:
+        if reading.value is value:
+            return reading
+    if len({repr(reading.value) for reading in nearest}) == 1:  # by `==`, 1 is True
+        return nearest[0]
+    return replace(nearest[0], value=value, fits=False, doubt=_AMBIGUOUS)
 
 
 def _meanings(value: Any, shapes: list[Shape]) -> Iterator[Any]:

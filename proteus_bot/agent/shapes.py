@@ -36,6 +36,8 @@ class Shape:
     other_members: Any = True
     first_items: list[Any] = field(default_factory=list)
     other_items: Any = True
+    is_record: bool = False
+    """It lists its properties, if only as none. A mapping does not."""
 
     def holds(self, value: Any) -> bool:
         """By its type and its choices, and not by what is inside it."""
@@ -67,17 +69,15 @@ class Shape:
             _both(self.other_members, other.other_members),
             self.first_items or other.first_items,
             _both(self.other_items, other.other_items),
+            self.is_record or other.is_record,
         )
 
 
 class Shapes:
-    """Those of one tool's schema. Each part is worked out when a call first reaches it.
+    """Those of one tool's schema. Each part is worked out when a call first reaches it."""
 
-    `is_closed` says that the validator refuses members that it does not know by any name.
-    """
-
-    def __init__(self, root: dict[str, Any], *, is_closed: bool = False) -> None:
-        self.root, self.is_closed = root, is_closed
+    def __init__(self, root: dict[str, Any]) -> None:
+        self.root = root
         self._known: dict[int, tuple[Any, list[Shape]]] = {}
 
     def of(self, schema: Any) -> list[Shape]:
@@ -120,6 +120,7 @@ def _own_shape(schema: dict[str, Any]) -> Shape:
         others,
         _get(schema, "prefixItems", list),
         schema.get("items", True),
+        "properties" in schema,
     )
     if isinstance(shape.other_items, list):  # a tuple, before draft 2020
         rest = schema.get("additionalItems", True)

@@ -69,7 +69,7 @@ class Tool:
         self.spec = ToolSpec(
             self.name, options.get("description", spec.description), spec.parameters
         )
-        self._shapes = Shapes(spec.parameters)
+        self._shapes, self._is_lax = Shapes(spec.parameters), False
         self.invoke = invoke
         self.validate = validate
         self.confirm = options.get("confirm", "approvers" in options)
@@ -102,12 +102,12 @@ class Tool:
 
         spec = ToolSpec(name, signature.description, signature.schema)
         tool = cls(spec, invoke, signature.validate, options)
-        tool._shapes = Shapes(spec.parameters, is_closed=signature.is_closed)
+        tool._is_lax = True
         return tool
 
     def convert(self, arguments: Arguments) -> Arguments:
         """What the model meant, in the schema's types. Raises `ValueError` where that is unsure."""
-        return convert(arguments, self._shapes)
+        return convert(arguments, self._shapes, is_lax=self._is_lax)
 
     def with_defaults(self, arguments: Arguments) -> Arguments:
         """A card should show what will be used, also where the model left an argument out."""

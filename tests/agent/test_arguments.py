@@ -316,3 +316,54 @@ def test_a_union_member_with_an_alias_is_converted_for_the_card():
 
 def test_where_unknown_fields_pass_the_member_that_knows_the_most_wins():
     assert converted(Dial | Knob | Lenient, {"code": "1", "turns": "2"}) == {"code": 1, "turns": 2}
+
+
+class Empty(BaseModel): ...
+
+
+class Note(BaseModel):
+    text: str = ""
+
+
+class Anything(BaseModel, extra="ignore"):
+    text: str = ""
+
+
+class Panel(BaseModel):
+    dial: Dial
+
+
+class Order(BaseModel):
+    sku: str
+    euros: int
+    quantity: int
+
+
+@pytest.mark.parametrize(
+    ("hint", "written", "shown"),
+    [
+        (Empty | Dial, {"code": "1"}, {"code": 1}),
+        (Empty | dict[str, int], {"code": "1"}, {"code": 1}),
+        (Anything | Switch, {"code": "no"}, {"code": False}),
+        (Anything | Knob, {"code": "1"}, {"code": "1"}),
+        (Anything | Panel, {"dial": {"code": "1", "a": 0}}, {"dial": {"code": 1, "a": 0}}),
+        (Priced | Order, {"euros": "500", "quantity": 2}, {"euros": 500, "quantity": 2}),
+        (Dial | dict[str, Any], {"code": "007"}, {"code": "007"}),
+    ],
+)
+def test_the_card_is_for_the_union_member_that_will_run(hint, written, shown):
+    assert repr(converted(hint, written)) == repr(shown)
+
+
+@pytest.mark.parametrize(
+    ("hint", "written"),
+    [(Anything | Dial, {"code": True}), (Note | Dial, {"code": True, "text": None})],
+)
+def test_another_union_member_does_not_let_a_doubtful_value_through(hint, written):
+    with pytest.raises(ValueError, match="not a boolean"):
+        converted(hint, written)
+
+
+def test_what_a_server_takes_as_it_is_stays_though_another_member_knows_more():
+    schema = {"anyOf": [schema_of(), schema_of(a=NUMBER)]}
+    assert convert({"a": "1"}, Shapes(schema)) == {"a": "1"}
