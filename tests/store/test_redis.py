@@ -22,6 +22,8 @@ from tests.store.kit import (
     through_outage,
 )
 
+UNDELIVERABLE = b"stands for a reply too long to arrive in time"
+
 
 async def test_replicas_hear_each_other_once_and_other_bots_hear_nothing(redis_url, opened):
     stores = [await opened(RedisStore(redis_url, name)) for name in ("{a}", "{a}", "{a}b")]
@@ -100,11 +102,13 @@ async def test_other_replicas_hear_of_a_post_only_if_it_is_first_in_its_lane(red
 
 @pytest.fixture
 async def lossy(start_redis, opened):
-    """A store, and an event that makes it lose its next reply."""
+    """A store, and an event that makes it lose its next reply. None with UNDELIVERABLE arrives."""
     server, dropping = start_redis(), asyncio.Event()
 
     async def pump(reader, writer, may_drop):
         while (data := await reader.read(65536)) and not (may_drop and dropping.is_set()):
+            if may_drop and UNDELIVERABLE in data:
+                break
             writer.write(data)
         dropping.clear()
         writer.close()
@@ -138,6 +142,18 @@ async def test_what_a_claim_leased_is_claimed_again_if_its_reply_is_lost(lossy):
     await through_outage(lambda: post(store, "chat:later"))
     assert [lease.session for lease in await claim(store, chat=1)] == ["chat:lost"]
     assert [lease.session for lease in await claim(store)] == ["chat:later"]
+
+
+async def test_a_session_whose_claim_never_arrives_does_not_starve_the_others(lossy):
+    store, _ = lossy
+    await store.write(Writes(posts=[Post("chat:huge", UNDELIVERABLE)]))
+    await post(store, "chat:small")
+    for _ in range(2):
+        with pytest.raises(StoreUnavailable):
+            await claim(store, chat=1)
+        await through_outage(store.counters)
+    assert [lease.session for lease in await claim(store, chat=1)] == ["chat:small"]
+    assert await claim(store) == []
 
 
 async def test_a_silent_server_is_an_outage(start_redis, opened):

@@ -7,9 +7,16 @@ if not try_upgrade() then return {stamp, string.format('%.6f', now + 1), {}} end
 
 local expiry, leases, next_due = now + ARGV[3], {}, false
 
+local function is_unanswered(token)
+  local stem = token and string.match(token, '^(.+)%.%d+$')
+  return stem and string.find(ARGV[4], '<' .. stem .. '>', 1, true)
+end
+
 local function lease(session)
   local hash, token = P .. 'session:' .. session, ARGV[2] .. '.' .. #leases
   local before = call('HMGET', hash, 'state', 'strikes', 'token', 'queued')
+  -- Lost again, it waits out its lease: a reply too long to arrive would sink every claim.
+  if is_unanswered(before[3]) then token = token .. '!' end
   call('ZADD', due_index(session), expiry, session)
   if before[4] then
     call('ZREM', due_index(session) .. QUEUE, session)
@@ -27,8 +34,7 @@ end
 -- another replica would take it for the work of one that has died.
 local function free_unanswered(index)
   for _, session in ipairs(call('ZRANGEBYSCORE', index, stamp, expiry)) do
-    local stem = string.match(call('HGET', P .. 'session:' .. session, 'token') or '', '^(.+)%.')
-    if stem and string.find(ARGV[4], '<' .. stem .. '>', 1, true) then
+    if is_unanswered(call('HGET', P .. 'session:' .. session, 'token')) then
       call('ZADD', index, now - URGENT_SECONDS, session)
     end
   end
