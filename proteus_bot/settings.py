@@ -166,6 +166,8 @@ class Settings(BaseModel):
     retention_days: PositiveFloat | None = None
     audit_days: PositiveFloat = 90
     goal_days: PositiveFloat = 30
+    shelf_days: PositiveFloat = 90
+    shelf_megabytes: PositiveFloat = 16
     user_reminders: Annotated[int, Field(ge=1, le=1000)] = 50
 
     host: str = "127.0.0.1"

@@ -1,11 +1,12 @@
 """Short notes among a chat's data."""
 
+import asyncio
 import hashlib
-import re
 from typing import Literal
 
 from proteus_bot.agent import ToolError
 from proteus_bot.chat import Chat, User
+from proteus_bot.documents.search import best_matches
 from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.facts import FACT, Fact, prefix_of
 from proteus_bot.messaging.channel import Channels
@@ -19,8 +20,6 @@ MAX_MEMORIES = 500
 MAX_MEMORY_CHARS = 1000
 _OBJECT = "memory"
 RECALLED = 20
-_STEM = 5  # matching on the first letters finds "allergy" by "allergic", in many languages
-_WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W\u3040-\u9fff\uac00-\ud7af]+")
 
 
 class Memory(Service):
@@ -51,10 +50,11 @@ class Memory(Service):
         return name
 
     async def recall(self, chat: Chat, query: str) -> list[Fact]:
-        """Those that share most words with the query, then the newest."""
-        wanted = _stems(query)
+        """Those that match the query best, then the newest."""
         facts = await self.all(chat)
-        return sorted(facts, key=lambda fact: -len(wanted & _stems(fact.value)))[:RECALLED]
+        best = await asyncio.to_thread(best_matches, query, [f.value for f in facts], RECALLED)
+        rest = [fact for at, fact in enumerate(facts) if at not in best]
+        return [*(facts[at] for at in best), *rest][:RECALLED]
 
     async def forget(self, chat: Chat, user: User, name: str | None) -> Deletion:
         """Deletes one memory, or with None all that this user may."""
@@ -72,10 +72,6 @@ class Memory(Service):
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         return await ChatData(self._store, old).move(prefix_of(_OBJECT), new)
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in _WORD.findall(text.casefold())}
 
 
 def start(core: Core) -> Memory:
