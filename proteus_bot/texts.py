@@ -105,10 +105,21 @@ class Texts:
         "I can read {megabytes} MB of files at once, so I have left some out. Send those again."
     )
     file_unavailable: str = "I could not download {name}. Please send it again."
-    file_unreadable: str = "I cannot read {name}. Send a picture, a PDF, or text saved as UTF-8."
+    file_unreadable: str = (
+        "I cannot read {name}, as it is no picture, document, spreadsheet or text that I know."
+    )
+    file_broken: str = "I cannot read {name}, as it is damaged. Save it again, and send that."
+    file_locked: str = "I cannot read {name}, as it is locked. Send a copy with no password."
+    file_empty: str = "I found nothing to read in {name}."
+    file_too_long: str = "{name} holds more than I can read. Please send a part of it."
+    file_too_slow: str = "{name} took too long to read. Please send a part of it."
     no_transcription: str = "I cannot listen to audio here. Please write instead."
     transcription_failed: str = "I could not make out {name}. Please try again, or write."
     media_refused: str = "(The model cannot read the attached file, so I answered without it.)"
+
+    # Knowledge
+    sources: str = "Sources:"
+    source_page: str = "{file}, page {page}"
 
     # Reminders and goals
     reminder: str = "⏰ {text}"

@@ -138,7 +138,12 @@ class Dispatch:
             await inputs.driver.save()
             inputs.emit(ToolStarted(call.id, tool.name, call.arguments))
             outcome, text = await self._invoke(tool, call, arguments)
-        self._end(call, outcome, storable(text, tool.max_result_chars))
+        call.end(outcome, storable(text, tool.max_result_chars))  # first, in case of a `/stop`
+        try:
+            if len(text) > tool.max_result_chars:
+                call.result += await inputs.driver.keep_whole(tool.name, text)
+        finally:
+            report(call, inputs)
         if not tool.idempotent:
             await inputs.driver.save()
 

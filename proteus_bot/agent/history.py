@@ -5,7 +5,7 @@ never hits. Here the history only grows until it is nearly full, and then all bu
 become one summary. The unit is the whole turn, so a call is never parted from its result.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
@@ -18,6 +18,7 @@ from proteus_bot.llm import (
     Message,
     Provider,
     Request,
+    ToolResult,
 )
 from proteus_bot.llm.markup import Screen
 from proteus_bot.llm.messages import text_tokens
@@ -38,7 +39,7 @@ _SUMMARY_HEADING = "[Summary of the earlier conversation]\n"
 _SUMMARISE = (
     "[Write a summary of this conversation, in at most {words} words, to stand in for it from now "
     "on. Keep who said what, facts, preferences, decisions, exact ids, open tasks, and any action "
-    "whose outcome is unknown. Reply with the summary alone.]"
+    "whose outcome is unknown. Call no tool, and reply with the summary alone.]"
 )
 
 
@@ -64,12 +65,13 @@ def _level(sizes: Sequence[int], room: float) -> float:
     return room
 
 
-def _cut(message: Message, tokens: float) -> Message:
+def _cut(message: Message, tokens: float, note: Callable[[ToolResult], str]) -> Message:
     results = []
     for result in message.results:
         if (size := text_tokens(result.text)) > tokens:
-            kept = int(len(result.text) * (tokens - text_tokens(_CUT) - 1) / size)
-            result = replace(result, text=result.text[:kept] + _CUT)
+            ending = _CUT + note(result)
+            kept = int(len(result.text) * (tokens - text_tokens(ending) - 1) / size)
+            result = replace(result, text=result.text[:kept] + ending)
         results.append(result)
     return replace(message, results=tuple(results)) if results else message
 
@@ -110,10 +112,13 @@ class HistoryBudget:
                 f"tools ({request_tokens(prefix)}) exceeds PROTEUS_CONTEXT_TOKENS ({self.tokens})."
             )
 
-    def cut_results(self, request: Request) -> Request:
+    def cut_results(
+        self, request: Request, note: Callable[[ToolResult], str] = lambda result: ""
+    ) -> Request:
         """The request within the budget, by cutting its longest tool results to one length.
 
         Their pictures give way too, the oldest first, where they take over half of the room.
+        `note` gives what to add to a result that is cut.
         """
         if (excess := request_tokens(request) - self.tokens / self.scale) <= 0:
             return request
@@ -124,7 +129,7 @@ class HistoryBudget:
             request = replace(request, messages=with_newest_pictures(request.messages, most))
             excess = request_tokens(request) - self.tokens / self.scale
         longest = max(_level(sizes, sum(sizes) - excess), _LEAST_RESULT)
-        return replace(request, messages=[_cut(message, longest) for message in request.messages])
+        return replace(request, messages=[_cut(m, longest, note) for m in request.messages])
 
     def is_nearly_full(self, prefix: Request, turns: Sequence[Turn]) -> bool:
         return self._tokens_in(turns) > self._room(prefix, ()) * _COMPACT_AT
@@ -154,17 +159,24 @@ class HistoryBudget:
 
         It trims if the model will not write a summary. Any other `LLMError` is raised.
         """
-        room = self._room(prefix, upcoming)
-        recent = self._newest(turns, min(room * _KEEP, self._tokens_in(turns) / 2))
+        recent = self.recent(prefix, turns, upcoming)
         earlier = turns[: len(turns) - len(recent)]
         if not earlier:
             return recent
-        summary = await self._summarise(provider, prefix, earlier)
+        summary = await self.summarise(provider, prefix, earlier)
         if summary is None and earlier[0][0].tag == "summary":
             summary = earlier[0]
+        room = self._room(prefix, upcoming)
         if summary is None or self._tokens_in([summary, *recent]) > room * _COMPACT_AT:
             return recent
         return [summary, *recent]
+
+    def recent(
+        self, prefix: Request, turns: Sequence[Turn], upcoming: Sequence[Message] = ()
+    ) -> list[Turn]:
+        """The newest turns, which stay word for word when the others become a summary."""
+        room = self._room(prefix, upcoming)
+        return self._newest(turns, min(room * _KEEP, self._tokens_in(turns) / 2))
 
     def trim(
         self, prefix: Request, turns: Sequence[Turn], upcoming: Sequence[Message]
@@ -172,18 +184,20 @@ class HistoryBudget:
         """As many of the newest turns as fit."""
         return self._newest(turns, self._room(prefix, upcoming) * _COMPACT_AT)
 
-    async def _summarise(
+    async def summarise(
         self, provider: Provider, prefix: Request, turns: Sequence[Turn]
     ) -> Turn | None:
+        """None if the model will not write one. Any other `LLMError` is raised."""
         # The conversation's own prefix, tools included, so that a host can read it from its cache.
-        words = min(round(self.tokens * _SUMMARY_SHARE / 2), 600)
+        words = min(round(self.tokens * _SUMMARY_SHARE / 2), 400)
         messages = [*flatten(turns), Message.user(_SUMMARISE.format(words=words))]
+        request = replace(prefix, messages=messages, allow_calls=False)
         try:
-            response = await provider.complete(
-                replace(prefix, messages=messages, allow_calls=False)
-            )
+            response = await provider.complete(replace(request, spares_cache=True))
+            if response.tool_calls:
+                response = await provider.complete(request)
         except BadRequestError as error:
-            log.warning("The summary was refused, so the history is trimmed instead: %s", error)
+            log.warning("The summary was refused: %s", error)
             return None
         screen = Screen(tuple(tool.name for tool in prefix.tools))
         screen.feed(response.text)

@@ -7,11 +7,18 @@ from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import Progress
 from proteus_bot.agent.policy import Policy
 from proteus_bot.agent.state import CallState, PendingCall
+from proteus_bot.agent.tools import Tool
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import Message, Provider
 from proteus_bot.texts import Texts
 
 Confirm = Callable[[PendingCall], bool | Awaitable[bool]]
+Lend = Callable[[bool], Sequence[Tool]]
+"""Gives the driver's tools for an agent, by whether that has any of its own."""
+
+
+def lend_none(has_own: bool) -> Sequence[Tool]:
+    return ()
 
 
 class Driver:
@@ -25,6 +32,10 @@ class Driver:
 
     async def report_refused(self, tool: str) -> None:
         """Tells the operator that the model's host refuses a tool, and the run goes without it."""
+
+    async def keep_whole(self, tool: str, result: str) -> str:
+        """Keeps a result that must be cut. Returns a note of where it is, if it is anywhere."""
+        return ""
 
     def provider(self, own: Provider | None) -> Provider:
         """The provider to use, for an agent that may have one of its own."""
@@ -42,6 +53,7 @@ class RunInputs:
     """The instructions, worked out once for all of the run's model calls."""
     history: Sequence[Message] = ()
     driver: Driver = field(default_factory=Driver)
+    lend: Lend = lend_none
     emit: Callable[[Progress], None] = lambda event: None
     streams: bool = False
     text_interval: float = 0

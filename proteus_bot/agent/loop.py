@@ -9,7 +9,7 @@ from typing import Self
 from proteus_bot.agent.arguments import MAX_NESTING, TOO_DEEP
 from proteus_bot.agent.asking import ask
 from proteus_bot.agent.dispatch import Dispatch, report
-from proteus_bot.agent.inputs import RunInputs
+from proteus_bot.agent.inputs import Lend, RunInputs, lend_none
 from proteus_bot.agent.picture_refusal import ask_with_pictures
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
@@ -77,30 +77,33 @@ class Agent(Runnable):
         else:
             _add(self._tools, added)
 
-    def _offered(self) -> dict[str, Tool]:
+    def _offered(self, lend: Lend = lend_none) -> dict[str, Tool]:
         tools = dict(self._tools)
         for toolset in self._toolsets:
             for tool in toolset.tools or ():
                 _add(tools, tool)
+        for tool in lend(bool(tools)):
+            tools.setdefault(tool.name, tool)
         return tools
 
-    def prefix_for(self, system: str) -> Request:
+    def prefix_for(self, system: str, lend: Lend = lend_none) -> Request:
         if any(toolset.tools is None for toolset in self._toolsets):
             raise ConfigError("The agent's MCP tools are not connected. Use `async with agent:`.")
-        specs = tuple(tool.spec for tool in self.tools)
+        specs = tuple(tool.spec for tool in self._offered(lend).values())
         return Request((), system, self._role, specs, temperature=self._temperature)
 
     async def advance(self, state: RunState, inputs: RunInputs) -> None:
         if self._rules:
             inputs = replace(inputs, policy=inputs.policy.with_rules(self._rules))
         provider = inputs.driver.provider(self.provider)
-        prefix = self.prefix_for(inputs.system)
+        prefix = self.prefix_for(inputs.system, inputs.lend)
         if state.steps and state.stop_reason is None:
             _take_over_steps(state, inputs)
         nudge: tuple[Message, ...] = ()
         while state.stop_reason is None:
             if state.calls:
-                await Dispatch(state, inputs, self._offered(), self._max_parallel_calls).run()
+                tools = self._offered(inputs.lend)
+                await Dispatch(state, inputs, tools, self._max_parallel_calls).run()
                 if state.pending():
                     return
                 state.collect_results()

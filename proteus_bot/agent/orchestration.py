@@ -13,7 +13,7 @@ from typing import Literal, Self, TypeVar
 from pydantic import BaseModel
 
 from proteus_bot.agent.events import Progress, TextRetracted
-from proteus_bot.agent.inputs import RunInputs
+from proteus_bot.agent.inputs import Lend, RunInputs, lend_none
 from proteus_bot.agent.loop import MAX_ITERATIONS, Agent
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Instructions, Runnable
@@ -142,10 +142,10 @@ class Orchestrator(Runnable):
         for agent in self._agents.values():
             agent.add_tool(shared)
 
-    def prefix_for(self, system: str) -> Request:
+    def prefix_for(self, system: str, lend: Lend = lend_none) -> Request:
         """That of the specialist with the most tools, since the history must fit beside any."""
-        agents = self._agents.values()
-        return max(agents, key=lambda a: sum(t.spec.tokens for t in a.tools)).prefix_for(system)
+        largest = max(self._agents.values(), key=lambda a: sum(t.spec.tokens for t in a.tools))
+        return largest.prefix_for(system, lend)
 
     async def advance(self, state: RunState, inputs: RunInputs) -> None:
         inputs = replace(inputs, policy=inputs.policy.with_rules(self._rules))

@@ -11,7 +11,7 @@ from typing import Self, TypedDict, Unpack
 from proteus_bot.agent.calling import call
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.events import AgentEvent, Finished, Progress, Result
-from proteus_bot.agent.inputs import Confirm, RunInputs
+from proteus_bot.agent.inputs import Confirm, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.signature import check_parameters
 from proteus_bot.agent.state import RunState, SavedRun
@@ -45,7 +45,7 @@ class Runnable(ABC):
         """Goes on from `state` until it has a stop reason, or only waits for decisions."""
 
     @abstractmethod
-    def prefix_for(self, system: str) -> Request:
+    def prefix_for(self, system: str, lend: Lend = lend_none) -> Request:
         """`prefix`, where the instructions have been worked out already."""
 
     @abstractmethod

@@ -4,6 +4,7 @@ import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
 from proteus_bot.agent.annotations import layers_of
@@ -104,6 +105,12 @@ class Tool:
         tool = cls(spec, invoke, signature.validate, options)
         tool._is_lax = True
         return tool
+
+    def with_deps(self, deps: object) -> Self:
+        """A twin whose function finds these in `ctx.deps`, and not the bot's."""
+        twin, invoke = copy.copy(self), self.invoke
+        twin.invoke = lambda context, arguments: invoke(replace(context, deps=deps), arguments)
+        return twin
 
     def convert(self, arguments: Arguments) -> Arguments:
         """What the model meant, in the schema's types. Raises `ValueError` where that is unsure."""

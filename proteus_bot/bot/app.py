@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 from proteus_bot import logs
 from proteus_bot.agent import Agent, Context
 from proteus_bot.agent.runnable import Instructions, Runnable
 from proteus_bot.agent.tools import ToolLike, as_tool
-from proteus_bot.bot import built_ins
+from proteus_bot.bot import built_ins, factories
 from proteus_bot.bot.assembly import Assembly, ModelChoice
-from proteus_bot.bot.factories import store_from
 from proteus_bot.bot.lifespans import enter_lifespans
 from proteus_bot.bot.process import run_loop, until_signalled
 from proteus_bot.chat import Button, Chat, as_chat
@@ -31,6 +31,7 @@ from proteus_bot.web.chat import ChatHandler
 if TYPE_CHECKING:
     from aiohttp import web
 
+    from proteus_bot.documents.knowledge import Knowledge
     from proteus_bot.features.goals.events import Event
     from proteus_bot.features.goals.world import World
 
@@ -56,6 +57,7 @@ class Bot(Feature):
         tools: Iterable[ToolLike] = (),
         agent: Runnable | None = None,
         deps: Any = None,
+        knowledge: "str | PathLike[str] | Knowledge | None" = None,
         memory: bool = False,
         reminders: bool = False,
         texts: Texts | None = None,
@@ -77,6 +79,7 @@ class Bot(Feature):
         self.provider_override: Provider | None = None
         """Stands in for every model, specialists' own included. The test kit sets it."""
         self.deps, self.texts = deps, texts or Texts()
+        self.knowledge = knowledge
         check_texts(self.texts)
         if settings:
             self.settings = settings
@@ -138,7 +141,7 @@ class Bot(Feature):
 
     async def _start(self, stack: AsyncExitStack, receive: bool, listen: bool, jobs: bool) -> None:
         settings = self.settings
-        store = self.store or store_from(settings)
+        store = self.store or factories.store_from(settings)
         stack.callback(setattr, self, "deps", self.deps)
         self.deps = await enter_lifespans(self, self.deps, stack)
         stack.push_async_callback(store.close)
@@ -146,7 +149,12 @@ class Bot(Feature):
         definition = self.definition(runs_jobs=jobs, has_goals=await has_goals(store))
         await stack.enter_async_context(definition.agent)
         choice = ModelChoice(self.provider, self.provider_override, self.transcriber)
-        self._assembly = assembly = Assembly(definition, settings, store, choice, self.deps, stack)
+        knowledge = None
+        if self.knowledge is not None:
+            knowledge = factories.knowledge_from(self.knowledge, settings)
+            await stack.enter_async_context(knowledge)
+        assembly = Assembly(definition, settings, store, choice, knowledge, self.deps, stack)
+        self._assembly = assembly
         await assembly.open(receives=receive)
         if listen:
             from proteus_bot.bot import http  # aiohttp's server is slow to import

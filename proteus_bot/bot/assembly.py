@@ -1,6 +1,7 @@
 """One life of a bot: builds the parts in order, and has an exit stack take them down."""
 
 import asyncio
+import math
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -9,17 +10,21 @@ from typing import TYPE_CHECKING, Any, get_args
 from proteus_bot.bot import factories
 from proteus_bot.bot.store_watch import watch_store
 from proteus_bot.chat import TELEGRAM, User
-from proteus_bot.conversation import retention
+from proteus_bot.conversation import retention, summaries
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.handlers import Handlers
+from proteus_bot.conversation.lending import Lender
 from proteus_bot.conversation.processor import Conversations
 from proteus_bot.conversation.queries import Queries
 from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
+from proteus_bot.conversation.thinning import Thinning
 from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.conversation.turns import Turns
 from proteus_bot.documents.files import Files
+from proteus_bot.documents.reading import Reader
+from proteus_bot.documents.shelf import Shelves
 from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.definition import Definition
 from proteus_bot.llm import Provider, Transcriber
@@ -51,6 +56,7 @@ from proteus_bot.web.channel import CallerChannel
 from proteus_bot.web.chat import CallerKind, ChatHandler
 
 if TYPE_CHECKING:
+    from proteus_bot.documents.knowledge import Knowledge
     from proteus_bot.web.metrics import Metrics
 
 log = get_logger(__name__)
@@ -75,6 +81,7 @@ class Assembly:
         settings: Settings,
         store: SessionStore,
         choice: ModelChoice,
+        knowledge: "Knowledge | None",
         deps: Any,
         stack: AsyncExitStack,
     ) -> None:
@@ -89,6 +96,7 @@ class Assembly:
         self._services: dict[str, Service] = {}
         self._build_messaging()
         self._build_runs(choice, deps)
+        self._build_shelves(knowledge)
         self._build_conversations()
 
     def _build_messaging(self) -> None:
@@ -117,11 +125,13 @@ class Assembly:
         settings, store, agent = self._settings, self.store, self.definition.agent
         transcriber = choice.transcriber or factories.transcriber_from(settings)
         self._stack.push_async_callback(close, transcriber)
-        self._files = Files(self.channels, transcriber, self._texts)
+        reader = Reader()
+        self._stack.push_async_callback(reader.aclose)
+        self._files = Files(self.channels, reader, transcriber, self._texts)
         self.budgets = factories.budgets_from(settings, store)
         default = choice.override or choice.provider or agent.provider
         default = default or factories.provider_from(settings)
-        models = Models(default, choice.override, self._files, self.budgets)
+        models = Models(default, choice.override, self._files)
         self._stack.push_async_callback(models.close)
         alerts = self._alerts = Alerts(self.access, self.channels, self.outbox)
         lifetime = settings.approval_hours * 3600
@@ -147,6 +157,16 @@ class Assembly:
         self._audit = AuditKeeper(store, agent, self._executor.audit_seconds)
         self._keepers += [self.approvals, self._audit]
 
+    def _build_shelves(self, knowledge: "Knowledge | None") -> None:
+        settings, store = self._settings, self.store
+        seconds = min(settings.shelf_days * DAY, self._idle_seconds or math.inf)
+        shelves = Shelves(store, seconds, int(settings.shelf_megabytes * 2**20))
+        self._lender = Lender(shelves, self._files, knowledge, self._texts)
+        writer = summaries.Summaries(store, self._executor, self._contexts, self._lender)
+        self._thinning = Thinning(shelves, writer, self.definition.agent)
+        self._lanes[summaries.LANE] = Lane(writer, settings.max_concurrency // 4 + 1)
+        self._keepers.append(shelves)
+
     def _build_conversations(self) -> None:
         settings, store, texts, hooks = (
             self._settings,
@@ -163,6 +183,8 @@ class Assembly:
             access=self.access,
             stops=Stops(store, self.outbox, self._texts),
             files=self._files,
+            lender=self._lender,
+            thinning=self._thinning,
             hooks=hooks,
             observer=self._observer,
             texts=texts,
@@ -182,6 +204,7 @@ class Assembly:
             access=self.access,
             rates=Rates(self.budgets, self.outbox, texts),
             queue=TurnQueue(self.channels),
+            thinning=self._thinning,
             eraser=Eraser(store, self._keepers, self._audit),
             keepers=self._keepers,
             channels=self.channels,

@@ -43,7 +43,10 @@ def add_turns(conversation: Conversation, entry: AddTurns) -> None:
     latest = turns[-_UNANSWERED_KEPT - 1 :]
     if sum(map(is_unprompted, latest)) > _UNANSWERED_KEPT:
         del turns[-_UNANSWERED_KEPT - 1]
-    conversation.replace(turns)
+        conversation.replace(turns)
+    else:
+        for turn in entry.turns:
+            conversation.append(turn)
 
 
 def is_unprompted(turn: Turn) -> bool:

@@ -1,20 +1,22 @@
-"""Gets a turn through a host that finds its prompt too long, or will not take its files."""
+"""Gets a turn through a host that finds its prompt too long, or refuses a part of it."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from proteus_bot.agent.history import Turn, flatten
 from proteus_bot.agent.state import RunState
-from proteus_bot.documents.files import without
+from proteus_bot.conversation.turn_execution import TurnExecution
+from proteus_bot.documents.files import PDF, Unreadable
+from proteus_bot.documents.loading import LEFT_OUT, substituted
 from proteus_bot.llm import (
     BadRequestError,
     ContextOverflowError,
+    Media,
     Message,
     Request,
     ServerError,
 )
 from proteus_bot.llm.errors import may_be_refusal
-from proteus_bot.runs.execution import Execution
 
 T = TypeVar("T")
 
@@ -22,14 +24,16 @@ _COMPACTIONS = 2
 
 
 class OverflowRecovery:
-    """Tries a run again with less: a compacted history, or no files.
+    """Tries a run again with less: a compacted history, a PDF's text, no lent tools, no files.
 
     `turns` is the history as the host took it. It is worth keeping only if the turn worked.
+    `removed` are those that it no longer has.
     """
 
-    def __init__(self, execution: Execution, prefix: Request, turns: list[Turn]) -> None:
+    def __init__(self, execution: TurnExecution, prefix: Request, turns: list[Turn]) -> None:
         self.turns = turns
-        self.dropped_own_files = False
+        self.removed: list[Turn] = []
+        self.dropped_own_files = self.refused_tools = False
         self._execution, self._prefix = execution, prefix
         self._compactions = 0
 
@@ -52,20 +56,51 @@ class OverflowRecovery:
                 if isinstance(error, ServerError) and not may_be_refusal(error):
                     raise
                 has_files = any(m.media for m in [*flatten(self.turns), *run.messages])
-                if isinstance(error, ServerError) and has_files and not has_had_500:
+                has_extras = has_files or self._execution.loan.stands_alone
+                if isinstance(error, ServerError) and has_extras and not has_had_500:
                     has_had_500 = True  # it may only have been the last of the quick retries
                     continue
                 are_refused &= isinstance(error, BadRequestError)  # a 500 may be passing too
-                if self._withhold(run.messages):
-                    self.dropped_own_files = True
-                elif not self._withhold(flatten(self.turns)):
+                if not await self._ask_for_less(run):
                     raise
-        if are_refused and (withheld := self._execution.withheld_files):
-            run.messages = [without(message, withheld) for message in run.messages]
-            self.turns = [[without(message, withheld) for message in turn] for turn in self.turns]
+        if are_refused and (stand_ins := self._execution.stand_ins):
+            run.messages = [substituted(message, stand_ins) for message in run.messages]
+            self.turns = [[substituted(m, stand_ins) for m in turn] for turn in self.turns]
         return result
 
+    async def _ask_for_less(self, run: RunState) -> bool:
+        """The least loss first. Lent tools come back when files go, as those may be the cause."""
+        loan = self._execution.loan
+        if await self._unfold_pdfs([*flatten(self.turns), *run.messages]):
+            return True
+        if loan.stands_alone and not loan.is_withheld:
+            loan.is_withheld = self.refused_tools = True
+            return True
+        if self.refused_tools:
+            loan.is_withheld = self.refused_tools = False
+        if self._withhold(run.messages):
+            self.dropped_own_files = True
+            return True
+        return self._withhold(flatten(self.turns))
+
+    async def _unfold_pdfs(self, messages: Sequence[Message]) -> bool:
+        """Whether there were any."""
+        execution = self._execution
+        pdfs = {ref: one for ref, one in self._files_in(messages).items() if one.mime_type == PDF}
+        for ref, pdf in pdfs.items():
+            try:
+                execution.stand_ins[ref] = await execution.attachments.unfold(pdf)
+            except Unreadable:
+                execution.stand_ins[ref] = LEFT_OUT
+        return bool(pdfs)
+
     async def _shrink(self, run: RunState) -> None:
+        turns = self.turns
+        await self._compact(run)
+        kept = set(map(id, self.turns))
+        self.removed += [turn for turn in turns if id(turn) not in kept]
+
+    async def _compact(self, run: RunState) -> None:
         self._compactions += 1
         if self._compactions > _COMPACTIONS:
             self.turns = []
@@ -83,8 +118,11 @@ class OverflowRecovery:
 
     def _withhold(self, messages: Sequence[Message]) -> bool:
         """Whether those messages had files that were not yet withheld."""
-        fresh = {
-            m.ref for message in messages for m in message.media if m.ref
-        } - self._execution.withheld_files
-        self._execution.withheld_files |= fresh
-        return bool(fresh)
+        files = self._files_in(messages)
+        self._execution.stand_ins |= dict.fromkeys(files, LEFT_OUT)
+        return bool(files)
+
+    def _files_in(self, messages: Sequence[Message]) -> dict[str, Media]:
+        """Those that the host is still sent."""
+        sent = (substituted(message, self._execution.stand_ins) for message in messages)
+        return {media.ref: media for message in sent for media in message.media if media.ref}

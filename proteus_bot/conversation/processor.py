@@ -12,6 +12,7 @@ from proteus_bot.conversation.migration import move
 from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
 from proteus_bot.conversation.state import Conversation, ConversationState
+from proteus_bot.conversation.thinning import Thinning
 from proteus_bot.conversation.turns import Turns, TurnWork
 from proteus_bot.conversation.work import (
     Cancel,
@@ -62,6 +63,7 @@ class Conversations(ChatProcessor):
     access: Access
     rates: Rates
     queue: TurnQueue
+    thinning: Thinning
     eraser: Eraser
     keepers: Sequence[ChatKeeper]
     channels: Channels
@@ -85,6 +87,7 @@ class Conversations(ChatProcessor):
         if session.is_consuming and len(items_of(work, [])) == len(mail):
             conversation.state.deferred.clear()  # nothing is left to put off
         times = [release.wake_at, self._apply_retention(conversation, mail)]
+        times.append(await self.thinning.tend(conversation))
         times += [parked.waiting.keep_deadlines(session) for parked in conversation.state.parked]
         conversation.stage_state()
         return replace(release, wake_at=min(filter(None, times), default=None))

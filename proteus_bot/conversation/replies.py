@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from proteus_bot.agent import Tool
 from proteus_bot.agent.history import Turn
+from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import RunState
+from proteus_bot.conversation.lending import lookups_of
 from proteus_bot.conversation.preview import preview_key
+from proteus_bot.conversation.sources import Sources
 from proteus_bot.conversation.state import ActiveTurn, Conversation
 from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.messaging.channel import Failure, Reply
@@ -30,13 +32,17 @@ def say_how_it_ended(
     turn: ActiveTurn,
     stretch: Stretch,
     earlier: Waiting,
+    sources: Sources | None,
 ) -> str:
     """Stages the turn's notices and its reply, and returns the reply's text."""
     session, state, texts = conversation.session, conversation.state, parts.texts
     run, origin, new = turn.run, turn.origin, Waiting(list(stretch.waits))
     has_failed = run.stop_reason == "failed"
-    text = _account_of(run, parts.executor.agent.tools, texts) if has_failed else run.text
-    spoken, run.remarks = [*run.remarks, text], []
+    text = _account_of(run, parts.executor.agent, texts) if has_failed else run.text
+    said, run.remarks = "\n\n".join(filter(None, [*run.remarks, text])), []
+    if sources:
+        said = sources.numbered(said) if has_failed else sources.cited(said)
+    spoken = [said]
     if new.recoveries and not state.is_delayed:
         spoken.append(texts.delayed)
     state.is_delayed = bool(new.recoveries)
@@ -58,18 +64,18 @@ def say_how_it_ended(
     return reply.text
 
 
-def _account_of(run: RunState, tools: Sequence[Tool], texts: Texts) -> str:
+def _account_of(run: RunState, agent: Runnable, texts: Texts) -> str:
     """The failure, with the calls that may have changed something. After one, it never says to
     try again."""
-    if not (calls := calls_made(run, tools, texts)):
+    if not (calls := calls_made(run, agent, texts)):
         return run.text
     is_retry_advice = run.text in (texts.failed, texts.model_slipped)
     return "\n".join([texts.unfinished if is_retry_advice else run.text, *calls])
 
 
-def calls_made(run: RunState, tools: Sequence[Tool], texts: Texts) -> list[str]:
+def calls_made(run: RunState, agent: Runnable, texts: Texts) -> list[str]:
     """A line for the calls that have changed something, and one for those that may have."""
-    only_read = {tool.name for tool in tools if tool.effects == {"reads"}}
+    only_read = {tool.name for tool in agent.tools if tool.effects == {"reads"}} | lookups_of(agent)
     results = [r for message in run.messages for r in message.results if r.name not in only_read]
     done = dict.fromkeys(result.name for result in results if not result.is_error)
     unknown = dict.fromkeys(result.name for result in results if result.is_unknown)

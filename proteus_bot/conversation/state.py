@@ -63,6 +63,32 @@ class HandlerRetry:
     at: float
 
 
+@dataclass(frozen=True, slots=True)
+class SummaryPlan:
+    """When to order a summary, and whom to charge. `surplus` is as in `Sitting`."""
+
+    at: float
+    user: User
+    surplus: int = 0
+
+
+@dataclass(slots=True)
+class Sitting:
+    """What `thinning.py` knows of a history. Its counts are of turns, from the first."""
+
+    last_at: float = 0.0
+    cache_key: str = ""
+    is_return: bool = False
+    """It began after a pause, and has ordered no summary yet."""
+    covered: int = 0
+    """By the summary that the history begins with."""
+    ordered: int = 0
+    """Covered by the one that has been ordered."""
+    surplus: int = 0
+    """Of those, how many must go as soon as it is written, since the history is nearly full."""
+    plan: SummaryPlan | None = None
+
+
 @with_config(extra="forbid")
 @dataclass(slots=True)
 class ConversationState:
@@ -87,6 +113,7 @@ class ConversationState:
     live_locations: list[str] = field(default_factory=list)
     """The keys of those that people share."""
     served: Served = field(default_factory=dict)
+    sitting: Sitting = field(default_factory=Sitting)
 
     def parked_run(self, run_id: str) -> ParkedTurn | None:
         return next((one for one in self.parked if one.run_id == run_id), None)
@@ -120,6 +147,8 @@ class Conversation:
         self.state = state or (
             _STATE.decode(session.state) if session.state else ConversationState()
         )
+        self.is_cleared = False
+        """During this claim, so its shelf is still to be emptied."""
         self._turns: list[Turn] | None = None
 
     @property
@@ -144,11 +173,13 @@ class Conversation:
             self._turns = [*self._turns, turn]
 
     def replace(self, turns: list[Turn]) -> None:
-        self._turns = turns
+        self._turns, sitting = turns, self.state.sitting
+        sitting.covered = sitting.ordered = sitting.surplus = 0
         self.session.replace_history([_TURN.encode({"messages": turn}) for turn in turns])
 
     def clear(self) -> None:
         """Begins afresh. Turns that wait for other people's decisions go on waiting."""
         self.replace([])
+        self.is_cleared = True
         kept = self.state
         self.state = ConversationState(parked=kept.parked, retries=kept.retries, served=kept.served)

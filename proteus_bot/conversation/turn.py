@@ -6,6 +6,7 @@ from functools import partial
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.conversation import replies
+from proteus_bot.conversation.citations import CitingStream
 from proteus_bot.conversation.locations import location_notes
 from proteus_bot.conversation.migration import ask_again
 from proteus_bot.conversation.overflow import OverflowRecovery
@@ -14,6 +15,7 @@ from proteus_bot.conversation.preview import PreviewFeed
 from proteus_bot.conversation.prompt import Prompt, pending_notes
 from proteus_bot.conversation.replies import Stretch, calls_made
 from proteus_bot.conversation.state import ActiveTurn, Conversation, ParkedTurn
+from proteus_bot.conversation.turn_execution import TurnExecution
 from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.errors import Interruption
 from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Message
@@ -25,7 +27,6 @@ from proteus_bot.messaging.sequels import Continued
 from proteus_bot.messaging.stops import Stopped
 from proteus_bot.redaction import redact
 from proteus_bot.runs.budgets import BudgetSpent
-from proteus_bot.runs.execution import Execution
 from proteus_bot.runs.hooks import TurnReport
 from proteus_bot.runs.outages import InstructionsFailed
 from proteus_bot.runs.waiting import ForVerdict, Wait, Waiting
@@ -54,10 +55,10 @@ class TurnInProgress:
             active.run.id, active.origin, Waiting()
         )
         context = parts.contexts.make(self._session, active.origin.user, active.origin.chat)
-        self.execution = Execution(
-            parts.executor, self._session, context, self._parked.waiting, conversation.stage_state
+        self.execution = TurnExecution(
+            parts, conversation, context, self._parked.waiting, self._run, self._history
         )
-        self.execution.budget.scale = conversation.state.scale
+        self._sources = self.execution.loan.sources
         if parts.hooks.after_turn:
             self.execution.audited = active.unreported
         self._heard = saved.heard if saved else {}
@@ -99,9 +100,10 @@ class TurnInProgress:
         self._conclude(stretch, is_reported=not self._conversation.state.is_delayed)
         if self._conversation.state.is_delayed:
             return
-        await self._report(text)
         if self._run.stop_reason == "done" and stretch.joins_history:
-            await self._make_room()
+            budget, prefix = self.execution.budget, await self.execution.prefix()
+            parts.thinning.after_answer(self._conversation, origin.user, budget, prefix)
+        await self._report(text)
 
     async def withdraw(self, moved: Moved | None) -> None:
         """After a withdrawal. With its last wait the turn ends, with no model call and no reply."""
@@ -213,7 +215,7 @@ class TurnInProgress:
         ]
 
     def _calls_made(self) -> list[str]:
-        return calls_made(self._run, self.execution.agent.tools, self._texts)
+        return calls_made(self._run, self.execution.agent, self._texts)
 
     def _history(self) -> list[Turn]:
         return self._saved.turns if self._saved else self._conversation.turns
@@ -236,7 +238,7 @@ class TurnInProgress:
     async def _read(self, messages: Sequence[Incoming]) -> Stretch | None:
         """Begins the run, and ends it too if there is nothing for the model to do."""
         parts, execution, conversation = self._parts, self.execution, self._conversation
-        prompt = Prompt(messages, parts.files, execution.listen, execution.budget.most, self._heard)
+        prompt = Prompt(messages, execution, self._heard)
         answer = await parts.hooks.answer_before(execution.context, await prompt.listen())
         if answer is not None:
             self._run.finish("done", answer)
@@ -256,17 +258,25 @@ class TurnInProgress:
         conversation, execution, run = self._conversation, self.execution, self._run
         turns = self._history()
         recovery = OverflowRecovery(execution, await execution.prefix(), turns)
-        advance = partial(execution.advance, run, emit=feed.emit, text_interval=feed.text_interval)
+        emit = CitingStream(self._sources.numbered, feed.emit) if self._sources else feed.emit
+        advance = partial(execution.advance, run, emit=emit, text_interval=feed.text_interval)
         waits = await recovery.run(run, advance)
         if recovery.turns is not turns and self._saved is None:
-            conversation.replace(recovery.turns)
+            await self._parts.thinning.replace(conversation, recovery.turns, recovery.removed)
+        if recovery.refused_tools:
+            self._parts.lender.note_refusal()
         if recovery.dropped_own_files:
             self._active.notices.append(self._texts.media_refused)
         return Stretch(recovery.turns, waits)
 
     def _reply(self, stretch: Stretch) -> str:
         return replies.say_how_it_ended(
-            self._parts, self._conversation, self._active, stretch, self._parked.waiting
+            self._parts,
+            self._conversation,
+            self._active,
+            stretch,
+            self._parked.waiting,
+            self._sources,
         )
 
     def _conclude(self, stretch: Stretch, *, is_reported: bool = True) -> None:
@@ -287,7 +297,7 @@ class TurnInProgress:
                 parked, ParkedRun(stretch.history, self._run, self._asked(), self._heard)
             )
         self._session.consume(self._items)
-        conversation.state.active = None
+        conversation.state.active, conversation.state.sitting.last_at = None, self._session.now()
         conversation.state.scale = round(self.execution.budget.scale, 2)
         conversation.stage_state()
 
@@ -300,17 +310,3 @@ class TurnInProgress:
             await self._session.commit()  # so that no hook delays the reply
             report = TurnReport(text, stop_reason, execution.usage, execution.audited, seconds)
             await hooks.report(execution.context, report)
-
-    async def _make_room(self) -> None:
-        """For the next turn, once this one's reply is on its way."""
-        execution, conversation = self.execution, self._conversation
-        prefix = await execution.prefix()
-        if execution.budget.is_nearly_full(prefix, conversation.turns):
-            await self._session.commit()
-            provider = execution.provider(execution.agent.provider)
-            try:
-                conversation.replace(
-                    await execution.budget.compact(provider, prefix, conversation.turns)
-                )
-            except BudgetSpent:
-                log.info("No budget is left for a summary, so it waits for the next turn")

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from proteus_bot.chat import User
+from proteus_bot.conversation.lending import Lender
+from proteus_bot.conversation.thinning import Thinning
 from proteus_bot.documents.files import Files
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
@@ -29,6 +31,8 @@ class TurnParts:
     access: Access
     stops: Stops
     files: Files
+    lender: Lender
+    thinning: Thinning
     hooks: Hooks
     observer: Observer
     texts: Texts

@@ -29,6 +29,8 @@ class Turns:
         self._parts = parts
 
     async def take(self, conversation: Conversation, work: TurnWork, mail: Mail) -> None:
+        if isinstance(work, Answer):
+            await self._parts.thinning.before_turn(conversation)
         if (turn := await self._turn_for(conversation, work)) is None:
             return
         try:

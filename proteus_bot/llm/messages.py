@@ -17,6 +17,14 @@ def text_tokens(text: str) -> int:
     return len(text) // CHARS_A_TOKEN + extra_bytes * 2 // 5
 
 
+def beginning_of(text: str, tokens: float) -> str:
+    """About that many tokens of it."""
+    text = text[: max(int(tokens), 0) * CHARS_A_TOKEN]
+    while (size := text_tokens(text)) > max(tokens, 0):
+        text = text[: int(len(text) * tokens / size)]
+    return text
+
+
 @dataclass(frozen=True, slots=True)
 class Media:
     """A picture or a PDF. History keeps only `ref`; `data` is filled in for each request."""

@@ -31,11 +31,15 @@ class Request:
     tools: Sequence[ToolSpec] = ()
     allow_calls: bool = True
     """False forbids calls but still lists the tools, which keeps them in the host's cache."""
+    spares_cache: bool = False
+    """Calls are not forbidden after all where that would lose the history's cache."""
     max_tokens: int | None = None
     temperature: float | None = None
     schema: dict[str, Any] | None = None
     """A JSON schema for the answer, passed on where the host can enforce one."""
     cache: bool = True
+    cache_key: str = ""
+    """Names a conversation that will go on, so that a host keeps its prompt at hand for longer."""
     text_interval: float = 0
     """A stream may gather its later text for this many seconds, as it is shown no more often."""
 
@@ -48,6 +52,8 @@ class Usage:
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    long_cache_write_tokens: int = 0
+    """Those of the written ones that are kept for an hour, at a higher price."""
 
     @property
     def total_tokens(self) -> int:
@@ -59,6 +65,7 @@ class Usage:
             self.output_tokens + other.output_tokens,
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
+            self.long_cache_write_tokens + other.long_cache_write_tokens,
         )
 
 

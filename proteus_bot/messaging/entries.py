@@ -47,6 +47,8 @@ class Attachment:
     size: int = 0
     is_speech: bool = False
     seconds: int = 0
+    is_photo: bool = False
+    """The channel has made it a picture that any host takes."""
     is_optional: bool = False
     """The sender only points at it, so it is left out with no word if it cannot be taken."""
 

@@ -66,8 +66,6 @@ class Adapter(Endpoint, ABC):
 
     _answer: ClassVar[type[Answer]]
     _media: ClassVar[frozenset[str]] = history.IMAGES | {history.PDF}
-    _cache_mark: ClassVar[Json | None] = None
-    """What the last tool needs, on a wire that caches only when it is asked to."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,6 +83,10 @@ class Adapter(Endpoint, ABC):
     def _tool(self, spec: ToolSpec) -> Json:
         return {"type": "function", "function": function_of(spec)}
 
+    def _prefix_mark(self, request: Request, quirks: Quirks) -> Json:
+        """What the last tool needs, on a wire that caches only when it is asked to."""
+        return {}
+
     def _unbound(self, data: Any) -> Any:
         """The part of a message's stored reasoning that stays valid whatever comes before it."""
         return None
@@ -98,6 +100,8 @@ class Adapter(Endpoint, ABC):
         return self._exchange(request, stream=True)
 
     async def _exchange(self, request: Request, stream: bool) -> AsyncGenerator[StreamEvent, None]:
+        if request.spares_cache:  # hosts bind the history's cache to `tool_choice`
+            request = replace(request, allow_calls=True)
         answer, shown, asked = self._answer(), [], request
         live = stream and not self.quirks.starts_in_thought
         patience = request.text_interval if self.coalesce else 0
@@ -241,7 +245,7 @@ class Adapter(Endpoint, ABC):
         for name in ("tools",) if quirks.thinking else ("tools", "think", "thinking"):
             body.pop(name, None)
         data = dumps(body)
-        mark = self._cache_mark if request.cache and quirks.cache_control else None
+        mark = self._prefix_mark(request, quirks)
         listed = [*map(dumps, self._hosted_tools()), *tools.encoded(mark)]
         # Where calls cannot be forbidden, the only way to get none is to list no tools.
         if listed and (request.allow_calls or "tool_choice" in body):
@@ -263,6 +267,10 @@ def function_of(spec: ToolSpec, schema_field: str = "parameters") -> Json:
 
 def forbids_calls(request: Request, quirks: Quirks) -> bool:
     return bool(request.tools) and not request.allow_calls and quirks.tool_choice
+
+
+def cache_key_of(request: Request, quirks: Quirks) -> str | None:
+    return request.cache_key if request.cache_key and request.cache and quirks.cache_keys else None
 
 
 def _merge(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Json:

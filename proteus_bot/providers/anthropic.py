@@ -13,6 +13,7 @@ from proteus_bot.providers.quirks import Quirks
 from proteus_bot.providers.schemas import closed
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+_CACHED_FOR_AN_HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 _FINISH: dict[str, Finish] = {
     "max_tokens": "truncated",
     "model_context_window_exceeded": "truncated",
@@ -75,13 +76,13 @@ class _MessagesAnswer(Answer):
 
     def _count(self, usage: Json) -> None:
         counts = self._counts  # a later event gives some of them again, as totals
-        counts |= {name: count for name, count in usage.items() if isinstance(count, int)}
+        given = usage | (usage.get("cache_creation") or {})
+        counts |= {name: count for name, count in given.items() if isinstance(count, int)}
         read = counts.get("cache_read_input_tokens", 0)
         written = counts.get("cache_creation_input_tokens", 0)
         prompt = counts.get("input_tokens", 0) + read + written
-        self.usage = self._before_pause + Usage(
-            prompt, counts.get("output_tokens", 0), read, written
-        )
+        output, long = counts.get("output_tokens", 0), counts.get("ephemeral_1h_input_tokens", 0)
+        self.usage = self._before_pause + Usage(prompt, output, read, written, long)
 
     def resume(self) -> bool:
         if not self._paused:
@@ -116,7 +117,6 @@ class Anthropic(Adapter):
 
     _path = "/v1/messages"
     _answer = _MessagesAnswer
-    _cache_mark = _CACHED
 
     def _own_headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
@@ -124,16 +124,22 @@ class Anthropic(Adapter):
     def _tool(self, spec: ToolSpec) -> Json:
         return function_of(spec, "input_schema")
 
+    def _prefix_mark(self, request: Request, quirks: Quirks) -> Json:
+        """All chats share the prefix, so an hour pays. For one chat's history it does not."""
+        if not (request.cache and quirks.cache_control):
+            return {}
+        return _CACHED_FOR_AN_HOUR if request.cache_key and quirks.cache_lifetimes else _CACHED
+
     def _body(
         self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
     ) -> Json:
         # Four marks are allowed: the tools, the two parts of the system prompt, and the history.
-        mark = _CACHED if request.cache and quirks.cache_control else {}
+        mark = self._prefix_mark(request, quirks)
         system = [_text(part) | mark for part in (request.system, request.role) if part.strip()]
         turns = _turns(messages)
         # The history's cache is bound to `tool_choice`, so no turn could read such an entry.
-        if turns and turns[-1]["role"] == "user" and not forbids_calls(request, quirks):
-            turns[-1]["content"][-1] |= mark
+        if mark and turns and turns[-1]["role"] == "user" and not forbids_calls(request, quirks):
+            turns[-1]["content"][-1] |= _CACHED
         schema = closed(request.schema) if request.schema and quirks.schema == "native" else None
         return {
             "max_tokens": request.max_tokens or self.max_tokens or quirks.default_max_tokens,

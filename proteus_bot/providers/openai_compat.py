@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from proteus_bot.llm import Finish, Media, Message, Request, Usage
-from proteus_bot.providers.adapter import Adapter, forbids_calls
+from proteus_bot.providers.adapter import Adapter, cache_key_of, forbids_calls
 from proteus_bot.providers.answer import Answer, RawCall, parse_arguments
 from proteus_bot.providers.codec import Json, dumps
 from proteus_bot.providers.failures import Failure
@@ -173,6 +173,7 @@ class OpenAICompat(Adapter):
             "tool_choice": "none" if forbids_calls(request, quirks) else None,
             "response_format": _response_format(request.schema, quirks),
             "reasoning_effort": "none" if no_reasoning else None,
+            "prompt_cache_key": cache_key_of(request, quirks),
         }
 
 

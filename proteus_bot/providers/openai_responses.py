@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from proteus_bot.llm import Media, Message, Request, ToolSpec, Usage
-from proteus_bot.providers.adapter import Adapter, forbids_calls, function_of
+from proteus_bot.providers.adapter import Adapter, cache_key_of, forbids_calls, function_of
 from proteus_bot.providers.answer import Answer, RawCall, parse_arguments
 from proteus_bot.providers.codec import Json, dumps
 from proteus_bot.providers.failures import Failure
@@ -105,6 +105,7 @@ class OpenAIResponses(Adapter):
             "temperature": request.temperature if quirks.temperature else None,
             "tool_choice": "none" if forbids_calls(request, quirks) else None,
             "text": _text_format(request.schema) if quirks.schema == "native" else None,
+            "prompt_cache_key": cache_key_of(request, quirks),
         }
 
 

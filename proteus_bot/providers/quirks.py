@@ -17,6 +17,8 @@ class Quirks:
     temperature: bool = True
     tool_choice: bool = True
     cache_control: bool = True
+    cache_lifetimes: bool = True
+    cache_keys: bool = True
     system_role: bool = True
     schema: Literal["native", "json", "prompt"] = "native"
     pdf_part: Literal["file", "document_url"] = "file"
@@ -54,6 +56,10 @@ class Complaint:
 
 _SCHEMA_FIELD = r"response_format|json_schema|output_config|text\.format|structured output"
 _OUTPUT_CAP = r"max_(new_|completion_)?tokens|maximum context length|output tokens"
+_UNKNOWN_FIELD = (
+    r"(unknown|unrecognized|unsupported|unexpected|extra|additional|invalid) (request )?"
+    r"(field|param|argument|key|propert|input|name|body)"
+)
 _CALL_ID = r"(call|tool_use)(s\W+\d+\W*)?\W?[ _.]\W?ids?\b|length of 9|id\W.{0,30}match pattern"
 
 COMPLAINTS = (
@@ -65,6 +71,8 @@ COMPLAINTS = (
     Complaint(r"temperature", {"temperature": False}),
     Complaint(r"tools with reasoning_effort", {"reasoning_with_tools": False}),
     Complaint(r"tool_choice", {"tool_choice": False}),
+    Complaint(r"\bttl\b|cache_control", {"cache_lifetimes": False}),
+    Complaint(r"prompt_cache_key", {"cache_keys": False}),
     Complaint(r"cache_control", {"cache_control": False}),
     Complaint(r"not support 'system'|system role|developer instruction", {"system_role": False}),
     Complaint(r"invalid (json )?schema|\.schema|schema is too", {"schema": "prompt"}, False),
@@ -90,4 +98,5 @@ COMPLAINTS = (
     Complaint(r"\breasoning\b", {"reasoning_field": False}),
     Complaint(r"does not support thinking", {"thinking": False}),
     Complaint(r"expected `thinking`", {"thinking": False}, lasting=False),
+    Complaint(_UNKNOWN_FIELD, {"cache_keys": False}),
 )

@@ -29,6 +29,7 @@ from proteus_bot.texts import Texts
 _EVERYONE = "*"
 _MICRO = 1_000_000  # money is counted in millionths
 _ANSWER_ALLOWANCE = 1000
+_LONG_WRITE_SURCHARGE = 0.6  # twice the input's price, where a short one is 1.25 times
 _AUDIO_TOKENS_A_SECOND = 32
 _SPOKEN_TOKENS_A_SECOND = 4
 _LEAST_COMMANDS = 20
@@ -64,6 +65,7 @@ class Prices:
             + usage.output_tokens * self.output
             + usage.cache_read_tokens * self.cache_read
             + usage.cache_write_tokens * self.cache_write
+            + usage.long_cache_write_tokens * self.cache_write * _LONG_WRITE_SURCHARGE
         )
 
 
@@ -172,11 +174,13 @@ class Metered:
     session: HeldSession
     user: User
     prompts: HistoryBudget
+    prepare: Callable[[Request], Awaitable[Request]]
+    """Gives the request as it is sent, within the prompt's budget."""
     on_usage: Callable[[int, Usage], None]
     """Gets the estimate of the input, and what the call really used."""
 
     async def complete(self, request: Request) -> Response:
-        reservation = await self._reserve_for(request := self.prompts.cut_results(request))
+        reservation = await self._reserve_for(request := await self.prepare(request))
         used = Usage(reservation.input)  # what a cancelled call is taken to have cost
         try:
             response = await self.provider.complete(request)
@@ -190,7 +194,7 @@ class Metered:
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         attempt: _Reservation | None
-        attempt = await self._reserve_for(request := self.prompts.cut_results(request))
+        attempt = await self._reserve_for(request := await self.prepare(request))
         used: Usage | None = None
         characters = 0
         try:

@@ -1,16 +1,17 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proteus_bot import logs
 from proteus_bot.agent import Context, HistoryBudget
 from proteus_bot.agent.dispatch import report
 from proteus_bot.agent.events import Progress
-from proteus_bot.agent.inputs import Driver, RunInputs
+from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, RunState, StopReason
+from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
 from proteus_bot.llm import AuthError, LLMError, Message, Provider, QuotaError, Request, Usage
 from proteus_bot.logs import get_logger
@@ -87,7 +88,9 @@ class Execution(Driver):
         self.budget = HistoryBudget(executor.context_tokens)
         self.usage, self.has_saved = Usage(), False
         self.audited: list[audit.AuditEntry] = []
-        self.withheld_files: set[str | None] = set()
+        self.stand_ins: dict[str, Shown] = {}
+        self.lend: Lend = lend_none
+        self.cache_key = ""
         self._executor, self._session, self._stage_state = executor, session, stage_state
         self._system: str | None = None
         self._hosts: set[Hashable] = set()
@@ -109,9 +112,17 @@ class Execution(Driver):
 
     def provider(self, own: Provider | None) -> Metered:
         self._hosts.add(id(own))
-        return self._executor.models.metered(
-            own, self._session, self.context.user, self.withheld_files, self.budget, self._count
+        executor, user = self._executor, self.context.user
+        provider = executor.models.provider(own, self.stand_ins)
+        return Metered(
+            provider, executor.budgets, self._session, user, self.budget, self._prepare, self._count
         )
+
+    async def _prepare(self, request: Request) -> Request:
+        return replace(await self._within_budget(request), cache_key=self.cache_key)
+
+    async def _within_budget(self, request: Request) -> Request:
+        return self.budget.cut_results(request)
 
     async def listen(self, seconds: int, transcribe: Callable[[], Awaitable[str]]) -> str:
         self._hosts.add("transcriber")
@@ -134,7 +145,7 @@ class Execution(Driver):
         return self._system
 
     async def prefix(self) -> Request:
-        return self.agent.prefix_for(await self.system())
+        return self.agent.prefix_for(await self.system(), self.lend)
 
     async def advance(
         self,
@@ -152,6 +163,7 @@ class Execution(Driver):
             system=await self.system(),
             history=history,
             driver=self,
+            lend=self.lend,
             emit=emit,
             streams=True,
             text_interval=text_interval,

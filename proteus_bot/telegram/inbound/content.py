@@ -117,7 +117,7 @@ def _attachment(kind: str, file: FileInfo) -> Attachment:
 def _photo(sizes: tuple[FileInfo, ...]) -> Attachment:
     small_enough = [size for size in sizes if max(size.width, size.height) <= _LONGEST_PHOTO_SIDE]
     best = max(small_enough or sizes, key=lambda size: size.width * size.height)
-    return Attachment(best.file_id, "photo.jpg", "image/jpeg", best.file_size)
+    return Attachment(best.file_id, "photo.jpg", "image/jpeg", best.file_size, is_photo=True)
 
 
 def _body(message: Message, *, is_formatted: bool = False) -> str:

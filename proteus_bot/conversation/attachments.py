@@ -1,0 +1,79 @@
+"""Decides how a file enters a prompt: as itself, as its text, or as excerpts from the shelf."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from proteus_bot.documents import excerpts
+from proteus_bot.documents.files import Files, Unreadable
+from proteus_bot.documents.loading import REQUEST_BYTES, Shown, bytes_in
+from proteus_bot.documents.reading import Document
+from proteus_bot.documents.shelf import Part, id_for
+from proteus_bot.llm import Media
+from proteus_bot.llm.messages import CHARS_A_TOKEN, text_tokens
+from proteus_bot.messaging.entries import Attachment
+from proteus_bot.texts import Texts
+
+_EXCERPT_TOKENS = 2000
+_SCANNED_PAGES = 10
+_PICTURE_TOKENS = Media("").tokens
+
+Shelve = Callable[[Sequence[Part]], Awaitable[set[str]]]
+"""Stores parts, and gives the ids of those that fit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attachments:
+    """Its methods raise `Unreadable`. `room` is in tokens, for all but a picture."""
+
+    files: Files
+    shelve: Shelve
+    texts: Texts
+
+    async def show(
+        self, channel: str, file: Attachment, beside: Sequence[Media], room: float
+    ) -> Shown:
+        media = Media(file.mime_type, ref=f"{channel}:{file.ref}", name=file.name, size=file.size)
+        spare_bytes = REQUEST_BYTES - bytes_in(beside)
+        if file.is_photo:
+            shown = Shown(media=[await self.files.photo(media)])
+        else:
+            shown = await self._show(media, room, spare_bytes)
+        if beside and bytes_in(shown.media) > spare_bytes:
+            raise Unreadable(self.texts.files_too_large.format(megabytes=REQUEST_BYTES >> 20))
+        return shown
+
+    async def unfold(self, pdf: Media) -> Shown:
+        """For a host that takes no PDFs. It needs no more room than the PDF did."""
+        return await self._show(pdf, pdf.tokens, spare_bytes=0)
+
+    async def _show(self, file: Media, room: float, spare_bytes: int) -> Shown:
+        async with self.files.open(file) as (file, document):
+            if document is None:
+                return Shown(media=[file])
+            part = _part_for(file, document)
+            if file.pages and file.tokens <= room and file.size <= spare_bytes:
+                await self.shelve([part])  # to be searched, once the PDF has left the prompt
+                return Shown(media=[file])
+            scanned = document.scanned[:_SCANNED_PAGES]
+            scanned = scanned[: int(room * 0.8 // _PICTURE_TOKENS)]
+            room -= len(scanned) * _PICTURE_TOKENS
+            fits = len(part.text) <= room * CHARS_A_TOKEN and text_tokens(part.text) <= room
+            if fits and len(scanned) == len(document.scanned):
+                text = excerpts.whole_file(file.name or "", part.text)
+            else:
+                text = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
+        return Shown(text, [await self.files.page(file, number) for number in scanned])
+
+    async def _excerpts(self, part: Part, document: Document, tokens: float) -> str:
+        if not await self.shelve([part]):
+            raise Unreadable(self.texts.file_too_long.format(name=part.title))
+        pages = f"{len(document.pages)} pages and " if document.is_paged else ""
+        what = f"File {part.title}, of {pages}{len(part.text)} characters,"
+        shown = await asyncio.to_thread(excerpts.outline_and_beginning, part.text, tokens)
+        return f"{excerpts.stub(what, part.id)}\n{shown}"
+
+
+def _part_for(file: Media, document: Document) -> Part:
+    title, text = excerpts.quoted(file.name), excerpts.text_of(document)
+    return Part(id_for(file.ref or ""), "file", title, text, file if file.pages else None)

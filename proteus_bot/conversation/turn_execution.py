@@ -1,0 +1,67 @@
+"""The execution of a conversation's turn, which has a shelf for what does not fit its prompt."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+from proteus_bot.agent import Context
+from proteus_bot.agent.history import Turn
+from proteus_bot.agent.state import RunState
+from proteus_bot.conversation.attachments import Attachments
+from proteus_bot.conversation.lending import lookups_of
+from proteus_bot.conversation.state import Conversation
+from proteus_bot.conversation.stubs import part_for, result_stub
+from proteus_bot.conversation.turn_parts import TurnParts
+from proteus_bot.documents.excerpts import SHELVED, points_to_shelf
+from proteus_bot.documents.reading import MAX_CHARS
+from proteus_bot.documents.shelf import Part
+from proteus_bot.llm import Request, ToolResult
+from proteus_bot.runs.execution import Execution
+from proteus_bot.runs.waiting import Waiting
+
+
+class TurnExecution(Execution):
+    def __init__(
+        self,
+        parts: TurnParts,
+        conversation: Conversation,
+        context: Context,
+        waiting: Waiting,
+        run: RunState,
+        history: Callable[[], list[Turn]],
+    ) -> None:
+        session, sitting = conversation.session, conversation.state.sitting
+        super().__init__(parts.executor, session, context, waiting, conversation.stage_state)
+        self.lend = self.loan = parts.lender.loan(
+            conversation.chat, run, lambda: points_to_shelf(chain(run.messages, *history()))
+        )
+        self.attachments = Attachments(parts.files, self.shelve, parts.texts)
+        self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
+        self._shelved: set[str] = set()
+
+    async def shelve(self, parts: Sequence[Part]) -> set[str]:
+        """At once, since a large file should not wait in memory for the turn's next commit."""
+        writes, kept = await self.loan.access.shelf.add(parts)
+        await self._session.write(writes)
+        self._shelved |= kept
+        return kept
+
+    async def keep_whole(self, tool: str, result: str) -> str:
+        part = part_for(tool, result)
+        is_kept = len(result) <= MAX_CHARS and await self.shelve([part])
+        return result_stub(part.id) if is_kept else ""
+
+    async def _within_budget(self, request: Request) -> Request:
+        cut: dict[str, Part] = {}
+
+        def note(result: ToolResult) -> str:
+            if shelved := SHELVED.search(result.text[-60:]):
+                return result_stub(shelved[1])
+            if result.name in lookups_of(self.agent):
+                return ""
+            part = part_for(result.name, result.text)
+            return result_stub(cut.setdefault(part.id, part).id)
+
+        request = self.budget.cut_results(request, note)
+        if new := [part for part in cut.values() if part.id not in self._shelved]:
+            await self.shelve(new)
+        return request
