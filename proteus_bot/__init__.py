@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from proteus_bot.bot import Bot
     from proteus_bot.bot.factories import provider_from_env
     from proteus_bot.chat import Button, Chat, File, User
+    from proteus_bot.documents.knowledge import Knowledge, Passage
     from proteus_bot.errors import ConfigError
     from proteus_bot.features.feature import Feature
     from proteus_bot.goals import Event
@@ -50,9 +51,11 @@ else:
         Event="goals",
         Feature="features.feature",
         File="chat",
+        Knowledge="documents.knowledge",
         MCPTools="agent",
         Orchestrator="agent",
         OutcomeUnknown="agent",
+        Passage="documents.knowledge",
         Settings="settings",
         Specialist="agent",
         TelegramError="telegram.api",
@@ -81,9 +84,11 @@ __all__ = [
     "Event",
     "Feature",
     "File",
+    "Knowledge",
     "MCPTools",
     "Orchestrator",
     "OutcomeUnknown",
+    "Passage",
     "Settings",
     "Specialist",
     "TelegramError",

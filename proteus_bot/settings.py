@@ -138,6 +138,9 @@ class Settings(BaseModel):
     llm_transcribe_base_url: Url | None = None
     llm_transcribe_api_key: Secret | None = None
     llm_transcribe_model: str | None = None
+    llm_embed_base_url: Url | None = None
+    llm_embed_api_key: Secret | None = None
+    llm_embed_model: str | None = None
     llm_price_input: NonNegativeFloat | None = None
     llm_price_output: NonNegativeFloat | None = None
     llm_price_cache_read: NonNegativeFloat | None = None

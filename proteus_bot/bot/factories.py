@@ -1,11 +1,13 @@
-"""Makes what the settings name: the store, the model hosts, access and budgets."""
+"""Makes what the settings name: the store, the model hosts, knowledge, access and budgets."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from proteus_bot import providers
+from proteus_bot.documents.knowledge import Knowledge
 from proteus_bot.errors import ConfigError
-from proteus_bot.llm import Fallback, Provider, Retry, Transcriber
+from proteus_bot.llm import Embedder, Fallback, Provider, Retry, Transcriber
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.runs.budgets import Budgets, Caps, Prices
@@ -86,6 +88,31 @@ def transcriber_from(settings: Settings) -> Transcriber | None:
     return providers.OpenAITranscriber(
         base_url=base_url, api_key=key, model=settings.llm_transcribe_model
     )
+
+
+def embedder_from(settings: Settings) -> Embedder | None:
+    if not settings.llm_embed_model:
+        return None
+    base_url, key = settings.llm_embed_base_url, settings.llm_embed_api_key
+    if base_url is None:  # the model's key goes only to the model's own host
+        if settings.llm_provider == "anthropic" or not settings.llm_base_url:
+            raise ConfigError("LLM_EMBED_MODEL needs LLM_EMBED_BASE_URL with this provider.")
+        base_url, key = settings.llm_base_url, key or settings.llm_api_key
+        if settings.llm_provider == "ollama":
+            base_url = f"{base_url.rstrip('/')}/v1"
+    try:
+        return providers.OpenAIEmbedder(
+            base_url=base_url, api_key=key, model=settings.llm_embed_model
+        )
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+
+
+def knowledge_from(source: str | os.PathLike[str] | Knowledge, settings: Settings) -> Knowledge:
+    """A `Knowledge` that the author made keeps its own embedder and index."""
+    if isinstance(source, Knowledge):
+        return source
+    return Knowledge(source, embedder_from(settings), index_dir=settings.data_dir)
 
 
 def access_from(settings: Settings, store: SessionStore, channels: Channels) -> Access:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from proteus_bot.cli import data, dev, doctor, goals, init, running
+from proteus_bot.cli import data, dev, doctor, goals, init, running, search
 from proteus_bot.errors import ConfigError
 
 _ALLOCATIONS_WHILE_IMPORTING = 500_000
@@ -31,5 +31,13 @@ def main() -> None:
     gc.set_threshold(_ALLOCATIONS_WHILE_IMPORTING)
 
 
-for command in (init.init, dev.dev, doctor.doctor, *running.COMMANDS, goals.goals, *data.COMMANDS):
+for command in (
+    init.init,
+    dev.dev,
+    doctor.doctor,
+    *running.COMMANDS,
+    search.search,
+    goals.goals,
+    *data.COMMANDS,
+):
     main.add_command(command)

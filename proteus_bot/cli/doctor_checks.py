@@ -13,7 +13,7 @@ from typing import Any, Literal
 from yarl import URL
 
 from proteus_bot.bot.app import NO_TOKEN, Bot
-from proteus_bot.bot.factories import database_of, provider_from, store_from
+from proteus_bot.bot.factories import database_of, embedder_from, provider_from, store_from
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import (
     Completed,
@@ -65,7 +65,13 @@ class Finding:
 
 
 async def check_everything(bot: Bot) -> AsyncIterator[Finding]:
-    for check in (check_telegram(bot.settings), check_agent(bot), check_store(bot.settings)):
+    settings = bot.settings
+    for check in (
+        check_telegram(settings),
+        check_agent(bot),
+        check_embedder(settings),
+        check_store(settings),
+    ):
         async for finding in check:
             yield finding
 
@@ -214,6 +220,23 @@ def _model_remedy(error: LLMError) -> str:
     if error.retryable:
         return "This may pass, so try again."
     return "See LLM_PROVIDER, LLM_BASE_URL, LLM_API_KEY and LLM_MODEL in .env."
+
+
+async def check_embedder(settings: Settings) -> AsyncIterator[Finding]:
+    embedder = None
+    try:
+        if embedder := embedder_from(settings):
+            async with asyncio.timeout(_MODEL_SECONDS):
+                [vector] = await embedder.embed(["Where is my order?"])
+            yield Finding("ok", "Search", f"{embedder.model} gives {len(vector)} dimensions.")
+    except ConfigError as error:
+        yield Finding("FAIL", "Search", str(error))
+    except (LLMError, TimeoutError) as error:
+        problem = str(error).rstrip(".") or f"No embedding came in {_MODEL_SECONDS} s"
+        remedy = "See LLM_EMBED_MODEL, LLM_EMBED_BASE_URL and LLM_EMBED_API_KEY in .env."
+        yield Finding("FAIL", "Search", f"{problem}. {remedy}")
+    finally:
+        await close(embedder)
 
 
 async def check_store(settings: Settings) -> AsyncIterator[Finding]:

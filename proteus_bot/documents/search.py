@@ -55,23 +55,23 @@ class Tally:
             for term, counts in self._columns()
         }
 
-    def ranked(self, weights: Mapping[str, float]) -> Iterator[int]:
-        """The positions of the texts that match, best first."""
+    def ranked(self, weights: Mapping[str, float]) -> Iterator[tuple[int, float]]:
+        """The position of each text that matches, best first, and its score from 0 to 1."""
         positions = range(len(self._lengths))
         usual = sum(self._lengths) / max(1, len(positions))
         damping = [
             _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * length / usual)
             for length in self._lengths
         ]
-        scores = [0.0] * len(positions)
+        scores, full_marks = [0.0] * len(positions), sum(weights.values())
         for term, counts in self._columns():
-            weight = weights[term]
+            weight = weights[term] / full_marks
             for at in compress(positions, counts):
                 scores[at] += weight * counts[at] / (counts[at] + damping[at])
         best = sorted(compress(positions, scores), key=scores.__getitem__, reverse=True)
-        return (at for at in best if self._query.is_in(self.terms_in(at)))
+        return ((at, scores[at]) for at in best if self._query.is_in(self._terms_in(at)))
 
-    def terms_in(self, position: int) -> set[str]:
+    def _terms_in(self, position: int) -> set[str]:
         terms = self._query.terms
         first = position * len(terms)
         return set(compress(terms, self._counts[first : first + len(terms)]))
@@ -84,4 +84,4 @@ class Tally:
 def best_matches(query: str, texts: Iterable[str], limit: int) -> list[int]:
     """The positions of the texts that match, best first. It reads them once, with no index."""
     tally = Tally(Query(query, _TERMS_A_SCAN), texts)
-    return list(islice(tally.ranked(tally.weights()), limit))
+    return [at for at, _ in islice(tally.ranked(tally.weights()), limit)]

@@ -1,5 +1,6 @@
 """Talking to a language model, with no vendor in sight."""
 
+from proteus_bot.llm.embedding import Embedder
 from proteus_bot.llm.errors import (
     AuthError,
     BadRequestError,
@@ -34,6 +35,7 @@ __all__ = [
     "BadRequestError",
     "Completed",
     "ContextOverflowError",
+    "Embedder",
     "Fallback",
     "Finish",
     "LLMError",

@@ -16,6 +16,8 @@ HERE = Path(__file__).parent
 CACHE = ROOT / ".cache" / "models"
 WEIGHTS = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MODEL = "smollm2"
+EMBEDDING_WEIGHTS = "sentence-transformers/all-MiniLM-L6-v2"
+EMBEDDING_MODEL = "minilm"
 PACKAGES = {"llama.cpp": "llama.cpp=9222=cpu*", "ollama": "ollama=0.24.0=cpu*"}
 
 
@@ -38,13 +40,13 @@ def installed(package, program):
     return path
 
 
-def weights():
-    folder, venv = CACHE / "weights", CACHE / "hub"
+def weights(repository):
+    folder, venv = CACHE / "weights" / repository, CACHE / "hub"
     files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
     if not all((folder / name).exists() for name in files):
         run(sys.executable, "-m", "venv", venv)
         run(venv / "bin" / "pip", "install", "-q", "huggingface_hub")
-        run(venv / "bin" / "hf", "download", WEIGHTS, *files, "--local-dir", folder)
+        run(venv / "bin" / "hf", "download", repository, *files, "--local-dir", folder)
     return folder
 
 
@@ -76,19 +78,42 @@ def answers(url):
 
 
 @contextmanager
-def ollama():
-    """Yields the base URL. Ollama imports the weights itself, and writes a GGUF file."""
+def bare_ollama():
+    """Yields the base URL, and a function that creates a model from the text of a Modelfile."""
     program, address, home = installed("ollama", "ollama"), free_address(), CACHE / "ollama-home"
     home.mkdir(exist_ok=True)
     env = os.environ | {"HOME": str(home), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
+
+    def create(name, modelfile, *options):
+        (CACHE / "Modelfile").write_text(modelfile)
+        run(program, "create", name, *options, "-f", CACHE / "Modelfile", env=env)
+
     with serving([program, "serve"], f"http://{address}/api/version", env):
-        modelfile = CACHE / "Modelfile"
+        yield f"http://{address}", create
+
+
+@contextmanager
+def ollama():
+    """Yields the base URL. Ollama imports the weights itself, and writes a GGUF file."""
+    with bare_ollama() as (url, create):
         if not gguf():
-            modelfile.write_text(f"FROM {weights()}\n")
-            run(program, "create", "weights", "-q", "q8_0", "-f", modelfile, env=env)
-        modelfile.write_text(f"FROM weights\n{(HERE / 'ollama.modelfile').read_text()}")
-        run(program, "create", MODEL, "-f", modelfile, env=env)
-        yield f"http://{address}"
+            create("weights", f"FROM {weights(WEIGHTS)}\n", "-q", "q8_0")
+        create(MODEL, f"FROM weights\n{(HERE / 'ollama.modelfile').read_text()}")
+        yield url
+
+
+@contextmanager
+def ollama_embeddings():
+    """Yields the base URL, without `/v1`."""
+    folder = weights(EMBEDDING_WEIGHTS)
+    # The model's own modules.json keeps this in a subfolder, which Ollama does not import.
+    pooling = {"type": "sentence_transformers.models.Pooling", "path": "."}
+    (folder / "modules.json").write_text(json.dumps([pooling]))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"pooling_mode_mean_tokens": True}))
+    with bare_ollama() as (url, create):
+        create(EMBEDDING_MODEL, f"FROM {folder}\nPARAMETER num_thread 1\n")
+        yield url
 
 
 def gguf():
