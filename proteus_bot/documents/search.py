@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, islice
+from typing import NamedTuple
 
 from proteus_bot.documents.terms import fold, grams_of, terms_of, words_of
 
@@ -38,6 +39,13 @@ def weight_of(term: str, holders: int, total: int) -> float:
     return rarity * _EXACT_NUMBER if is_number else rarity
 
 
+class Match(NamedTuple):
+    position: int
+    score: float
+    """From 0 to 1. About a half for a text that has each term once."""
+    terms: set[str]
+
+
 class Tally:
     """How often each of some texts has each term of a query. It does not keep the texts."""
 
@@ -55,8 +63,8 @@ class Tally:
             for term, counts in self._columns()
         }
 
-    def ranked(self, weights: Mapping[str, float]) -> Iterator[tuple[int, float]]:
-        """The position of each text that matches, best first, and its score from 0 to 1."""
+    def ranked(self, weights: Mapping[str, float]) -> Iterator[Match]:
+        """The texts that match, best first."""
         positions = range(len(self._lengths))
         usual = sum(self._lengths) / max(1, len(positions))
         damping = [
@@ -69,7 +77,8 @@ class Tally:
             for at in compress(positions, counts):
                 scores[at] += weight * counts[at] / (counts[at] + damping[at])
         best = sorted(compress(positions, scores), key=scores.__getitem__, reverse=True)
-        return ((at, scores[at]) for at in best if self._query.is_in(self._terms_in(at)))
+        matches = (Match(at, scores[at], self._terms_in(at)) for at in best)
+        return (match for match in matches if self._query.is_in(match.terms))
 
     def _terms_in(self, position: int) -> set[str]:
         terms = self._query.terms
@@ -84,4 +93,4 @@ class Tally:
 def best_matches(query: str, texts: Iterable[str], limit: int) -> list[int]:
     """The positions of the texts that match, best first. It reads them once, with no index."""
     tally = Tally(Query(query, _TERMS_A_SCAN), texts)
-    return [at for at, _ in islice(tally.ranked(tally.weights()), limit)]
+    return [match.position for match in islice(tally.ranked(tally.weights()), limit)]

@@ -18,6 +18,8 @@ from proteus_bot.documents.terms import terms_of, words_of
 _MAX_TERMS = 400
 _CANDIDATES = 32
 _MAX_POSTINGS = 4000
+_FEW, _COMMON_SHARE = 10, 0.05
+_GOOD_SCORE = 0.15
 _PASSAGE = "text, source, page, heading"
 
 
@@ -75,8 +77,13 @@ def search(db: Connection, text: str, limit: int) -> dict[Passage, float]:
         [json.dumps(rarest, ensure_ascii=False), max(_CANDIDATES, 2 * limit)],
     )
     candidates = [Passage(*row) for row in rows]
-    ranked = Tally(query, map(_searchable, candidates)).ranked(weights)
-    return {candidates[at]: score for at, score in ranked}
+    common = {term for term, count in holders.items() if count > _FEW + total * _COMMON_SHARE}
+    return {
+        candidates[match.position]: match.score
+        for match in Tally(query, map(_searchable, candidates)).ranked(weights)
+        # Common words are enough only if they are most of what was asked.
+        if match.score >= _GOOD_SCORE or query.is_in(match.terms - common)
+    }
 
 
 def with_digest(db: Connection, digest: bytes) -> list[Passage]:
