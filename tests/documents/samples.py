@@ -1,6 +1,7 @@
 """Small files of each kind, built in memory."""
 
 import zipfile
+from base64 import b64decode
 from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from xml.sax.saxutils import escape
@@ -51,7 +52,8 @@ def docx(paragraphs: Iterable[str]) -> bytes:
             style, paragraph = f'<w:pPr><w:pStyle w:val="Heading{len(marks)}"/></w:pPr>', title
         body += f"<w:p>{style}<w:r><w:t>{escape(paragraph)}</w:t></w:r></w:p>"
     styles = "".join(
-        f'<w:style w:type="paragraph" w:styleId="Heading{n}"><w:name w:val="heading {n}"/></w:style>'
+        f'<w:style w:type="paragraph" w:styleId="Heading{n}"><w:name w:val="heading {n}"/>'
+        "</w:style>"
         for n in (1, 2, 3)
     )
     parts = {
@@ -131,16 +133,18 @@ def pdf_text(text: str) -> bytes:
     return b"BT /F 10 Tf 12 TL 40 760 Td %s ET\n" % shown
 
 
-def pdf(pages: Iterable[str | bytes], trailer: bytes = b"") -> bytes:
-    """Each page is its text, or the bytes of its content, such as `SCAN`."""
+def pdf(
+    pages: Iterable[str | bytes], catalog: bytes = b"", page_keys: bytes = b"", trailer: bytes = b""
+) -> bytes:
+    """Each page is its text, or the bytes of its content, such as `SCAN`. The first is object 5."""
     font = b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>"
-    objects, kids = [b"<</Type/Catalog/Pages 2 0 R>>", b"", font], []
+    objects, kids = [b"<</Type/Catalog/Pages 2 0 R%s>>" % catalog, b"", font], []
     for page in pages:
         content = pdf_text(page) if isinstance(page, str) else page
         objects.append(b"<</Length %d>>\nstream\n%s\nendstream" % (len(content), content))
         objects.append(
             b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>"
-            b"/Contents %d 0 R>>" % len(objects)
+            b"/Contents %d 0 R%s>>" % (len(objects), page_keys)
         )
         kids.append(b"%d 0 R" % len(objects))
     objects[1] = b"<</Type/Pages/Count %d/Kids[%s]>>" % (len(kids), b" ".join(kids))
@@ -160,7 +164,7 @@ def scanned_pdf(pages: int = 1) -> bytes:
 def locked_pdf() -> bytes:
     key = b"<%s>" % (b"ab" * 32)
     lock = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O%s/U%s>>/ID[<01><01>]" % (key, key)
-    return pdf(["Secret"], lock)
+    return pdf(["Secret"], trailer=lock)
 
 
 def saved(image: Image.Image, format: str, **options: object) -> bytes:
@@ -170,3 +174,16 @@ def saved(image: Image.Image, format: str, **options: object) -> bytes:
 
 def picture(size: tuple[int, int] = (40, 30), format: str = "PNG", color: str = "red") -> bytes:
     return saved(Image.new("RGB", size, color), format)
+
+
+def heic() -> bytes:
+    """Red, 40 by 30. It is spelled out, as the library that reads HEIC cannot write it."""
+    return b64decode(
+        "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAXxtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAA"
+        "AAAAAAAAAAAAACJpbG9jAAAAAERAAAEAAQAAAAABoAABAAAAAAAAACkAAAAjaWluZgAAAAAAAQAAABVpbmZlAgAA"
+        "AAABAABodmMxAAAAAA5waXRtAAAAAAABAAAA/GlwcnAAAADcaXBjbwAAAHVodmNDAQNwAAAAkAAAAAAAHvAA/P34"
+        "+AAADwNgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQGEAAQApQgEBA3AAAAMAkAAAAwAAAwAeoCCBBZbqrprm"
+        "4CGgwIAAAAyAAAADAIRiAAEABkQBwXPBiQAAABNjb2xybmNseAABAA0ABoAAAAAUaXNwZQAAAAAAAABAAAAAQAAA"
+        "AChjbGFwAAAAKAAAAAEAAAAeAAAAAf///+gAAAAC////3gAAAAIAAAAQcGl4aQAAAAADCAgIAAAAGGlwbWEAAAAA"
+        "AAAAAQABBYECAwWEAAAAMW1kYXQAAAAlKAGvC0hXkHD1/TpX/89LvxNkHD5RIXlAqNVqVoCckjl6kCuAsA=="
+    )

@@ -2,11 +2,15 @@
 
 import re
 
-_PAGE = re.compile(
-    r"(?is)(?>\s*<!--.*?-->|\s*<\?xml.*?>)*+\s*<(!doctype\s+html|html|head|body)[\s>]"
-)
+_PROLOGUE = r"(?>\s*<!--.*?-->|\s*<\?xml.*?>)*+"
+_PAGE = re.compile(rf"(?is){_PROLOGUE}\s*<(!doctype\s+html|html|head|body)[\s>]")
 _TAG = re.compile(r"(?i)<[a-z][a-z0-9]*[\s/>]")
 _HEAD_CHARS = 8192
+
+_NOT_CONTENT = "nav, svg"  # the library leaves out scripts and styles
+_DEAD_LINKS = "a:not([href^=http], [href^=mailto])"  # from a file, they lead nowhere
+_LAYOUT = "table:has(h1, h2, h3, table)"  # a Markdown cell can hold none of these
+_LAYOUT_CELLS = ":scope > caption, :scope > * > tr > *"
 
 
 def is_html(text: str, name: str) -> bool:
@@ -17,11 +21,19 @@ def is_html(text: str, name: str) -> bool:
 
 
 def html_to_markdown(html: str) -> str:
-    from turbohtml import Markdown, parse
+    from turbohtml import Element, Markdown, parse
 
+    page = parse(html, positions=False)
+    for element in page.select(_NOT_CONTENT):
+        element.extract()
+    for link in page.select(_DEAD_LINKS):
+        link.unwrap()
+    for table in page.select(_LAYOUT):
+        cells = table.select(_LAYOUT_CELLS)
+        table.replace_with(*[Element("div", children=list(cell.children)) for cell in cells])
     style = Markdown(
         images=Markdown.Images(mode="alt"),
         escaping=Markdown.Escaping(mode="none", asterisks=False, underscores=False),
         tables=Markdown.Tables(cell_blocks="text"),
     )
-    return parse(html, positions=False).to_markdown(style)
+    return page.to_markdown(style)

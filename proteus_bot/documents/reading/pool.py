@@ -6,7 +6,6 @@ sends a file without the copies that asyncio's buffers make.
 
 import asyncio
 import os
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,10 +15,11 @@ from proteus_bot.documents.reading import wire
 from proteus_bot.documents.reading.content import CannotRead, Document, Picture
 from proteus_bot.documents.reading.limits import MAX_SECONDS
 
-_SMALL_BYTES = 4 << 20
+_SMALL_BYTES = 1 << 20
 _SMALL_AT_ONCE = 2
 _LARGE_AT_ONCE = 1
 _IDLE_SECONDS = 60
+_OUT_OF_MEMORY = (-6, -9)  # SIGABRT from Rust or C++ when refused it, SIGKILL from the kernel
 
 # Not multiprocessing, which would import the author's `__main__` and unpickle replies.
 _PROGRAM = (
@@ -101,7 +101,7 @@ class _Worker:
 
     @property
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        return self._stopped is None and self._process.poll() is None
 
     async def ask(self, job: wire.Job, data: bytes) -> wire.Reply:
         return await asyncio.wrap_future(self._thread.submit(self._exchange, job, data))
@@ -133,6 +133,6 @@ class _Worker:
 
 
 def _crashed(status: int) -> CannotRead:
-    if status == -signal.SIGABRT:  # how Rust and C++ end when they are refused memory
+    if status in _OUT_OF_MEMORY:
         return CannotRead("too_large", "It takes too much memory.")
     return CannotRead("broken", f"The converter ended with status {status}.")

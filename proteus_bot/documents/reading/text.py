@@ -6,7 +6,7 @@ from proteus_bot.documents.reading.content import CannotRead, Document
 from proteus_bot.documents.reading.html import html_to_markdown, is_html
 
 _PLAIN_BYTES = 256 << 10
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f](?<!\x1b(?=\[))")  # but for a log's colours
 
 
 def read_text(data: bytes, name: str) -> Document:
@@ -22,6 +22,8 @@ def read_text(data: bytes, name: str) -> Document:
     if found["encoding"] is None:
         raise CannotRead("unknown", f"It is {found['mime_type']}, which cannot be read.")
     text = _with_unix_newlines(data.decode(found["encoding"], errors="replace"))
+    if "\0" in text:
+        raise CannotRead("unknown", "It is not text.")
     return Document((html_to_markdown(text) if is_html(text, name) else text,))
 
 

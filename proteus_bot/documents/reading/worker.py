@@ -3,11 +3,14 @@
 A converter's library is imported when the first file needs it.
 """
 
+import ctypes
 import faulthandler
 import os
+import signal
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 
 from proteus_bot.documents.reading import wire
@@ -19,12 +22,14 @@ _Requests = SimpleQueue[tuple[wire.Job, bytes]]
 
 def serve() -> None:
     _limit_resources()
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to all, while turns finish
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not pass for a reply
     requests = _Requests()
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
     while True:
         wire.send_reply(replies, _answer(*requests.get()))
+        _give_back_memory()
 
 
 def _limit_resources() -> None:
@@ -35,6 +40,14 @@ def _limit_resources() -> None:
         for limit, most in [(resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, MAX_MEMORY)]:
             with suppress(OSError, ValueError):  # it is lower already, or this is macOS
                 resource.setrlimit(limit, (most, most))
+    with suppress(OSError):  # when a Linux container runs out of memory, this goes and not the bot
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _give_back_memory() -> None:
+    """glibc would keep the hundreds of megabytes that one big spreadsheet took."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _listen(requests: _Requests) -> None:
