@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, islice
+from typing import NamedTuple
 
 from proteus_bot.documents.terms import fold, grams_of, terms_of, words_of
 
@@ -38,6 +39,13 @@ def weight_of(term: str, holders: int, total: int) -> float:
     return rarity * _EXACT_NUMBER if is_number else rarity
 
 
+class Match(NamedTuple):
+    position: int
+    score: float
+    """From 0 to 1. About a half for a text that has each term once."""
+    terms: set[str]
+
+
 class Tally:
     """How often each of some texts has each term of a query. It does not keep the texts."""
 
@@ -55,23 +63,24 @@ class Tally:
             for term, counts in self._columns()
         }
 
-    def ranked(self, weights: Mapping[str, float]) -> Iterator[int]:
-        """The positions of the texts that match, best first."""
+    def ranked(self, weights: Mapping[str, float]) -> Iterator[Match]:
+        """The texts that match, best first."""
         positions = range(len(self._lengths))
         usual = sum(self._lengths) / max(1, len(positions))
         damping = [
             _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * length / usual)
             for length in self._lengths
         ]
-        scores = [0.0] * len(positions)
+        scores, full_marks = [0.0] * len(positions), sum(weights.values())
         for term, counts in self._columns():
-            weight = weights[term]
+            weight = weights[term] / full_marks
             for at in compress(positions, counts):
                 scores[at] += weight * counts[at] / (counts[at] + damping[at])
         best = sorted(compress(positions, scores), key=scores.__getitem__, reverse=True)
-        return (at for at in best if self._query.is_in(self.terms_in(at)))
+        matches = (Match(at, scores[at], self._terms_in(at)) for at in best)
+        return (match for match in matches if self._query.is_in(match.terms))
 
-    def terms_in(self, position: int) -> set[str]:
+    def _terms_in(self, position: int) -> set[str]:
         terms = self._query.terms
         first = position * len(terms)
         return set(compress(terms, self._counts[first : first + len(terms)]))
@@ -84,4 +93,4 @@ class Tally:
 def best_matches(query: str, texts: Iterable[str], limit: int) -> list[int]:
     """The positions of the texts that match, best first. It reads them once, with no index."""
     tally = Tally(Query(query, _TERMS_A_SCAN), texts)
-    return list(islice(tally.ranked(tally.weights()), limit))
+    return [match.position for match in islice(tally.ranked(tally.weights()), limit)]
