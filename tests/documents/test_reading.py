@@ -271,7 +271,6 @@ UNREADABLE = {
     "no bytes": (b"", "empty"),
     "blank lines": (b" \r\n", "empty"),
     "blank docx": (docx([]), "empty"),
-    "blank pdf": (pdf([""]), "empty"),
     "zip bomb": (docx_that_claims(2 << 30), "too_large"),
     "pixel bomb": (png_that_claims(50_000), "too_large"),
     "sparse sheet": (xlsx({"A1": "Tea", "XFD1048576": "Cake"}), "too_large"),

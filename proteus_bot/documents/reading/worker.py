@@ -102,6 +102,7 @@ def _checked(content: Document | Picture) -> Document | Picture:
     if isinstance(content, Document):
         if sum(map(len, content.pages)) > MAX_CHARS:
             raise CannotRead("too_large", f"It has over {MAX_CHARS:,} characters.")
-        if not content.scanned and all(page.isspace() or not page for page in content.pages):
+        # A PDF may show what is not its text, and a host may see that.
+        if not content.is_pdf and all(page.isspace() or not page for page in content.pages):
             raise CannotRead("empty", "It has no text.")
     return content
