@@ -140,10 +140,10 @@ async def test_a_goal_keeps_a_picture_while_it_waits(run_bot, any_store):
 
 async def test_pictures_give_way_to_the_context_budget(run_bot):
     script = [[calls("camera", number=n) for n in range(6)], "Over."]
-    tester = await run_bot(Bot(tools=[camera]), *script, context_tokens=4000)
+    tester = await run_bot(Bot(tools=[camera]), *script, context_tokens=4300)
     await tester.say("Look")
     assert len(pictures(tester.model.requests[-1])) == 3
-    assert request_tokens(tester.model.requests[-1]) <= 4000
+    assert request_tokens(tester.model.requests[-1]) <= 4300
 
 
 async def test_pictures_count_against_the_caps(run_bot):

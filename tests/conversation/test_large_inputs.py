@@ -30,7 +30,7 @@ async def tokens_used(tester):
 
 
 @pytest.mark.parametrize(
-    ("pages", "answer"), [(3, "Read."), (8, TEXTS.user_budget_spent), (13, TEXTS.too_large)]
+    ("pages", "answer"), [(3, "Read."), (6, TEXTS.user_budget_spent), (13, "Read.")]
 )
 async def test_a_pdf_counts_by_its_pages(run, shop, any_store, pages, answer):
     tester = await run(shop, "Read.", store=any_store, user_daily_tokens=15_000)
@@ -121,7 +121,7 @@ async def test_a_request_takes_twenty_megabytes_of_the_newest_files(run, shop):
     for name in ("a.pdf", "b.pdf"):
         tester.chat.send_document(large, name, media_group_id="1")
     await tester.chat.wait_for("One.")
-    assert TEXTS.files_too_large.format(megabytes=20) in tester.chat.texts
+    assert '[File "b.pdf"]' in tester.model.requests[0].messages[0].text
     tester.chat.send_document(large, "c.pdf")
     await tester.chat.wait_for("Two.")
     sent = [[f.name for m in r.messages for f in m.media] for r in tester.model.requests]

@@ -32,7 +32,7 @@ async def test_a_look_up_runs_and_a_refund_asks(example, run_bot):
 async def test_a_tool_is_described_validated_and_may_refuse(example, run_bot):
     tester = await run_bot(example.load().bot, calls("refund", order_id="A-1", euros=0), echo)
     assert "greater than 0" in (await tester.say("Refund nothing")).text
-    [refund] = tester.model.requests[0].tools
+    refund, *_ = tester.model.requests[0].tools
     assert refund.description == "Refund an order."
     assert "As on the receipt" in refund.parameters["properties"]["order_id"]["description"]
 
@@ -75,7 +75,7 @@ async def test_mcp_tools_are_gated_unless_exempted(example, run_bot):
         assert (await tester.say("Search the wiki")).text == "Found holidays."
         tester.model.queue(calls("search", query="plans"))
         assert "Approve search?" in (await tester.say("Search the files")).text
-        offered = {tool.name for tool in tester.model.requests[0].tools}
+        offered = {tool.name for tool in tester.model.requests[0].tools if "shelf" not in tool.name}
         assert offered == {"read_file", "search", "wiki_search"}
         await tester.bot.stop()  # while its server is still there
     finally:

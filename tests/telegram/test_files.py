@@ -3,6 +3,7 @@ import math
 import pytest
 
 from proteus_bot.llm import BadRequestError, ServerError
+from tests.documents.samples import locked_pdf
 from tests.telegram.kit import JPEG, ask, heard, history, pictures, settle, stored
 
 TABLE = "name;price\nCafé;3,50\n"
@@ -64,23 +65,15 @@ async def test_a_text_document_reads_the_same_however_it_was_saved(start, encodi
     assert heard(tester) == f'[File "menu.csv"]\n{TABLE}\n[End of file]\nSum it'
 
 
-@pytest.mark.parametrize("name", ["scan.pdf", "shot.png"])
-async def test_a_pdf_or_a_picture_sent_as_a_file_goes_to_the_model_as_it_is(start, name):
-    tester = await start()
-    tester.chat.send_document(b"\x89\x00 bytes", name)
-    await tester.chat.reply()
-    [media] = tester.model.requests[0].messages[0].media
-    assert (media.name, media.data) == (name, b"\x89\x00 bytes")
-
-
 @pytest.mark.parametrize(
     ("data", "name", "size", "told"),
     [
         (b"x", "big.txt", 21 << 20, "big.txt is larger than the 20 MB"),
         (b"x", "big.pdf", 21 << 20, "big.pdf is larger than the 20 MB"),
         (b"PK\x03\x04\x00\x00", "a.docx", 0, "I cannot read a.docx"),
-        (TABLE.encode("cp1252"), "old.csv", 0, "saved as UTF-8"),
-        (b"word " * 100_000, "book.txt", 0, "more than I can read at once"),
+        (b"%PDF-1.4 and no more", "a.pdf", 0, "a.pdf, as it is damaged"),
+        (locked_pdf(), "a.pdf", 0, "a.pdf, as it is locked"),
+        (b" \n", "a.txt", 0, "nothing to read in a.txt"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -195,9 +188,9 @@ async def test_a_guard_hears_a_voice_note_which_is_transcribed_once(start, bot):
     [
         ("a.txt", b"Total: 45", True),
         ("a.zip", b"PK\0\xff", False),
-        ("a.txt", b"45 " * 99_000, False),
+        ("a.txt", b"45 " * 99_000, True),
     ],
-    ids=["text", "unreadable", "too long"],
+    ids=["text", "unreadable", "long"],
 )
 async def test_a_reply_to_our_own_file_names_it_and_brings_it_if_it_can(
     start, bot, name, data, is_read
