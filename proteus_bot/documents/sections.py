@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-# Bytes of UTF-8 follow tokens far better than characters do: about four each, in any script.
-_MAX_BYTES = 1200
+# About 300 tokens: a token is some four letters, and little over one character of Chinese.
+_MAX_LETTERS = 1200
+_LETTERS_A_WIDE_CHAR = 3
+_WIDE_RUN = re.compile(r"[\u2e80-\U0010ffff]+")
 _MAX_TITLE = 120
 _FENCE_OR_HEADING = re.compile(r"^ {0,3}(`{3,}+(?!.*`)|~{3,}|#{1,6}(?=[ \t]))(.*)", re.MULTILINE)
 _UP_TO_LAST_BREAK = [
@@ -59,8 +61,7 @@ def _without_closing_marks(title: str) -> str:
 
 def _pieces(text: str, start: int, end: int, heading: str) -> Iterator[Section]:
     while start < end:
-        window = text[start : min(end, start + _MAX_BYTES)].encode(errors="replace")
-        stop = start + len(window[:_MAX_BYTES].decode(errors="ignore"))
+        stop = _reach(text, start, min(end, start + _MAX_LETTERS))
         if stop < end:
             # Near the end it aims for the middle, so as not to leave a scrap.
             room = min(stop - start, (end - start) * 2 // 3)
@@ -68,6 +69,17 @@ def _pieces(text: str, start: int, end: int, heading: str) -> Iterator[Section]:
         if not text[start:stop].isspace():
             yield Section(start, stop, heading)
         start = stop
+
+
+def _reach(text: str, start: int, end: int) -> int:
+    """How far a section may go, which is less where characters are wide."""
+    limit = start + _MAX_LETTERS
+    for run in _WIDE_RUN.finditer(text, start, end):
+        if run.start() >= limit:
+            break
+        fitting = min(len(run[0]), (limit - run.start()) // _LETTERS_A_WIDE_CHAR)
+        limit -= fitting * (_LETTERS_A_WIDE_CHAR - 1)
+    return min(limit, end)
 
 
 def _last_break(text: str, earliest: int, latest: int) -> int:

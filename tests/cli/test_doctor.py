@@ -3,9 +3,16 @@ import time
 import pytest
 
 from proteus_bot import Bot, Settings, llm
-from proteus_bot.cli.doctor_checks import check_agent, check_models, check_store, check_telegram
+from proteus_bot.cli.doctor_checks import (
+    check_agent,
+    check_embedder,
+    check_models,
+    check_store,
+    check_telegram,
+)
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator, calls
+from tests.documents.embedding_host import EmbeddingHost
 from tests.kit import COMMAND, ended, free_port
 from tests.redis_server import RedisServer
 
@@ -131,3 +138,11 @@ async def test_stores_that_cannot_be_used(tmp_path):
         text = await report(check_store, variables)
         assert text.startswith("FAIL Store")
         assert "hunter2" not in text
+
+
+@pytest.mark.parametrize(("status", "expected"), [(200, "ok Search: small"), (404, "FAIL Search")])
+async def test_the_embedding_host(aiohttp_server, status, expected):
+    host = await EmbeddingHost().start(aiohttp_server)
+    host.status = status
+    assert (await report(check_embedder, host.env)).startswith(expected)
+    assert await report(check_embedder, {}) == ""

@@ -25,3 +25,9 @@ def model_env(request):
         "LLM_MODEL": hosts.MODEL,
         "LLM_MAX_TOKENS": "96",
     }
+
+
+@pytest.fixture(scope="session")
+def embeddings_url():
+    with hosts.ollama_embeddings() as url:
+        yield url

@@ -16,9 +16,9 @@ from proteus_bot.documents.search import Query, Tally, weight_of
 from proteus_bot.documents.terms import terms_of, words_of
 
 _MAX_TERMS = 400
-_CANDIDATES = 32
-_MAX_POSTINGS = 4000
-_FEW, _COMMON_SHARE = 10, 0.05
+_CANDIDATES = 20
+_MAX_POSTINGS = 3000
+_FEW, _COMMON_SHARE = 10, 0.1
 _GOOD_SCORE = 0.15
 _PASSAGE = "text, source, page, heading"
 

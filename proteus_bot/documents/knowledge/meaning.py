@@ -19,6 +19,7 @@ log = get_logger(__name__)
 _QUERY_SECONDS = 2
 _BATCH_SECONDS = 120  # a local model may have to be loaded first
 _BATCH = 32
+_LEAST_CHARS = 100
 _QUERY_ENDS = 300  # characters: more would not fit in a small model
 
 
@@ -93,7 +94,8 @@ class Meaning:
         for at in range(0, len(missing), _BATCH):
             batch = missing[at : at + _BATCH]
             texts = await self._database.read(vectors.texts, batch)
-            await self._add([text for text in texts if text not in self._refused])
+            if texts := [text for text in texts if text not in self._refused]:
+                await self._add(texts)
             progress.advance(len(batch))
         if missing:
             await self._load()
@@ -108,25 +110,26 @@ class Meaning:
         self._signs = {digest: bits for digest, bits in signs.items() if bits is not None}
         return [digest for digest, bits in signs.items() if bits is None]
 
-    async def _add(self, texts: list[str]) -> None:
-        """A batch that is refused is halved, since one text or its size may be the cause."""
-        if not texts:
-            return
+    async def _add(self, texts: list[str], chars: int | None = None) -> None:
+        """What the host refuses as too much is halved: first the batch, and then a text."""
         try:
-            found = dict(zip(texts, await self._embed(texts, _BATCH_SECONDS), strict=True))
+            answer = await self._embed([text[:chars] for text in texts], _BATCH_SECONDS)
         except Exception as error:
             if not (isinstance(error, BadRequestError) or may_be_refusal(error)):
                 raise
             await self._embed([SMALL_TALK], _BATCH_SECONDS)  # raises if it refuses everything
-            if len(texts) == 1:
+            if half := len(texts) // 2:
+                await self._add(texts[:half])
+                await self._add(texts[half:])
+            elif (half := (chars or len(texts[0])) // 2) >= _LEAST_CHARS:
+                await self._add(texts, half)
+            else:
                 log.warning("%s refuses the passage %.60r: %s", self._model, texts[0], error)
                 self._refused.update(texts)
-            else:
-                await self._add(texts[: len(texts) // 2])
-                await self._add(texts[len(texts) // 2 :])
             return
-        if any(len(vector) != self._dimensions for vector in found.values()):
+        if any(len(vector) != self._dimensions for vector in answer):
             raise ValueError("The model behind this name has changed")
+        found = dict(zip(texts, answer, strict=True))
         await self._database.write(vectors.store, self._model, found)
 
     async def _embed(self, texts: list[str], seconds: float) -> Sequence[Vector]:
