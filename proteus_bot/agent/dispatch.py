@@ -141,7 +141,7 @@ class Dispatch:
         call.end(outcome, storable(text, tool.max_result_chars))  # first, in case of a `/stop`
         try:
             if len(text) > tool.max_result_chars:
-                call.result += await inputs.driver.keep_whole(tool.name, text)
+                await inputs.driver.keep_whole(call, text)
         finally:
             report(call, inputs)
         if not tool.idempotent:

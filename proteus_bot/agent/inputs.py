@@ -33,9 +33,8 @@ class Driver:
     async def report_refused(self, tool: str) -> None:
         """Tells the operator that the model's host refuses a tool, and the run goes without it."""
 
-    async def keep_whole(self, tool: str, result: str) -> str:
-        """Keeps a result that must be cut. Returns a note of where it is, if it is anywhere."""
-        return ""
+    async def keep_whole(self, call: CallState, whole: str) -> None:
+        """May keep a result that has been cut, and note in the call where it is."""
 
     def provider(self, own: Provider | None) -> Provider:
         """The provider to use, for an agent that may have one of its own."""

@@ -62,6 +62,8 @@ class CallState:
     effects: list[str] = field(default_factory=list)
     """Its tool's, once it has reached the policy."""
     pictures: list[Media] = field(default_factory=list)
+    part: str = ""
+    """As in `ToolResult`."""
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -69,6 +71,12 @@ class CallState:
 
     def end(self, outcome: Outcome, result: str) -> None:
         self.stage, self.outcome, self.result = "done", outcome, result
+
+    def as_result(self) -> ToolResult:
+        is_error, is_unknown = self.outcome != "ok", self.outcome == "unknown"
+        return ToolResult(
+            self.call.id, self.call.name, self.result, is_error, is_unknown, self.part
+        )
 
     def abandon(self, because: str) -> None:
         if self.stage == "started":
@@ -124,10 +132,7 @@ class RunState:
         return sum((step.total_usage() for step in self.steps.values()), self.usage)
 
     def collect_results(self) -> None:
-        results = (
-            ToolResult(c.call.id, c.call.name, c.result, c.outcome != "ok", c.outcome == "unknown")
-            for c in self.calls
-        )
+        results = (call.as_result() for call in self.calls)
         pictures = tuple(picture for call in self.calls for picture in call.pictures)
         self.messages.append(Message("tool", media=pictures, results=tuple(results)))
         if pictures:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proteus_bot.documents import excerpts
 from proteus_bot.documents.files import Files, Unreadable
@@ -60,18 +60,18 @@ class Attachments:
             room -= len(scanned) * _PICTURE_TOKENS
             fits = len(part.text) <= room * CHARS_A_TOKEN and text_tokens(part.text) <= room
             if fits and len(scanned) == len(document.scanned):
-                text = excerpts.whole_file(file.name or "", part.text)
+                shown = Shown(bulk=excerpts.whole_file(part.title, part.text), title=part.title)
             else:
-                text = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
-        return Shown(text, [await self.files.page(file, number) for number in scanned])
+                shown = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
+        return replace(shown, media=[await self.files.page(file, number) for number in scanned])
 
-    async def _excerpts(self, part: Part, document: Document, tokens: float) -> str:
+    async def _excerpts(self, part: Part, document: Document, tokens: float) -> Shown:
         if not await self.shelve([part]):
             raise Unreadable(self.texts.file_too_long.format(name=part.title))
         pages = f"{len(document.pages)} pages and " if document.is_paged else ""
         what = f"File {part.title}, of {pages}{len(part.text)} characters,"
-        shown = await asyncio.to_thread(excerpts.outline_and_beginning, part.text, tokens)
-        return f"{excerpts.stub(what, part.id)}\n{shown}"
+        bulk = await asyncio.to_thread(excerpts.outline_and_beginning, part.text, tokens)
+        return Shown(excerpts.stub(what, part.id), bulk=bulk, is_stub=True)
 
 
 def _part_for(file: Media, document: Document) -> Part:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from proteus_bot.agent.history import Turn, request_tokens
 from proteus_bot.conversation.turn_execution import TurnExecution
 from proteus_bot.documents.files import Unreadable
 from proteus_bot.documents.loading import Shown
-from proteus_bot.llm import ContextOverflowError, Media, Message
+from proteus_bot.llm import ContextOverflowError, Message
 from proteus_bot.llm.messages import text_tokens
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Attachment, Incoming
@@ -35,8 +36,7 @@ class Prompt:
         self.is_empty = True
         self._messages, self._execution, self._heard = messages, execution, heard
         self._room, self._said = execution.budget.most, ""
-        self._lines: list[str] = []
-        self._media: list[Media] = []
+        self._message = Message("user")
         self._attached: set[str] = set()
         self._file_tokens = 0
 
@@ -56,41 +56,37 @@ class Prompt:
     async def compose(
         self, history: Sequence[Turn], zone: str | None, notes: Iterable[str]
     ) -> Message:
-        """`history` is for finding the message that an edit changed. `notes` go at the end."""
+        """`history` is what the model has already. `notes` follow the messages."""
         heading, continues = "", False
-        places: dict[str, int] = {}
         for message in self._messages:
             if not continues and heading != (heading := _heading(message, zone)):
-                self._lines.append(heading)
+                self._write(heading)
             continues = bool(message.settle)
             for file in message.attachments:
                 await self._attach(message, file)
             if message.edits:
-                past = chain(*history, [self._message(places)])
-                self._lines.append(_edit_note(message, past))
-            elif message.text:
-                places[_name_of(message)] = len(self._lines)
+                self._write(_edit_note(message, chain(*history, [self._message])))
             if message.text:
-                self._add(Shown(message.formatted or message.text))
-        self._lines += notes
+                self._add_words(message)
+        for note in notes:
+            self._write(note)
         if (sources := self._execution.loan.sources) and not self.is_empty:
             room = await self._spare_tokens() * _KNOWLEDGE_SHARE
-            if found := await sources.for_message(self._said, chain(*history), room):
-                self._lines.append(found)
-        return self._message(places)
+            self._add(Shown(bulk=await sources.for_message(self._said, chain(*history), room)))
+        return self._message
 
-    def _message(self, places: dict[str, int]) -> Message:
-        starts = [0]
-        for line in self._lines:
-            starts.append(starts[-1] + len(line) + 1)
-        sources = tuple((name, starts[n], starts[n + 1] - 1) for name, n in places.items())
-        return Message("user", "\n".join(self._lines), tuple(self._media), sources=sources)
+    def _write(self, line: str) -> None:
+        self._message = Shown(line).added_to(self._message)
+
+    def _add_words(self, message: Incoming) -> None:
+        self._add(Shown(words := message.formatted or message.text))
+        if not message.edits:
+            end = len(self._message.text)
+            sources = (*self._message.sources, (_name_of(message), end - len(words), end))
+            self._message = replace(self._message, sources=sources)
 
     def _add(self, shown: Shown) -> None:
-        self.is_empty = False
-        self._media += shown.media
-        if shown.text:
-            self._lines.append(shown.text)
+        self.is_empty, self._message = False, shown.added_to(self._message)
         self._room -= shown.tokens
         if self._room < 0:
             raise ContextOverflowError(_TOO_LARGE)
@@ -109,7 +105,7 @@ class Prompt:
         if file.is_optional and (shown is None or shown.tokens > self._room / 2):
             self.problems.pop(file.ref, None)
         elif shown is None:
-            self._lines.append("[An attached file could not be read. The user has been told.]")
+            self._write("[An attached file could not be read. The user has been told.]")
         else:
             self._add(shown)
             self._file_tokens += shown.tokens
@@ -122,7 +118,7 @@ class Prompt:
             if not file.is_speech:
                 room = (await self._spare_tokens() + self._file_tokens) * _FILES_SHARE
                 room = max(room - self._file_tokens, 0)
-                return await attachments.show(channel, file, self._media, room)
+                return await attachments.show(channel, file, self._message.media, room)
             if file.ref not in self._heard:
                 meter = self._execution.listen
                 self._heard[file.ref] = await attachments.files.transcribe(channel, file, meter)

@@ -1,20 +1,19 @@
 """Takes what is bulky out of a turn, and leaves stubs that point to the shelf. No I/O."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from proteus_bot.agent.history import Turn
-from proteus_bot.documents.excerpts import EXCERPTS, SHELVED, WHOLE_FILE, quoted, stub
+from proteus_bot.documents.excerpts import quoted, stub, text_within
+from proteus_bot.documents.loading import Shown
 from proteus_bot.documents.shelf import Part, id_for
 from proteus_bot.llm import Media, Message, ToolResult
 from proteus_bot.llm.messages import beginning_of, text_tokens
-from proteus_bot.messaging.headers import escape_headers, unescape_headers
+from proteus_bot.messaging.headers import escape_headers
 
 _SMALL_TOKENS = 100  # less than this saves next to nothing
 _GLIMPSE_TOKENS = 12
 _LOOK_AGAIN = "[No longer shown. Call it again if you need it.]"
-_BLOCKS = re.compile(f"{WHOLE_FILE.pattern}|{EXCERPTS.pattern}", re.MULTILINE)
 
 
 def part_for(tool: str, result: str) -> Part:
@@ -23,6 +22,10 @@ def part_for(tool: str, result: str) -> Part:
 
 def result_stub(part_id: str) -> str:
     return "\n" + stub("All of it", part_id)
+
+
+def points_to_shelf(messages: Iterable[Message]) -> bool:
+    return any(message.has_stubs or message.tag == "summary" for message in messages)
 
 
 @dataclass(slots=True)
@@ -44,41 +47,34 @@ class Stubs:
     def _thin(self, message: Message) -> Message:
         if message.results:
             return replace(message, results=tuple(map(self._result, message.results)))
-        if message.role != "user":
-            return message
-        text, sources = message.text, message.sources
-        for block in reversed(list(_BLOCKS.finditer(text))):
-            new = self._file(block) if block[1] else ""
-            text, shift = (
-                text[: block.start()] + new + text[block.end() :],
-                len(new) - len(block[0]),
-            )
-            sources = tuple(
-                (name, start + shift, end + shift) if start >= block.end() else (name, start, end)
-                for name, start, end in sources
-            )
-        stubs = [self._media(media) for media in message.media if media.ref]
-        kept = tuple(media for media in message.media if not media.ref)
-        return replace(message, text="\n".join([text, *stubs]), media=kept, sources=sources)
+        for title, start, end in reversed(message.bulk):
+            if not title:
+                message = _spliced(message, max(start - 1, 0), end, "")
+            elif text_tokens(whole := message.text[start:end]) > _SMALL_TOKENS:
+                message = replace(
+                    _spliced(message, start, end, self._file(title, whole)), has_stubs=True
+                )
+        files = [media for media in message.media if media.ref]
+        if files or message.bulk:
+            message = replace(message, bulk=(), media=tuple(m for m in message.media if not m.ref))
+        for media in files:
+            message = Shown(self._media(media), is_stub=True).added_to(message)
+        return message
 
     def _result(self, result: ToolResult) -> ToolResult:
         if text_tokens(result.text) <= _SMALL_TOKENS:
             return result
         if result.name in self.lookups:
             return replace(result, text=_LOOK_AGAIN)
-        if shelved := SHELVED.search(result.text[-60:]):
-            part_id = shelved[1]
-        else:
+        if not result.part:
             self.parts.append(part := part_for(result.name, result.text))
-            part_id = part.id
+            result = replace(result, part=part.id)
         glimpse = beginning_of(result.text, _GLIMPSE_TOKENS)
-        return replace(result, text=f"{glimpse}…{result_stub(part_id)}")
+        return replace(result, text=f"{glimpse}…{result_stub(result.part)}")
 
-    def _file(self, block: re.Match[str]) -> str:
-        if text_tokens(text := block[2]) <= _SMALL_TOKENS:
-            return block[0]
-        self.parts.append(part := Part(id_for(text), "file", block[1], unescape_headers(text)))
-        return stub(f"File {part.title}", part.id)
+    def _file(self, title: str, whole: str) -> str:
+        self.parts.append(part := Part(id_for(whole), "file", title, text_within(whole)))
+        return stub(f"File {title}", part.id)
 
     def _media(self, media: Media) -> str:
         is_picture = media.mime_type.startswith("image/")
@@ -87,6 +83,15 @@ class Stubs:
             part := Part(id_for(media.ref or ""), "file", quoted(media.name), "", file)
         )
         return stub(f"{'Picture' if is_picture else 'File'} {part.title}", part.id)
+
+
+def _spliced(message: Message, start: int, end: int, new: str) -> Message:
+    shift = len(new) - (end - start)
+    sources = tuple(
+        (name, first + shift, last + shift) if first >= end else (name, first, last)
+        for name, first, last in message.sources
+    )
+    return replace(message, text=message.text[:start] + new + message.text[end:], sources=sources)
 
 
 def _transcribed(message: Message) -> str:

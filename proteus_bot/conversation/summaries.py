@@ -15,7 +15,7 @@ from proteus_bot.agent.history import Turn
 from proteus_bot.agent.state import RunState
 from proteus_bot.chat import Chat, User
 from proteus_bot.conversation.lending import Lender
-from proteus_bot.documents.excerpts import points_to_shelf
+from proteus_bot.conversation.stubs import points_to_shelf
 from proteus_bot.llm import LLMError
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.chat_data import ChatData

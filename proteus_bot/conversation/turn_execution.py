@@ -5,13 +5,12 @@ from itertools import chain
 
 from proteus_bot.agent import Context
 from proteus_bot.agent.history import Turn
-from proteus_bot.agent.state import RunState
+from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.conversation.attachments import Attachments
 from proteus_bot.conversation.lending import lookups_of
 from proteus_bot.conversation.state import Conversation
-from proteus_bot.conversation.stubs import part_for, result_stub
+from proteus_bot.conversation.stubs import part_for, points_to_shelf, result_stub
 from proteus_bot.conversation.turn_parts import TurnParts
-from proteus_bot.documents.excerpts import SHELVED, points_to_shelf
 from proteus_bot.documents.reading import MAX_CHARS
 from proteus_bot.documents.shelf import Part
 from proteus_bot.llm import Request, ToolResult
@@ -45,17 +44,17 @@ class TurnExecution(Execution):
         self._shelved |= kept
         return kept
 
-    async def keep_whole(self, tool: str, result: str) -> str:
-        part = part_for(tool, result)
-        is_kept = len(result) <= MAX_CHARS and await self.shelve([part])
-        return result_stub(part.id) if is_kept else ""
+    async def keep_whole(self, call: CallState, whole: str) -> None:
+        part = part_for(call.call.name, whole)
+        if len(whole) <= MAX_CHARS and await self.shelve([part]):
+            call.result, call.part = call.result + result_stub(part.id), part.id
 
     async def _within_budget(self, request: Request) -> Request:
         cut: dict[str, Part] = {}
 
         def note(result: ToolResult) -> str:
-            if shelved := SHELVED.search(result.text[-60:]):
-                return result_stub(shelved[1])
+            if result.part:
+                return result_stub(result.part)
             if result.name in lookups_of(self.agent):
                 return ""
             part = part_for(result.name, result.text)

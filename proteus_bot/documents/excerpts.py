@@ -1,24 +1,15 @@
-"""How text from a file stands in a prompt: whole, or as excerpts with a note of where the rest is.
-
-No user's text can pass for these lines, so they can be found again when the prompt is thinned.
-"""
+"""How text from a file stands in a prompt: whole, or as a stub and excerpts."""
 
 import json
 import re
-from collections.abc import Iterable
 from itertools import islice
 
 from proteus_bot.documents.reading import Document
 from proteus_bot.documents.sections import headings
-from proteus_bot.llm import Message
 from proteus_bot.llm.messages import beginning_of, text_tokens
-from proteus_bot.messaging.headers import escape_headers
+from proteus_bot.messaging.headers import escape_headers, unescape_headers
 
-WHOLE_FILE = re.compile(r'^\[File (".*")\]\n((?s:.*?))\n\[End of file\]$', re.MULTILINE)
-EXCERPTS = re.compile(r"\n\[Excerpts (?s:.*?)\n\[End of excerpts\]$", re.MULTILINE)
 PAGE = re.compile(r"^--- Page (\d+) ---$", re.MULTILINE)
-_ON_THE_SHELF = "is on the shelf as"
-SHELVED = re.compile(rf"{_ON_THE_SHELF} (\w+)\.\]\Z")
 _MOST_HEADINGS = 10_000
 
 
@@ -27,11 +18,7 @@ def quoted(value: object) -> str:
 
 
 def stub(what: str, part_id: str) -> str:
-    return f"[{what} {_ON_THE_SHELF} {part_id}.]"
-
-
-def points_to_shelf(messages: Iterable[Message]) -> bool:
-    return any(m.tag == "summary" or _ON_THE_SHELF in m.text for m in messages if m.role == "user")
+    return f"[{what} is on the shelf as {part_id}.]"
 
 
 def page_mark(number: int) -> str:
@@ -48,8 +35,13 @@ def text_of(document: Document) -> str:
     )
 
 
-def whole_file(name: str, text: str) -> str:
-    return f"[File {quoted(name)}]\n{escape_headers(text)}\n[End of file]"
+def whole_file(title: str, text: str) -> str:
+    return f"[File {title}]\n{escape_headers(text)}\n[End of file]"
+
+
+def text_within(whole: str) -> str:
+    """Undoes `whole_file`."""
+    return unescape_headers(whole[whole.index("\n") + 1 : whole.rindex("\n")])
 
 
 def excerpts(about: str, body: str) -> str:

@@ -14,14 +14,29 @@ REQUEST_BYTES = 20 << 20  # in base64 that is 28 MB, and hosts refuse a request 
 
 @dataclass(frozen=True, slots=True)
 class Shown:
-    """What a file adds to a message."""
+    """What is added to a message. `text` stays, and `bulk` leaves after a pause."""
 
     text: str = ""
     media: Sequence[Media] = ()
+    bulk: str = ""
+    title: str = ""
+    """Of the file, if `bulk` is all of it."""
+    is_stub: bool = False
 
     @property
     def tokens(self) -> int:
-        return text_tokens(self.text) + sum(media.tokens for media in self.media)
+        return text_tokens(self.text + self.bulk) + sum(media.tokens for media in self.media)
+
+    def added_to(self, message: Message) -> Message:
+        text = "\n".join(filter(None, [message.text, self.text, self.bulk]))
+        span = [(self.title, len(text) - len(self.bulk), len(text))] if self.bulk else []
+        return replace(
+            message,
+            text=text,
+            media=(*message.media, *self.media),
+            bulk=(*message.bulk, *span),
+            has_stubs=message.has_stubs or self.is_stub,
+        )
 
 
 StandIns = Mapping[str, Shown]
@@ -32,12 +47,10 @@ LEFT_OUT = Shown("[An attached file could not be read]")
 
 def substituted(message: Message, stand_ins: StandIns) -> Message:
     while found := [stand_ins[m.ref] for m in message.media if m.ref and m.ref in stand_ins]:
-        kept = [media for media in message.media if media.ref not in stand_ins]
-        message = replace(
-            message,
-            text="\n".join([message.text, *dict.fromkeys(one.text for one in found)]),
-            media=(*kept, *(media for one in found for media in one.media)),
-        )
+        kept = tuple(media for media in message.media if media.ref not in stand_ins)
+        message = replace(message, media=kept)
+        for shown in found:
+            message = shown.added_to(message)
     return message
 
 

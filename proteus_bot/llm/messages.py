@@ -61,6 +61,8 @@ class ToolResult:
     is_error: bool = False
     is_unknown: bool = False
     """The call was cut off, and may or may not have taken effect."""
+    part: str = ""
+    """The id of all of it on the shelf, if `text` is only its beginning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +88,9 @@ class Message:
     """Marks a `user` message that no user wrote. Hosts are not sent it."""
     sources: tuple[tuple[str, int, int], ...] = ()
     """The name of each of a person's messages in `text`, with its start and end. Nor this."""
+    bulk: tuple[tuple[str, int, int], ...] = ()
+    """Likewise what leaves `text` after a pause: files, by their titles, and excerpts with none."""
+    has_stubs: bool = False
 
     @cached_property
     def tokens(self) -> int:
