@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from proteus_bot import providers
-from proteus_bot.documents.knowledge import Knowledge
+from proteus_bot.documents import knowledge
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import Embedder, Fallback, Provider, Retry, Transcriber
 from proteus_bot.messaging.access import Access
@@ -108,11 +108,13 @@ def embedder_from(settings: Settings) -> Embedder | None:
         raise ConfigError(str(error)) from None
 
 
-def knowledge_from(source: str | os.PathLike[str] | Knowledge, settings: Settings) -> Knowledge:
+def knowledge_from(
+    source: "str | os.PathLike[str] | knowledge.Knowledge", settings: Settings
+) -> "knowledge.Knowledge":
     """A `Knowledge` that the author made keeps its own embedder and index."""
-    if isinstance(source, Knowledge):
+    if isinstance(source, knowledge.Knowledge):
         return source
-    return Knowledge(source, embedder_from(settings), index_dir=settings.data_dir)
+    return knowledge.Knowledge(source, embedder_from(settings), index_dir=settings.data_dir)
 
 
 def access_from(settings: Settings, store: SessionStore, channels: Channels) -> Access:

@@ -9,7 +9,8 @@ _MAX_LETTERS = 1200
 _LETTERS_A_WIDE_CHAR = 3
 _WIDE_RUN = re.compile(r"[\u2e80-\U0010ffff]+")
 _MAX_TITLE = 120
-_FENCE_OR_HEADING = re.compile(r"^ {0,3}(`{3,}+(?!.*`)|~{3,}|#{1,6}(?=[ \t]))(.*)", re.MULTILINE)
+# "\n" is found far faster than "^", and a search holds the GIL until it finds something.
+_FENCE_OR_HEADING = re.compile(r"\n {0,3}(`{3,}+(?!.*`)|~{3,}|#{1,6}(?=[ \t]))(.*)")
 _UP_TO_LAST_BREAK = [
     re.compile(f".*(?:{mark})", re.DOTALL)
     for mark in (r"\n\r?\n", r"\n", r"[.!?…؟۔।։።]\s|[。！？]", r"\s", r"[,;，、；]")
@@ -29,7 +30,7 @@ class Section:
 def headings(text: str) -> Iterator[tuple[int, int, str]]:
     """The offset, level and title of each Markdown heading."""
     fence = ""
-    for line in _FENCE_OR_HEADING.finditer(text):
+    for line in _FENCE_OR_HEADING.finditer(f"\n{text}"):
         mark, rest = line[1], line[2].strip()
         if fence:
             if mark.startswith(fence) and not rest:

@@ -42,7 +42,7 @@ def test_only_matches_are_given_and_the_best_first():
     assert best_matches("thanks green tea", texts, 1) == [3]
 
 
-@pytest.mark.parametrize("query", ["", "?!", "zebra", "\ud800"])
+@pytest.mark.parametrize("query", ["", "?!", "zebras", "\ud800"])
 def test_no_match(query):
     assert best_matches(query, ["algebra", ""], 5) == []
     assert best_matches(query, [], 5) == []

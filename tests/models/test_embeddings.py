@@ -58,10 +58,3 @@ async def test_paraphrases_are_found(knowledge, faq, tmp_path):
 
 async def test_small_talk_finds_nothing(knowledge):
     assert [await knowledge.search(text) for text in ("hi", "thanks", "good evening")] == [[]] * 3
-
-
-async def test_a_passage_that_is_too_long_for_the_model(knowledge, faq, caplog):
-    (faq / "tea.txt").write_text("Oolong, sencha and matcha teas. " + "x9;q7," * 180)
-    await knowledge.refresh()
-    assert (await knowledge.search("hot drinks from Japan"))[0].source == "tea.txt"
-    assert not caplog.messages

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from proteus_bot.documents.knowledge.passages import Passage
 
-_LEAST_LIKENESS = 0.25  # some passage is always the nearest, even to "thanks"
+_LEAST_LIKENESS = 0.2  # some passage is always the nearest, even to "thanks"
 
 
 def fuse(

@@ -20,6 +20,7 @@ _CANDIDATES = 20
 _MAX_POSTINGS = 3000
 _FEW, _COMMON_SHARE = 10, 0.1
 _GOOD_SCORE = 0.15
+_LEAST_OF_BEST = 0.2
 _PASSAGE = "text, source, page, heading"
 
 
@@ -57,32 +58,21 @@ def apply(db: Connection, changes: list[Change]) -> None:
 
 
 def search(db: Connection, text: str, limit: int) -> dict[Passage, float]:
-    """The passages that match, best first, with scores from 0 to 1. It may give over `limit`."""
+    """The passages that match, best first, with their scores. It may give over `limit`."""
     query = Query(text, _MAX_TERMS)
     [total] = db.execute("SELECT count(*) FROM passages").fetchone()
-    holders = dict(
-        db.execute(
-            "SELECT term, doc FROM holders WHERE term IN (SELECT value FROM json_each(?))",
-            [json.dumps(query.terms, ensure_ascii=False)],
-        )
-    )
+    holders = _holders(db, query.terms)
     weights = {term: weight_of(term, holders.get(term, 0), total) for term in query.terms}
-    rarest = {term: weights[term] for term in _rarest(holders)}
-    rows = db.execute(
-        f"""SELECT {_PASSAGE} FROM passages JOIN (
-            SELECT terms.rowid AS id FROM json_each(?) AS term
-            CROSS JOIN terms ON terms MATCH '"' || term.key || '"'
-            GROUP BY 1 ORDER BY sum(term.value) DESC LIMIT ?
-        ) USING (id) ORDER BY source, id""",
-        [json.dumps(rarest, ensure_ascii=False), max(_CANDIDATES, 2 * limit)],
-    )
-    candidates = [Passage(*row) for row in rows]
+    telling = {term: weights[term] for term in _rarest(holders)}
+    candidates = _candidates(db, telling, max(_CANDIDATES, 2 * limit))
+    matches = list(Tally(query, map(_searchable, candidates)).ranked(weights))
     common = {term for term, count in holders.items() if count > _FEW + total * _COMMON_SHARE}
     return {
         candidates[match.position]: match.score
-        for match in Tally(query, map(_searchable, candidates)).ranked(weights)
-        # Common words are enough only if they are most of what was asked.
-        if match.score >= _GOOD_SCORE or query.is_in(match.terms - common)
+        for match in matches
+        if match.score >= matches[0].score * _LEAST_OF_BEST
+        # Common words are enough only if they are much of what was asked.
+        and (match.score >= _GOOD_SCORE or query.is_in(match.terms - common))
     }
 
 
@@ -99,6 +89,24 @@ def embeddable(passage: Passage) -> str:
 
 def digest_of(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
+
+
+def _holders(db: Connection, terms: list[str]) -> dict[str, int]:
+    """How many passages have each term that any has."""
+    sql = "SELECT term, doc FROM holders WHERE term IN (SELECT value FROM json_each(?))"
+    return dict(db.execute(sql, [json.dumps(terms, ensure_ascii=False)]))
+
+
+def _candidates(db: Connection, weights: dict[str, float], count: int) -> list[Passage]:
+    rows = db.execute(
+        f"""SELECT {_PASSAGE} FROM passages JOIN (
+            SELECT terms.rowid AS id FROM json_each(?) AS term
+            CROSS JOIN terms ON terms MATCH '"' || term.key || '"'
+            GROUP BY 1 ORDER BY sum(term.value) DESC LIMIT ?
+        ) USING (id) ORDER BY source, id""",
+        [json.dumps(weights, ensure_ascii=False), count],
+    )
+    return [Passage(*row) for row in rows]
 
 
 def _rarest(holders: dict[str, int]) -> Iterable[str]:

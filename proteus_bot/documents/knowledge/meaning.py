@@ -17,7 +17,8 @@ from proteus_bot.logs import get_logger
 log = get_logger(__name__)
 
 _QUERY_SECONDS = 2
-_BATCH_SECONDS = 120  # a local model may have to be loaded first
+_PROBE_SECONDS = 15  # a local model may have to be loaded first
+_BATCH_SECONDS = 120
 _BATCH = 32
 _LEAST_CHARS = 100
 _QUERY_ENDS = 300  # characters: more would not fit in a small model
@@ -85,7 +86,7 @@ class Meaning:
     async def _catch_up(self) -> None:
         idle = await self._database.read(vectors.small_talk, self._model)
         if idle is None or self._failures:
-            [idle] = await self._embed([SMALL_TALK], _BATCH_SECONDS)
+            [idle] = await self._embed([SMALL_TALK], _PROBE_SECONDS)
             await self._database.write(vectors.drop_other_sizes, self._model, len(idle))
             await self._database.write(vectors.store, self._model, {SMALL_TALK: idle})
         self._dimensions = len(idle)
@@ -117,7 +118,7 @@ class Meaning:
         except Exception as error:
             if not (isinstance(error, BadRequestError) or may_be_refusal(error)):
                 raise
-            await self._embed([SMALL_TALK], _BATCH_SECONDS)  # raises if it refuses everything
+            await self._embed([SMALL_TALK], _PROBE_SECONDS)  # raises if it refuses everything
             if half := len(texts) // 2:
                 await self._add(texts[:half])
                 await self._add(texts[half:])

@@ -8,7 +8,7 @@ from proteus_bot.documents.reading import Document
 from proteus_bot.documents.sections import Section, split
 
 _MAX_HEADER = 600
-_TABLE_HEADER = re.compile(r"^\|.*\n\|[ :|-]*+\n", re.MULTILINE)
+_TABLE_HEADER = re.compile(r"\n(\|.*\n\|[ :|-]*+\n)")
 _CSV_HEADER = re.compile(r"\s*(?:sep=.\n)?(.*\n?)")
 
 
@@ -44,10 +44,10 @@ def _csv_pieces(text: str) -> Iterator[tuple[Section, str]]:
 
 def _markdown_pieces(text: str) -> Iterator[tuple[Section, str]]:
     """Each section, and the header of the table that it begins in."""
-    headers = _TABLE_HEADER.finditer(text)
+    headers = _TABLE_HEADER.finditer(f"\n{text}")
     latest, coming = "", next(headers, None)
     for section in split(text):
         while coming and coming.start() < section.start:
-            latest, coming = coming[0], next(headers, None)
+            latest, coming = coming[1], next(headers, None)
         has_its_own = coming and coming.start() == section.start
         yield section, latest if text[section.start] == "|" and not has_its_own else ""
