@@ -91,7 +91,9 @@ class Database:
             await self._start_over(error)
 
     async def close(self) -> None:
-        await asyncio.gather(self._reader.close(), self._writer.close())
+        # In turn: closed at once, each may leave the write-ahead log for the other to fold in.
+        await self._reader.close()
+        await self._writer.close()
 
     async def read(self, work: Callable[..., T], *arguments: object) -> T:
         """Calls `work(connection, *arguments)` in a thread, in one transaction."""

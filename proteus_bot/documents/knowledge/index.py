@@ -20,7 +20,6 @@ _CANDIDATES = 20
 _MAX_POSTINGS = 3000
 _FEW, _COMMON_SHARE = 10, 0.1
 _GOOD_SCORE = 0.15
-_LEAST_OF_BEST = 0.2
 _PASSAGE = "text, source, page, heading"
 
 
@@ -65,14 +64,13 @@ def search(db: Connection, text: str, limit: int) -> dict[Passage, float]:
     weights = {term: weight_of(term, holders.get(term, 0), total) for term in query.terms}
     telling = {term: weights[term] for term in _rarest(holders)}
     candidates = _candidates(db, telling, max(_CANDIDATES, 2 * limit))
-    matches = list(Tally(query, map(_searchable, candidates)).ranked(weights))
+    matches = Tally(query, map(_searchable, candidates)).ranked(weights)
     common = {term for term, count in holders.items() if count > _FEW + total * _COMMON_SHARE}
     return {
         candidates[match.position]: match.score
         for match in matches
-        if match.score >= matches[0].score * _LEAST_OF_BEST
         # Common words are enough only if they are much of what was asked.
-        and (match.score >= _GOOD_SCORE or query.is_in(match.terms - common))
+        if match.score >= _GOOD_SCORE or query.is_in(match.terms - common)
     }
 
 
