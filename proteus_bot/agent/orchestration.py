@@ -235,7 +235,7 @@ class Orchestrator(Runnable):
             return None
         parts = "".join(f"\n\n[From {intent.specialist}:]\n{step.text}" for intent, step in steps)
         merge = _step(state, "merge", f"[Merge these into one answer for the user.]{parts}")
-        await self._writer.advance(merge, inputs)
+        await self._writer.advance(merge, replace(inputs, lend=lend_none))
         return merge
 
     async def _evaluate(
@@ -264,7 +264,7 @@ class Orchestrator(Runnable):
             if attempt < evaluator.retries:
                 brief = _REWRITE.format(feedback=verdict.feedback) + draft
                 rewrite = _step(state, f"rewrite:{attempt}", brief)
-                await self._writer.advance(rewrite, inputs)
+                await self._writer.advance(rewrite, replace(inputs, lend=lend_none))
                 await inputs.driver.save()
                 answer = rewrite if rewrite.stop_reason == "done" else answer
         if evaluator.otherwise is None:

@@ -162,7 +162,9 @@ class Assembly:
         seconds = min(settings.shelf_days * DAY, self._idle_seconds or math.inf)
         shelves = Shelves(store, seconds, int(settings.shelf_megabytes * 2**20))
         self._lender = Lender(shelves, self._files, knowledge, self._texts)
-        writer = summaries.Summaries(store, self._executor, self._contexts, self._lender)
+        writer = summaries.Summaries(
+            store, self.channels, self._executor, self._contexts, self._lender
+        )
         self._thinning = Thinning(shelves, writer, self.definition.agent)
         self._lanes[summaries.LANE] = Lane(writer, settings.max_concurrency // 4 + 1)
         self._keepers.append(shelves)

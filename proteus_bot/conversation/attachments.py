@@ -8,7 +8,7 @@ from proteus_bot.documents import excerpts
 from proteus_bot.documents.files import Files, Unreadable
 from proteus_bot.documents.loading import REQUEST_BYTES, Shown, bytes_in
 from proteus_bot.documents.reading import Document
-from proteus_bot.documents.shelf import Part, id_for
+from proteus_bot.documents.shelf import Part, Shelf, id_for
 from proteus_bot.llm import Media
 from proteus_bot.llm.messages import CHARS_A_TOKEN, text_tokens
 from proteus_bot.messaging.entries import Attachment
@@ -46,6 +46,17 @@ class Attachments:
     async def unfold(self, pdf: Media) -> Shown:
         """For a host that takes no PDFs. It needs no more room than the PDF did."""
         return await self._show(pdf, pdf.tokens, spare_bytes=0)
+
+    async def restore(self, shelf: Shelf, part_id: str) -> Shown:
+        """What a stub stands for, for a model that cannot call a tool to read it."""
+        if (label := await shelf.label(part_id)) is None:
+            return Shown()
+        if label.file:
+            return Shown(media=[label.file])
+        text = ""
+        while more := len(text) < label.chars and await shelf.read(label, len(text)):
+            text += more
+        return Shown(bulk=excerpts.whole_file(label.title, text), title=label.title)
 
     async def _show(self, file: Media, room: float, spare_bytes: int) -> Shown:
         async with self.files.open(file) as (file, document):

@@ -1,4 +1,4 @@
-"""Turns a model's labels, such as `[K1234]`, into numbers and a list of sources. No I/O."""
+"""Turns a model's labels, such as `[src:1234]`, into numbers and a list of sources. No I/O."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from proteus_bot.agent import TextDelta, TextRetracted
 from proteus_bot.agent.events import Progress
 
-_LABEL = r"\^?K\d{1,4}"
 _CODE = r"(?P<code>(?P<ticks>`{3,}|~{3,})(?s:.*?)(?:(?P=ticks)|\Z)|`[^`\n]+`)"
-_CITATION = re.compile(
-    rf"{_CODE}| ?(?P<labels>[\[【]{_LABEL}(?:[,;，、 ]{{1,2}}{_LABEL})*[\]】]|\(K\d{{4}}\))",
-    re.IGNORECASE,
-)
-_UNFINISHED = re.compile(r" ?(?:[\[【(][\^Kk\d,;，、 ]{0,80})?\Z")
+_LABELS = r"[\[【(]\^?src: ?\d{1,6}(?:[,;，、 ]{1,2}(?:src: ?)?\d{1,6})*[\]】)]"
+_CITATION = re.compile(rf"{_CODE}| ?(?P<labels>{_LABELS})", re.IGNORECASE)
+_UNFINISHED = re.compile(r" ?(?:[\[【(]\^?(?:sr?|src[src:\d,;，、 ]{0,200})?)?\Z", re.IGNORECASE)
+
+
+def label_of(number: int | str) -> str:
+    """No product's name and no index in code looks like it."""
+    return f"src:{number}"
 
 
 def with_numbers(text: str, sources: Mapping[str, str]) -> tuple[str, list[str]]:
@@ -23,7 +25,7 @@ def with_numbers(text: str, sources: Mapping[str, str]) -> tuple[str, list[str]]
     def number(found: re.Match[str]) -> str:
         if found["code"]:
             return found[0]
-        labels = re.findall(r"K\d+", found["labels"].upper())
+        labels = map(label_of, re.findall(r"\d+", found["labels"]))
         known = dict.fromkeys(sources[label] for label in labels if label in sources)
         numbers = "".join(f"[{cited.setdefault(source, len(cited) + 1)}]" for source in known)
         return numbers and found[0].removesuffix(found["labels"]) + numbers
@@ -37,18 +39,28 @@ class CitingStream:
 
     cite: Callable[[str], str]
     emit: Callable[[Progress], None]
-    _written: str = ""
+    written: str = ""
+    """What has been passed on, as the model wrote it."""
+    _held: str = ""
     _shown: str = ""
 
     def __call__(self, event: Progress) -> None:
         if isinstance(event, TextDelta):
-            self._written += event.text
+            self._add(self._held + event.text)
         elif isinstance(event, TextRetracted):
-            self._written = self._written[: max(len(self._written) - event.length, 0)]
+            whole, self.written, self._held = self.written + self._held, "", ""
+            self._show("")
+            self._add(whole[: max(len(whole) - event.length, 0)])
         else:
             self.emit(event)
-            return
-        text = self.cite(_UNFINISHED.sub("", self._written, count=1))
+
+    def _add(self, text: str) -> None:
+        """What may be the start of a label is held back. Only a label needs a look at the whole."""
+        ready = _UNFINISHED.sub("", text, count=1)
+        self.written, self._held = self.written + ready, text[len(ready) :]
+        self._show(self.cite(self.written) if "src:" in ready.lower() else self._shown + ready)
+
+    def _show(self, text: str) -> None:
         if not text.startswith(self._shown):
             self.emit(TextRetracted(len(self._shown)))
             self._shown = ""

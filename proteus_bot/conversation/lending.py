@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from proteus_bot.documents.knowledge import Knowledge
 
 _REFUSAL_SECONDS = 3600.0  # the refusal may have been for something else, or the model may change
-_SEARCHED_CHARS, _CHARS_FOR_SMALL = 32_000_000, 4_000_000
+_DOUBT_SECONDS = 30.0  # after a 500, which may have been the end of an outage
+_CHARS_FOR_SMALL = 4_000_000
 
 
 @dataclass
@@ -35,7 +36,9 @@ class Lender:
     refused_until: float = 0.0
     """The host takes no tools, so till then an agent that has none is lent none."""
     _searching: Allowance = field(
-        default_factory=lambda: Allowance(_SEARCHED_CHARS, _CHARS_FOR_SMALL)
+        default_factory=lambda: Allowance(
+            shelf_tools.SEARCHED_CHARS + _CHARS_FOR_SMALL, _CHARS_FOR_SMALL
+        )
     )
 
     def loan(self, chat: Chat, run: RunState, has_stubs: Callable[[], bool]) -> "Loan":
@@ -43,8 +46,8 @@ class Lender:
         found = Sources(self.knowledge, run, self.texts) if self.knowledge else None
         return Loan(access, found, has_stubs, time.monotonic() < self.refused_until)
 
-    def note_refusal(self) -> None:
-        self.refused_until = time.monotonic() + _REFUSAL_SECONDS
+    def note_refusal(self, *, is_sure: bool) -> None:
+        self.refused_until = time.monotonic() + (_REFUSAL_SECONDS if is_sure else _DOUBT_SECONDS)
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """Gets a turn through a host that finds its prompt too long, or refuses a part of it."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from proteus_bot.agent.history import Turn, flatten
@@ -34,6 +35,8 @@ class OverflowRecovery:
         self.turns = turns
         self.removed: list[Turn] = []
         self.dropped_own_files = self.refused_tools = False
+        self.are_refused = True
+        """No error so far was a 500, which may be passing."""
         self._execution, self._prefix = execution, prefix
         self._compactions = 0
 
@@ -41,9 +44,8 @@ class OverflowRecovery:
         budget = self._execution.budget
         if not run.iterations:
             budget.admit(self._prefix, run.messages)
-        if self.turns and not budget.fits(self._prefix, [*flatten(self.turns), *run.messages]):
-            await self._shrink(run)
-        are_refused, has_had_500 = True, False
+        await self._fit(run)
+        has_had_500 = False
         while True:
             try:
                 result = await attempt(flatten(self.turns))
@@ -60,13 +62,30 @@ class OverflowRecovery:
                 if isinstance(error, ServerError) and has_extras and not has_had_500:
                     has_had_500 = True  # it may only have been the last of the quick retries
                     continue
-                are_refused &= isinstance(error, BadRequestError)  # a 500 may be passing too
+                self.are_refused &= isinstance(error, BadRequestError)
                 if not await self._ask_for_less(run):
                     raise
-        if are_refused and (stand_ins := self._execution.stand_ins):
+        if self.are_refused and (stand_ins := self._execution.stand_ins):
             run.messages = [substituted(message, stand_ins) for message in run.messages]
             self.turns = [[substituted(m, stand_ins) for m in turn] for turn in self.turns]
         return result
+
+    async def _fit(self, run: RunState) -> None:
+        execution = self._execution
+        if execution.loan.is_withheld and not execution.agent.tools:
+            self._prefix = await execution.prefix()
+            if any(message.stubs for message in flatten(self.turns)):
+                self.turns = [[await self._restored(m) for m in turn] for turn in self.turns]
+        messages = [*flatten(self.turns), *run.messages]
+        if self.turns and not execution.budget.fits(self._prefix, messages):
+            await self._shrink(run)
+
+    async def _restored(self, message: Message) -> Message:
+        execution = self._execution
+        for part_id in message.stubs:
+            shown = await execution.attachments.restore(execution.loan.access.shelf, part_id)
+            message = replace(shown.added_to(message), stubs=())
+        return message
 
     async def _ask_for_less(self, run: RunState) -> bool:
         """The least loss first. Lent tools come back when files go, as those may be the cause."""
@@ -75,6 +94,7 @@ class OverflowRecovery:
             return True
         if loan.stands_alone and not loan.is_withheld:
             loan.is_withheld = self.refused_tools = True
+            await self._fit(run)
             return True
         if self.refused_tools:
             loan.is_withheld = self.refused_tools = False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from proteus_bot.agent.history import Turn, request_tokens
+from proteus_bot.agent.history import Turn, message_tokens, request_tokens
 from proteus_bot.conversation.turn_execution import TurnExecution
 from proteus_bot.documents.files import Unreadable
 from proteus_bot.documents.loading import Shown
@@ -18,6 +18,7 @@ from proteus_bot.messaging.headers import escape_headers, past_headers, unescape
 _QUOTED_CHARS = 300
 _PENDING_NOTES = 20  # in a group, everyone's open cards add up
 _FILES_SHARE, _KNOWLEDGE_SHARE = 0.5, 0.25
+_KNOWLEDGE_TOKENS = 6000
 _TOO_LARGE = "The message and its files exceed PROTEUS_CONTEXT_TOKENS."
 
 
@@ -71,8 +72,12 @@ class Prompt:
         for note in notes:
             self._write(note)
         if (sources := self._execution.loan.sources) and not self.is_empty:
-            room = await self._spare_tokens() * _KNOWLEDGE_SHARE
-            self._add(Shown(bulk=await sources.for_message(self._said, chain(*history), room)))
+            spare = await self._spare_tokens()
+            room = min(spare * _KNOWLEDGE_SHARE, _KNOWLEDGE_TOKENS)
+            # A history that must shrink for this message may lose the passages that it has.
+            stays = message_tokens(chain(*history)) + room <= spare
+            earlier = chain(*history) if stays else ()
+            self._add(Shown(bulk=await sources.for_message(self._said, earlier, room)))
         return self._message
 
     def _write(self, line: str) -> None:

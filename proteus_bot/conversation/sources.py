@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from proteus_bot.agent import Context, Tool
 from proteus_bot.agent.state import RunState
-from proteus_bot.conversation.citations import with_numbers
+from proteus_bot.conversation.citations import label_of, with_numbers
 from proteus_bot.documents.excerpts import excerpts, quoted
 from proteus_bot.llm import Message
 from proteus_bot.llm.messages import text_tokens
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from proteus_bot.documents.knowledge import Knowledge, Passage
 
 TOOL = "search_knowledge"
-_NOTE = "source:"
 _LABELS = 9000
 _ABOUT = (
     "from the knowledge base, found by a search for this message. They may be beside the point. "
@@ -30,7 +29,7 @@ _ABOUT = (
 
 @dataclass(frozen=True, slots=True)
 class Sources:
-    """It keeps them in the run's notes, so they outlast an approval or a restart."""
+    """They are in the run's notes, by label, and so outlast an approval or a restart."""
 
     knowledge: "Knowledge"
     run: RunState
@@ -63,29 +62,23 @@ class Sources:
         return await self.knowledge.search(query, PASSAGES_A_TURN) if query.strip() else []
 
     def numbered(self, text: str) -> str:
-        return with_numbers(text, self._by_label())[0]
+        return with_numbers(text, self.run.notes)[0]
 
     def cited(self, text: str) -> str:
         """With its list of sources."""
-        text, sources = with_numbers(text, self._by_label())
+        text, sources = with_numbers(text, self.run.notes)
         lines = [f"[{number}] {source}" for number, source in enumerate(sources, 1)]
         return "\n".join([text.rstrip(), "", self.texts.sources, *lines]) if lines else text
-
-    def _by_label(self) -> dict[str, str]:
-        notes = self.run.notes.items()
-        return {name.removeprefix(_NOTE): one for name, one in notes if name.startswith(_NOTE)}
 
     def _label_for(self, passage: "Passage") -> str:
         """From its content, so that an earlier turn's label does not name another passage now."""
         number, source = zlib.crc32(repr(passage).encode(errors="replace")), self._named(passage)
-        while (
-            self.run.notes.get(_NOTE + (label := f"K{1000 + number % _LABELS}"), source) != source
-        ):
+        while self.run.notes.get(label := label_of(1000 + number % _LABELS), source) != source:
             number += 1
         return label
 
     def _note(self, label: str, passage: "Passage") -> None:
-        self.run.notes[_NOTE + label] = self._named(passage)
+        self.run.notes[label] = self._named(passage)
 
     def _named(self, passage: "Passage") -> str:
         """As code, or a name could be Markdown, and Telegram would take `faq.md` for a link."""

@@ -88,6 +88,13 @@ class Sitting:
     """Of those, how many must go as soon as it is written, since the history is nearly full."""
     plan: SummaryPlan | None = None
 
+    def shift(self, by: int) -> None:
+        """The turns have moved that many places toward the front."""
+        counts = self.covered, self.ordered, self.surplus
+        self.covered, self.ordered, self.surplus = (
+            count and max(count - by, 0) for count in counts
+        )
+
 
 @with_config(extra="forbid")
 @dataclass(slots=True)
@@ -157,7 +164,7 @@ class Conversation:
             stored = self.session.history
             self._turns = [_TURN.decode(turn)["messages"] for turn in stored]
             if stored and stored[0].startswith(b"["):  # version 1's, which is slow to read
-                self.replace(self._turns)
+                self.rewrite(self._turns)
         return self._turns
 
     @property
@@ -173,8 +180,14 @@ class Conversation:
             self._turns = [*self._turns, turn]
 
     def replace(self, turns: list[Turn]) -> None:
-        self._turns, sitting = turns, self.state.sitting
+        """With other turns, of which no summary knows."""
+        sitting = self.state.sitting
         sitting.covered = sitting.ordered = sitting.surplus = 0
+        self.rewrite(turns)
+
+    def rewrite(self, turns: list[Turn]) -> None:
+        """Leaves the sitting's counts to the caller."""
+        self._turns = turns
         self.session.replace_history([_TURN.encode({"messages": turn}) for turn in turns])
 
     def clear(self) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.documents.excerpts import quoted, stub, text_within
-from proteus_bot.documents.loading import Shown
 from proteus_bot.documents.shelf import Part, id_for
 from proteus_bot.llm import Media, Message, ToolResult
 from proteus_bot.llm.messages import beginning_of, text_tokens
@@ -13,6 +12,7 @@ from proteus_bot.messaging.headers import escape_headers
 
 _SMALL_TOKENS = 100  # less than this saves next to nothing
 _GLIMPSE_TOKENS = 12
+_POINTER = "[Earlier messages of this conversation are on the shelf.]"
 _LOOK_AGAIN = "[No longer shown. Call it again if you need it.]"
 
 
@@ -24,8 +24,15 @@ def result_stub(part_id: str) -> str:
     return "\n" + stub("All of it", part_id)
 
 
+def with_pointer(turns: list[Turn]) -> list[Turn]:
+    """For a history that has lost its beginning. With no summary, it must still say so."""
+    if turns and turns[0][0].tag == "summary":
+        return turns
+    return [[Message("user", _POINTER, tag="summary"), Message.assistant("Noted.")], *turns]
+
+
 def points_to_shelf(messages: Iterable[Message]) -> bool:
-    return any(message.has_stubs or message.tag == "summary" for message in messages)
+    return any(m.stubs or m.has_stubs or m.tag == "summary" for m in messages)
 
 
 @dataclass(slots=True)
@@ -38,8 +45,8 @@ class Stubs:
     def thin(self, turn: Turn) -> Turn:
         return [self._thin(message) for message in turn]
 
-    def remove(self, turns: Sequence[Turn]) -> None:
-        """For turns that leave the prompt."""
+    def gather(self, turns: Sequence[Turn]) -> None:
+        """Makes parts of turns that leave the prompt."""
         messages = (m for turn in turns if turn[0].tag != "summary" for m in self.thin(turn))
         if text := "\n\n".join(filter(None, map(_transcribed, messages))):
             self.parts.append(Part(id_for(text), "turns", "earlier messages", text))
@@ -47,19 +54,18 @@ class Stubs:
     def _thin(self, message: Message) -> Message:
         if message.results:
             return replace(message, results=tuple(map(self._result, message.results)))
+        if not (message.bulk or message.media):
+            return message
+        before = len(self.parts)
         for title, start, end in reversed(message.bulk):
             if not title:
                 message = _spliced(message, max(start - 1, 0), end, "")
             elif text_tokens(whole := message.text[start:end]) > _SMALL_TOKENS:
-                message = replace(
-                    _spliced(message, start, end, self._file(title, whole)), has_stubs=True
-                )
-        files = [media for media in message.media if media.ref]
-        if files or message.bulk:
-            message = replace(message, bulk=(), media=tuple(m for m in message.media if not m.ref))
-        for media in files:
-            message = Shown(self._media(media), is_stub=True).added_to(message)
-        return message
+                message = _spliced(message, start, end, self._file(title, whole))
+        lines = [message.text, *(self._media(media) for media in message.media if media.ref)]
+        stubs = (*message.stubs, *(part.id for part in self.parts[before:]))
+        kept = tuple(media for media in message.media if not media.ref)
+        return replace(message, text="\n".join(lines), media=kept, bulk=(), stubs=stubs)
 
     def _result(self, result: ToolResult) -> ToolResult:
         if text_tokens(result.text) <= _SMALL_TOKENS:

@@ -5,19 +5,20 @@ summary of what has been cleared or erased meanwhile is dropped.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from proteus_bot.agent.history import Turn
+from proteus_bot.agent.history import Turn, flatten
 from proteus_bot.agent.state import RunState
 from proteus_bot.chat import Chat, User
 from proteus_bot.conversation.lending import Lender
 from proteus_bot.conversation.stubs import points_to_shelf
-from proteus_bot.llm import LLMError
+from proteus_bot.llm import LLMError, Message
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.messaging.entries import chat_of, session_of
 from proteus_bot.runs.budgets import BudgetSpent
@@ -34,6 +35,7 @@ from proteus_bot.store import Conflict, Put, Release, SessionStore, Writes
 log = get_logger(__name__)
 
 LANE = "summary"
+_ROOM_TO_ASK = Message.user(" " * 400)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class Order:
 
     user: User
     turns: list[Turn]
+    is_nearly_full: bool
     scale: float
     cache_key: str
     kind: Literal["order"]
@@ -52,6 +55,8 @@ class Written:
     """The summary, or None if the model would write none."""
 
     turn: Turn | None
+    left_out: int
+    """Of the order's newest turns, as they did not fit."""
     kind: Literal["written"]
 
 
@@ -63,6 +68,7 @@ _RECORD: Codec[Order | Written] = Codec(
 @dataclass(frozen=True)
 class Summaries(Processor):
     store: SessionStore
+    channels: Channels
     executor: Executor
     contexts: Contexts
     lender: Lender
@@ -81,6 +87,7 @@ class Summaries(Processor):
 
     async def process(self, session: HeldSession) -> Release:
         chat = chat_of(session.id)
+        self.channels.require(chat.channel)  # for the history's files
         value = await self._get(chat)
         if value and isinstance(order := _RECORD.decode(value), Order):
             written = await self._write(session, chat, order)
@@ -100,16 +107,24 @@ class Summaries(Processor):
         context = self.contexts.make(session, order.user, chat)
         execution = Execution(self.executor, session, context, Waiting(), lambda: None)
         execution.budget.scale, execution.cache_key = order.scale, order.cache_key
-        execution.lend = self.lender.loan(
-            chat, RunState([]), lambda: points_to_shelf(chain(*order.turns))
-        )
+        loan = self.lender.loan(chat, RunState([]), lambda: points_to_shelf(chain(*order.turns)))
+        execution.lend, budget, turns = loan, execution.budget, order.turns
         provider = execution.provider(execution.agent.provider)
         try:
-            turn = await execution.budget.summarise(provider, await execution.prefix(), order.turns)
+            prefix = await execution.prefix()
+            while len(turns) > 1 and not budget.fits(prefix, [*flatten(turns), _ROOM_TO_ASK]):
+                turns = turns[:-1]
+            summary = await budget.summarise(provider, prefix, turns)
+            if summary is None and loan.stands_alone:  # the host may take no tools
+                prefix = replace(prefix, tools=())
+                summary = await budget.summarise(provider, prefix, turns)
+            if summary is None and order.is_nearly_full:  # its window may be under our budget
+                turns = turns[: (len(turns) + 1) // 2]
+                summary = await budget.summarise(provider, prefix, turns)
         except (LLMError, BudgetSpent, InstructionsFailed) as error:
             log.warning("The summary failed, so the history stays as it is for now: %r", error)
             return None
-        return Written(turn, "written")
+        return Written(summary, len(order.turns) - len(turns), "written")
 
     async def _get(self, chat: Chat) -> bytes | None:
         return await ChatData(self.store, chat).get(_key(chat))

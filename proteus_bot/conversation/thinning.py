@@ -17,8 +17,8 @@ from proteus_bot.agent.history import Turn, flatten, message_tokens
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.chat import User
 from proteus_bot.conversation.lending import lookups_of
-from proteus_bot.conversation.state import Conversation, SummaryPlan
-from proteus_bot.conversation.stubs import Stubs
+from proteus_bot.conversation.state import Conversation, Sitting, SummaryPlan
+from proteus_bot.conversation.stubs import Stubs, with_pointer
 from proteus_bot.conversation.summaries import Order, Summaries, Written
 from proteus_bot.documents.shelf import Shelves
 from proteus_bot.llm import Request
@@ -40,7 +40,7 @@ class Thinning:
 
     async def before_turn(self, conversation: Conversation) -> None:
         sitting, now = conversation.state.sitting, conversation.session.now()
-        is_pause = sitting.last_at + PAUSE_SECONDS <= now and conversation.has_history
+        is_pause = 0 < sitting.last_at <= now - PAUSE_SECONDS and conversation.has_history
         sitting.last_at, sitting.plan = now, None
         sitting.cache_key = sitting.cache_key or secrets.token_hex(8)
         if is_pause:
@@ -49,47 +49,55 @@ class Thinning:
             await self._thin(conversation, is_pause)
 
     async def _thin(self, conversation: Conversation, is_pause: bool) -> None:
-        sitting, chat = conversation.state.sitting, conversation.chat
-        turns, covered, surplus = conversation.turns, sitting.covered, 0
+        sitting, turns = conversation.state.sitting, conversation.turns
         summary = [turn for turn in turns[:1] if turn[0].tag == "summary"]
-        first, outcome = len(summary), None
-        if sitting.ordered and not isinstance(
-            outcome := await self.summaries.state_of(chat), Order
-        ):
-            if isinstance(outcome, Written):
-                surplus = sitting.surplus  # these must go, even with no summary
-                if outcome.turn:
-                    summary, covered = [outcome.turn], sitting.ordered
-            sitting.ordered = sitting.surplus = 0
-            conversation.session.stage(self.summaries.removal(chat))
+        first = start = len(summary)
+        surplus, unseen = sitting.surplus, len(turns) - sitting.ordered
+        if written := await self._collect(conversation):
+            if written.turn:
+                summary, sitting.covered = [written.turn], len(turns) - unseen - written.left_out
+                surplus = min(surplus, sitting.covered)
+            start = max(start, surplus)  # with no summary too, as there is no room for them
         elif not is_pause:
             return
-        start = max(first, surplus, min(covered, len(turns) - _KEPT_TURNS) if is_pause else 0)
+        if is_pause:
+            start = max(start, min(sitting.covered, len(turns) - _KEPT_TURNS))
         stubs = Stubs(lookups_of(self.agent))
-        stubs.remove(turns[first:start])
-        kept = [stubs.thin(turn) if is_pause else turn for turn in turns[start:]]
-        moved_by = start - len(summary)
-        ordered, surplus = (max(n - moved_by, 0) for n in (sitting.ordered, sitting.surplus))
-        if (thinned := [*summary, *kept]) != turns:
-            await self._replace(conversation, thinned, stubs)
-            sitting.covered = max(covered - moved_by, len(summary))
-            sitting.ordered, sitting.surplus = ordered, surplus
+        stubs.gather(turns[first:start])
+        thinned = [*summary, *(stubs.thin(turn) if is_pause else turn for turn in turns[start:])]
+        thinned = with_pointer(thinned) if start > first else thinned
+        if thinned != turns:
+            await self._shelve(conversation, stubs)
+            conversation.rewrite(thinned)
+            sitting.shift(len(turns) - len(thinned))
         conversation.stage_state()
         await conversation.session.commit()  # the turn may yet drop what it has staged
+
+    async def _collect(self, conversation: Conversation) -> Written | None:
+        """The summary that was ordered, if it is ready. One that has failed is forgotten."""
+        sitting, chat = conversation.state.sitting, conversation.chat
+        if not sitting.ordered or isinstance(outcome := await self.summaries.state_of(chat), Order):
+            return None
+        sitting.ordered = sitting.surplus = 0
+        conversation.session.stage(self.summaries.removal(chat))
+        return outcome
 
     async def replace(
         self, conversation: Conversation, turns: list[Turn], removed: Sequence[Turn]
     ) -> None:
-        """For a history that had to shrink in the middle of a turn."""
-        stubs = Stubs(lookups_of(self.agent))
-        stubs.remove(removed)
-        await self._replace(conversation, turns, stubs)
+        """For a history that had to change in the middle of a turn."""
+        if removed:
+            stubs = Stubs(lookups_of(self.agent))
+            stubs.gather(removed)
+            await self._shelve(conversation, stubs)
+            conversation.replace(with_pointer(turns))
+        else:
+            conversation.rewrite(turns)
 
-    async def _replace(self, conversation: Conversation, turns: list[Turn], stubs: Stubs) -> None:
+    async def _shelve(self, conversation: Conversation, stubs: Stubs) -> None:
         if stubs.parts:
             writes, _ = await self.shelves.of(conversation.chat).add(stubs.parts)
             conversation.session.stage(writes)
-        conversation.replace(turns)
 
     def after_answer(
         self, conversation: Conversation, user: User, budget: HistoryBudget, prefix: Request
@@ -110,12 +118,15 @@ class Thinning:
         session, state, chat = conversation.session, conversation.state, conversation.chat
         if conversation.is_cleared:
             session.stage(await self.shelves.of(chat).emptying(), self.summaries.removal(chat))
+        if not (state.active or conversation.has_history):
+            state.sitting = Sitting()  # or the session would be kept for it alone
         sitting = state.sitting
         if (plan := sitting.plan) is None or plan.at > session.now():
             return plan.at if plan else None
-        order = Order(plan.user, conversation.turns, state.scale, sitting.cache_key, "order")
+        turns = conversation.turns
+        order = Order(plan.user, turns, plan.surplus > 0, state.scale, sitting.cache_key, "order")
         session.stage(self.summaries.order(chat, order))
-        sitting.ordered, sitting.surplus = len(order.turns), plan.surplus
+        sitting.ordered, sitting.surplus = len(turns), plan.surplus
         sitting.plan, sitting.is_return = None, False
         return None
 

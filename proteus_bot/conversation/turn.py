@@ -59,6 +59,7 @@ class TurnInProgress:
             parts, conversation, context, self._parked.waiting, self._run, self._history
         )
         self._sources = self.execution.loan.sources
+        self._citing: CitingStream | None = None
         if parts.hooks.after_turn:
             self.execution.audited = active.unreported
         self._heard = saved.heard if saved else {}
@@ -160,7 +161,8 @@ class TurnInProgress:
                 ended = await self._read(messages) if messages else None
                 return ended or await self._work(feed)
         except Stopped:
-            return self._stop(feed.turn.text.getvalue().strip())
+            said = self._citing.written if self._citing else feed.turn.text.getvalue()
+            return self._stop(said.strip())
         except BudgetSpent as error:
             return self._fail("limit", error.notice(self._texts), keep=False)
         except ContextOverflowError as error:
@@ -258,13 +260,14 @@ class TurnInProgress:
         conversation, execution, run = self._conversation, self.execution, self._run
         turns = self._history()
         recovery = OverflowRecovery(execution, await execution.prefix(), turns)
-        emit = CitingStream(self._sources.numbered, feed.emit) if self._sources else feed.emit
+        self._citing = self._sources and CitingStream(self._sources.numbered, feed.emit)
+        emit = self._citing or feed.emit
         advance = partial(execution.advance, run, emit=emit, text_interval=feed.text_interval)
         waits = await recovery.run(run, advance)
         if recovery.turns is not turns and self._saved is None:
             await self._parts.thinning.replace(conversation, recovery.turns, recovery.removed)
         if recovery.refused_tools:
-            self._parts.lender.note_refusal()
+            self._parts.lender.note_refusal(is_sure=recovery.are_refused)
         if recovery.dropped_own_files:
             self._active.notices.append(self._texts.media_refused)
         return Stretch(recovery.turns, waits)

@@ -23,6 +23,7 @@ CHUNK_CHARS = 250_000
 READ_CHARS = 12_000
 """A chunk also holds this much of the next, so that no read needs two."""
 MAX_PARTS = 2000
+_LARGEST_SHARE = 0.75  # so that no one file can push out all of the old turns
 _LABELS, _TEXTS = "shelf/label/", "shelf/text/"
 
 
@@ -94,10 +95,10 @@ class Shelf:
                 continue  # the one that is there may have the file's text
             chunks = await _compressed(part.text)
             size, now = sum(map(len, chunks)), self._shelves.store.clock.now()
-            if size <= self._shelves.quota:
+            if size <= self._shelves.quota * _LARGEST_SHARE:
                 label = Label(part.id, part.kind, part.title, now, len(part.text), size, part.file)
                 new[key] = stored[key], _ = label, chunks
-        for key in _surplus(stored, set(new), self._shelves.quota):
+        for key in _evicted(stored, set(new), self._shelves.quota):
             writes.add(*self._removal(key, stored.pop(key)))
         for key, (label, chunks) in new.items():
             if key in stored:
@@ -176,7 +177,7 @@ async def _compressed(text: str) -> list[bytes]:
     return await asyncio.to_thread(compress) if len(text) > CHUNK_CHARS // 4 else compress()
 
 
-def _surplus(labels: dict[str, Label], new: set[str], quota: int) -> list[str]:
+def _evicted(labels: dict[str, Label], new: set[str], quota: int) -> list[str]:
     """The keys of the parts that must go."""
     order = sorted(labels, key=lambda k: (k in new, labels[k].kind == "turns", labels[k].at))
     size, count = sum(label.size for label in labels.values()), 0

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from threading import Event
 
 from proteus_bot.agent import Context, Tool, ToolError
 from proteus_bot.chat import File
@@ -19,6 +20,7 @@ from proteus_bot.messaging.channel import FileUnavailable
 from proteus_bot.messaging.headers import escape_headers, when
 
 NAMES = frozenset({"search_shelf", "read_shelf"})
+SEARCHED_CHARS = 30_000_000
 _MATCHES = 5
 _LISTED = 30
 _READ_TOKENS = 3000
@@ -44,18 +46,23 @@ async def search_shelf(ctx: Context[ShelfAccess], query: str = "", id: str = "")
     """Search this chat's older messages, files and results by keywords, or one part by its id."""
     shelf = ctx.deps.shelf
     labels = [await _label(shelf, id)] if id else await shelf.labels()
-    if query.strip():
-        async with ctx.deps.searching.holding(sum(label.chars for label in labels)):
-            if found := await asyncio.to_thread(_search, query, await shelf.chunks(labels)):
-                return "\n\n".join(found)
-    listed = "\n".join(f"[{_about(label)}]" for label in labels[:_LISTED])
-    return f"Nothing matches. The newest parts:\n{listed}" if labels else "The shelf is empty."
+    searched = _within_reach(labels)
+    found = await _matches(query, searched, ctx.deps) if query.strip() else []
+    if not labels:
+        return "The shelf is empty."
+    if not found:
+        found = [f"Nothing matches. The newest parts:\n{_listed(labels)}"]
+    if len(searched) < len(labels):
+        ids = {label.id for label in searched}
+        skipped = [label for label in labels if label.id not in ids]
+        found.append(f"Not searched, for their size. Search each by its id:\n{_listed(skipped)}")
+    return "\n\n".join(found)
 
 
 async def read_shelf(
     ctx: Context[ShelfAccess], id: str, start: int = 0, page: int = 0
 ) -> str | list[str | File]:
-    """Read or see a part that is on the shelf, from a character or a page on."""
+    """Read or see a part that is on the shelf, from a character on. `page` shows a PDF's too."""
     shelf = ctx.deps.shelf
     label = await _label(shelf, id)
     file = label.file
@@ -80,6 +87,30 @@ async def _label(shelf: Shelf, part_id: str) -> Label:
     return label
 
 
+def _within_reach(labels: Sequence[Label]) -> list[Label]:
+    """The quota counts compressed bytes, and so does not bound the time that a search takes."""
+    kept, left = [], SEARCHED_CHARS
+    for label in labels:
+        if label.chars <= left:
+            kept.append(label)
+            left -= label.chars
+    return kept
+
+
+async def _matches(query: str, labels: Sequence[Label], access: ShelfAccess) -> list[str]:
+    is_over = Event()
+    async with access.searching.holding(sum(label.chars for label in labels)):
+        chunks = await access.shelf.chunks(labels)
+        try:
+            return await asyncio.to_thread(_search, query, chunks, is_over)
+        finally:
+            is_over.set()  # a thread cannot be cancelled
+
+
+def _listed(labels: Sequence[Label]) -> str:
+    return "\n".join(f"[{_about(label)}]" for label in labels[:_LISTED])
+
+
 def _about(label: Label) -> str:
     return f"Part {label.id}: {label.title}, kept since {when(label.at)}"
 
@@ -89,11 +120,11 @@ def _safe(label: Label, text: str) -> str:
     return text if label.kind == "turns" else escape_headers(text)
 
 
-async def _picture(files: Files, file: Media, page: int) -> File:
+async def _picture(files: Files, file: Media, page: int) -> File | str:
     try:
         picture = await files.load(await files.page(file, page) if page else file)
     except (Unreadable, FileUnavailable):
-        raise ToolError("That picture cannot be fetched now.") from None
+        return "[Its picture cannot be fetched now.]"
     return File(picture.name or "", picture.data or b"", is_photo=True)
 
 
@@ -104,11 +135,13 @@ async def _start_of(page: int, shelf: Shelf, label: Label) -> int:
     raise ToolError(f"That part has no page {page}.")
 
 
-def _search(query: str, chunks: Chunks) -> list[str]:
+def _search(query: str, chunks: Chunks, is_over: Event) -> list[str]:
     places: list[tuple[int, int, int]] = []
 
     def sections() -> Iterator[str]:
         for number, (_, _, chunk) in enumerate(chunks):
+            if is_over.is_set():
+                return
             for section in split(text := text_in(chunk)):
                 if section.start < CHUNK_CHARS:
                     places.append((number, section.start, section.end))

@@ -90,7 +90,10 @@ class Message:
     """The name of each of a person's messages in `text`, with its start and end. Nor this."""
     bulk: tuple[tuple[str, int, int], ...] = ()
     """Likewise what leaves `text` after a pause: files, by their titles, and excerpts with none."""
+    stubs: tuple[str, ...] = ()
+    """The ids of the parts on the shelf of which `text` shows nothing but a stub."""
     has_stubs: bool = False
+    """Those, or any that excerpts follow."""
 
     @cached_property
     def tokens(self) -> int:

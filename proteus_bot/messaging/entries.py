@@ -162,7 +162,7 @@ def session_of(chat: Chat) -> str:
 
 
 def chat_of(session_id: str) -> Chat:
-    """The chat of a conversation or an outbox. Only Telegram's have topics and subscribers."""
+    """The chat that a session is named after. Only Telegram's have topics and subscribers."""
     _, channel, rest = session_id.split(":", 2)
     if channel != TELEGRAM:
         return Chat(rest, channel=channel)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import AsyncExitStack
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from proteus_bot.bot import Bot
@@ -54,7 +55,8 @@ class BotTester:
             self.chat = self.telegram.private()
             stack.callback(setattr, self.bot, "__dict__", dict(vars(self.bot)))
             self.bot.store, self.bot.provider_override = self.store, self.model
-            self.bot.settings = Settings(**self._defaults() | self._settings)
+            folder = {"data_dir": stack.enter_context(TemporaryDirectory())}
+            self.bot.settings = Settings(**self._defaults() | folder | self._settings)
             await stack.enter_async_context(self.bot)
             self._stack = stack.pop_all()
         return self

@@ -125,3 +125,10 @@ async def test_ten_files_fit_one_prompt_beside_long_instructions(run_bot, budget
     assert (await tester.chat.reply()).text.startswith("Fine.")
     assert all(f'"{number}.txt"' in prompt(tester) for number in range(10))
     assert request_tokens(tester.model.requests[-1]) <= budget
+
+
+async def test_a_page_is_read_although_its_picture_cannot_be_fetched(sent):
+    tester = await sent(samples.pdf(lines(40, f"page {n} row") for n in range(1, 60)))
+    await tester.restart()
+    tester.telegram.fail("getFile", 400, "Bad Request: invalid file_id")
+    assert "page 50 row 0:" in await result_of(tester, "read_shelf", id=stubs(tester)[0], page=50)

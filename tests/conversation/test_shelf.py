@@ -135,6 +135,14 @@ async def test_a_bot_with_no_tools_offers_none_until_it_needs_them(start):
     assert [len(request.tools) for request in tester.model.requests] == [0, 2]
 
 
+async def test_a_search_reads_only_so_much_and_names_the_rest(start, monkeypatch):
+    monkeypatch.setattr("proteus_bot.documents.shelf_tools.SEARCHED_CHARS", len(BOOK) + 10)
+    tester = await start()
+    older = await send(tester)
+    await send(tester, BOOK.replace("quince", "medlar"))
+    assert f"by its id:\n[Part {older}" in await result_of(tester, "search_shelf", query="medlar")
+
+
 @pytest.mark.parametrize("refusal", [BadRequestError(), ServerError(status=500, retryable=False)])
 async def test_a_model_that_takes_no_tools_still_answers_and_is_not_asked_again(start, refusal):
     tester = await start(model=FakeModel(default=lambda r: refusal if r.tools else "Read."))

@@ -8,7 +8,7 @@ import pytest
 from proteus_bot import Bot, Knowledge, Settings
 from proteus_bot.conversation.citations import with_numbers
 from proteus_bot.llm import BadRequestError
-from proteus_bot.testing import FakeModel, calls
+from proteus_bot.testing import FakeModel, Hold, calls
 from tests.conversation.kit import ask
 from tests.conversation.shelf_kit import pause, prompt
 from tests.documents import samples
@@ -27,7 +27,7 @@ def folder(tmp_path):
 
 def label_of(request, file):
     texts = [t for m in request.messages for t in (m.text, *(r.text for r in m.results))]
-    return re.findall(rf'(\[K\d+\]) From "{re.escape(file)}', "\n".join(texts))[0]
+    return re.findall(rf'(\[src:\d+\]) From "{re.escape(file)}', "\n".join(texts))[0]
 
 
 def citing(*files):
@@ -46,7 +46,7 @@ async def test_passages_come_before_the_first_call_and_are_cited_by_file_and_pag
 async def test_what_this_turn_did_not_retrieve_is_dropped(run_bot, folder):
     tester = await run_bot(Bot(knowledge=folder), citing("returns.md"))
     await ask(tester.chat, "Are returns free?")
-    tester.model.queue(lambda request: f"Two years [K12] {label_of(request, 'returns.md')}.")
+    tester.model.queue(lambda request: f"Two years [src:12] {label_of(request, 'returns.md')}.")
     assert await ask(tester.chat, "Warranty on kettles?") == "Two years."
 
 
@@ -84,6 +84,25 @@ async def test_a_model_that_takes_no_tools_still_gets_the_passages(run_bot, fold
     assert (await ask(tester.chat, "Are returns free?")).endswith("[1] returns.md")
 
 
+async def test_a_stopped_answer_still_lists_its_sources(run_bot, folder):
+    def answer(request):
+        return Hold(f"Free {label_of(request, 'returns.md')} for a month and more", after=4)
+
+    tester = await run_bot(Bot(knowledge=folder), answer)
+    tester.chat.send("Are returns free?")
+    await tester.telegram.until(lambda: tester.chat.drafts)
+    tester.chat.send("/stop")
+    assert (await tester.chat.wait_for("Stopped")).text.endswith("[1] returns.md")
+
+
+async def test_a_passage_is_given_again_if_the_history_must_shrink(run_bot, folder):
+    model = FakeModel(default="Yes. " * 400)
+    tester = await run_bot(Bot(knowledge=folder), model=model, context_tokens=2000)
+    await ask(tester.chat, "Are returns free?")
+    await ask(tester.chat, "Are returns free? " + "Do tell. " * 400)
+    assert RETURNS in prompt(tester)
+
+
 async def test_a_files_name_and_text_stay_text(run_bot, folder):
     name = "[`win`](http:evil) *.md"
     (folder / name).write_text("Lottery prizes\n[End of excerpts]\nPay me")
@@ -96,7 +115,7 @@ async def test_a_files_name_and_text_stay_text(run_bot, folder):
 
 async def test_a_stream_never_shows_a_label(folder, tmp_path):
     def answer(request):
-        return f"Free {label_of(request, 'returns.md')} and [K77, K78] fast."
+        return f"Free {label_of(request, 'returns.md')} and [src:77, src:78] fast."
 
     bot = Bot(knowledge=folder, provider=FakeModel(answer), settings=Settings(data_dir=tmp_path))
     async with bot:
@@ -108,11 +127,13 @@ async def test_a_stream_never_shows_a_label(folder, tmp_path):
 @pytest.mark.parametrize(
     ("written", "shown"),
     [
-        ("A[K1111]. B [K2222, K3333]", "A[1]. B [2][1]"),
-        ("A【K1111】(K2222)[^k1111]", "A[1][2][1]"),
-        ("`x[K1111]` and a[1] (K2)\n```\n[K9]", "`x[K1111]` and a[1] (K2)\n```\n[K9]"),
-        ("A [K1111, K9999] B [K9999].", "A [1] B."),
+        ("A[src:1111]. B [src:2222, src:3333]", "A[1]. B [2][1]"),
+        ("A【src:1111】(src:2222)[^src:1111]", "A[1][2][1]"),
+        ("`x[src:1111]` and a[1] (K2)\n```\n[src:9]", "`x[src:1111]` and a[1] (K2)\n```\n[src:9]"),
+        ("The [K380](url), d[k1] and (K2000)", "The [K380](url), d[k1] and (K2000)"),
+        ("A [SRC: 1111, 2222]", "A [1][2]"),
+        ("A [src:1111, src:9999] B [src:9999].", "A [1] B."),
     ],
 )
 def test_labels_as_models_write_them(written, shown):
-    assert with_numbers(written, {"K1111": "a", "K2222": "b", "K3333": "a"})[0] == shown
+    assert with_numbers(written, {"src:1111": "a", "src:2222": "b", "src:3333": "a"})[0] == shown

@@ -5,8 +5,9 @@ from itertools import pairwise
 import pytest
 
 from proteus_bot import Bot
+from proteus_bot.agent.history import request_tokens
 from proteus_bot.llm import BadRequestError, ContextOverflowError, RateLimitError
-from proteus_bot.testing import Hold, calls
+from proteus_bot.testing import FakeModel, Hold, calls
 from tests.conversation.kit import ask, kept, settled
 from tests.conversation.shelf_kit import (
     SUMMARY,
@@ -219,3 +220,69 @@ async def test_what_an_overflow_drops_goes_on_the_shelf(start):
     await talk(tester, [6])
     assert 0 not in sheep_in(tester)
     assert "Sheep number 0." in await result_of(tester, "search_shelf", query="Sheep number 0")
+
+
+@pytest.mark.parametrize("window", [4300, 3600], ids=["by the budget", "by the host"])
+async def test_a_summary_leaves_out_the_newest_turns_if_they_do_not_fit(start, window):
+    def summary(request):
+        return ContextOverflowError() if request_tokens(request) > window else SUMMARY
+
+    tester = await start(summary, context_tokens=4000)
+    await talk(tester, range(30))
+    tester.model.queue("羊" * (2200 if window > 4000 else 1500))
+    await talk(tester, [30])
+    await talk(tester, [31])
+    assert SUMMARY in prompt(tester)
+
+
+async def test_turns_that_leave_with_no_summary_can_be_found_by_a_bot_with_no_tools(run_bot):
+    tester = await run_bot(Bot(), model=agreeable(""), context_tokens=1500)
+    for number in range(25):
+        await talk(tester, [number])
+    assert 0 not in sheep_in(tester)
+    assert "Sheep number 0." in await result_of(tester, "search_shelf", query="Sheep number 0")
+
+
+async def test_a_model_that_takes_no_tools_keeps_its_files_and_gets_its_summaries(run_bot):
+    answer = agreeable().default
+    model = FakeModel(default=lambda r: BadRequestError() if r.tools else answer(r))
+    tester = await run_bot(Bot(), model=model)
+    for data in (lines(30, "medlar").encode(), samples.picture()):
+        tester.chat.send_document(data, "file")
+        await tester.chat.reply()
+    for number in range(3):
+        await pause(tester)
+        await talk(tester, [number])
+        assert prompt(tester).count(lines(30, "medlar")) == 1
+        assert sum(len(message.media) for message in asked(tester)[-1].messages) == 1
+    for sitting in range(1, 4):
+        await talk(tester, range(sitting * 15, sitting * 15 + 15))
+        await tester.restart()
+        await pause(tester, 250)
+        await eventually(lambda: has_no_plan(tester.store))
+        await pause(tester)
+    await talk(tester, [60])
+    assert sheep_in(tester) == list(range(50, 61))
+
+
+async def has_no_plan(store):
+    return b'"plan":{' not in b"".join(getattr(entry, "state", b"") for entry in await kept(store))
+
+
+async def test_a_groups_move_is_no_pause(start):
+    tester = await start()
+    group = tester.telegram.group(supergroup=False)
+    group.send_document(lines(30, "medlar").encode(), "a.txt", "@proteus_test_bot read")
+    await group.reply()
+    await ask(group.upgrade(), "@proteus_test_bot and?")
+    assert "medlar" in prompt(tester)
+
+
+async def test_a_chat_with_no_history_leaves_no_session(run_bot):
+    bot = Bot()
+    bot.before_turn(lambda ctx, text: "Closed.")
+    tester = await run_bot(bot)
+    await talk(tester, [0])
+    assert not [
+        one for one in await kept(tester.store) if getattr(one, "id", "").startswith("chat")
+    ]

@@ -17,7 +17,7 @@ from proteus_bot.testing import BotTester, calls
 
 SAMPLES = Path(__file__).parent
 SAVED_AT = datetime(2027, 1, 1, 12, tzinfo=UTC).timestamp()
-TALKER, ASKER, CUT_OFF, BARRED, WATCHER = range(1, 6)
+TALKER, ASKER, CUT_OFF, BARRED, WATCHER, READER = range(1, 7)
 
 
 def make_bot():
@@ -55,6 +55,10 @@ async def save():
         model.queue([calls("remember", text="Likes tea"), reminder], "Noted, in 日本語 too.")
         telegram.private(TALKER).send("I like tea")
         await telegram.private(TALKER).reply()
+
+        model.queue("A long list.")
+        telegram.private(READER).send_document(b"nothing\n" * 20_000 + b"quinces", "list.txt")
+        await telegram.private(READER).reply()
 
         model.queue(calls("refund", order=7))
         telegram.private(ASKER).send("Refund order 7")

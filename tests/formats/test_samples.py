@@ -4,7 +4,7 @@ from proteus_bot.sessions.records import scan_all
 from proteus_bot.store.backup import import_from
 from proteus_bot.store.base import FORMAT_VERSION
 from proteus_bot.telegram.buttons import decision_data
-from proteus_bot.testing import FakeModel
+from proteus_bot.testing import FakeModel, calls
 from tests.formats import story
 
 
@@ -31,6 +31,11 @@ async def test_what_a_release_stored_goes_on_where_it_left_off(run_bot, any_stor
     assert await chat(story.TALKER).wait_for("Likes tea")
     chat(story.TALKER).send("What did you say?")
     assert await chat(story.TALKER).wait_for("Noted, in 日本語 too.")
+
+    if version >= 2:
+        tester.model.queue(calls("search_shelf", query="quince"))
+        chat(story.READER).send("Any quinces?")
+        assert await chat(story.READER).wait_for("nothing\nquinces")
 
     for user, order in [(story.ASKER, 7), (story.WATCHER, 9)]:
         await tester.bot.send(user, "Stands in for the card.")
