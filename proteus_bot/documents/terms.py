@@ -20,8 +20,10 @@ _OPTIONAL = re.compile(
     r"[\xad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u093c"
     r"\u200c\u200d\u2060\ufe00-\ufe0f]"
 )
-_VARIANTS = str.maketrans("ıđłøىیکة", "idloييكه")
+# The last two are Hindi's two nasal marks, and an apostrophe that Unicode calls a letter.
+_VARIANTS = str.maketrans("ıđłøىیکة\u0901\u02bc", "idloييكه\u0902 ")
 _LONGEST_WORD = 64
+_LONGEST_CACHED = 16  # longer ones seldom come again, and have many grams
 
 
 class _Folds(dict[int, str]):
@@ -57,21 +59,31 @@ def fold(text: str) -> str:
     return f"_{'_'.join(words_of(text))}_"
 
 
-@lru_cache(maxsize=4096)
-def grams_of(word: str) -> tuple[str, ...]:
+def grams_of(word: str) -> list[str]:
     """A word's runs of four characters. A word of one or two is its own."""
     marked = f"_{word}_"
     grams = [marked[at : at + 4] for at in range(max(1, len(marked) - 3))]
     if _UNSPACED.search(word):  # this is a whole phrase, and a word in it may be short
         grams += [word[at : at + 2] for at in range(len(word) - 1)]
-    return tuple(grams)
+    return grams
 
 
 def terms_of(words: list[str]) -> list[str]:
     """Each once: the words, then their grams, then the pairs."""
+    return list(dict.fromkeys(spaced_terms(words).split()))
+
+
+def spaced_terms(words: list[str]) -> str:
+    """With spaces between them, and some more than once, which is far quicker to make."""
     distinct = dict.fromkeys(words)
     terms = [f"_{word}_" for word in distinct if len(word) <= _LONGEST_WORD]
-    for word in distinct:
-        terms += grams_of(word)
+    terms += [_cached(w) if len(w) <= _LONGEST_CACHED else _spaced_grams(w) for w in distinct]
     terms += [f"_{first}_{second}_" for first, second in pairwise(words)]
-    return list(dict.fromkeys(terms))
+    return " ".join(terms)
+
+
+def _spaced_grams(word: str) -> str:
+    return " ".join(grams_of(word))
+
+
+_cached = lru_cache(maxsize=16_384)(_spaced_grams)

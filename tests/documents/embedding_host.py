@@ -11,6 +11,7 @@ class EmbeddingHost:
     def __init__(self):
         self.requests, self.keys = [], set()
         self.status, self.padding = 200, 0
+        self.odd_vectors = {}
         self.refuses = lambda texts: False
         self.answering = asyncio.Event()
         self.answering.set()
@@ -38,4 +39,4 @@ class EmbeddingHost:
 
     def _vector(self, text):
         topics = [9 * any(word in text.lower() for word in topic) for topic in TOPICS]
-        return [*topics, 1, *[0] * self.padding]
+        return self.odd_vectors.get(text, [*topics, 1, *[0] * self.padding])

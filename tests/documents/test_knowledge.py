@@ -3,6 +3,7 @@ import logging
 import os
 import shutil
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 
@@ -101,6 +102,72 @@ async def test_a_piece_of_a_table_keeps_its_header(faq, name, before, header, ro
     assert early.text.count(header) == 1
 
 
+@pytest.mark.parametrize("comma", [",", ";", "\t"])
+async def test_a_csv_file_with_a_title_and_empty_rows(faq, comma):
+    rows = ["Price list,", ",", "item,euros", *[f"item{n},3" for n in range(500)], *[","] * 3000]
+    (faq / "prices.csv").write_text("\n".join(rows).replace(",", comma))
+    async with Knowledge(faq) as knowledge:
+        [late] = await knowledge.search("item444", 1)
+        assert f"item{comma}euros\n" in late.text
+        assert all(f"{comma}3" in passage.text for passage in await knowledge.search("euros"))
+
+
+async def test_a_sheet_with_a_title(faq):
+    top = "| Price list |  |\n| --- | --- |\n| item | euros |\n"
+    (faq / "prices.md").write_text(top + "".join(f"| item{n} | 3 |\n" for n in range(500)))
+    async with Knowledge(faq) as knowledge:
+        [late] = await knowledge.search("item444", 1)
+    assert late.text.startswith(top)
+
+
+async def test_every_word_counts_in_a_large_folder(faq):
+    notes = ["Subscription."] * 400 + ["Cancel."] * 900 + ["Cancel your subscription."]
+    (faq / "notes.md").write_text("".join(f"# {n}\n{note}\n" for n, note in enumerate(notes)))
+    with (faq / "notes.md").open("a") as file:
+        file.write("# More\nSubscription.\n" * 100)
+    async with Knowledge(faq) as knowledge:
+        [best] = await knowledge.search("cancel subscription", 1)
+    assert "Cancel your subscription" in best.text
+
+
+async def test_the_passage_about_a_word_beats_many_that_mention_it(faq):
+    mentions = "# Lamp\nIt is green, and comes with a cable and a warranty.\n" * 100
+    (faq / "notes.md").write_text(f"{mentions}# Warranty\nThe warranty lasts a year.\n{mentions}")
+    async with Knowledge(faq) as knowledge:
+        [best] = await knowledge.search("warranty", 1)
+    assert best.heading == "Warranty"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names")
+async def test_names_in_an_old_encoding_stay_apart(faq):
+    for name in ("цены.txt", "часы.txt"):
+        (faq / os.fsdecode(name.encode("cp866"))).write_text("A samovar.")
+    assert len(set(await sources_after_a_start(faq, "samovar"))) == 2
+
+
+async def test_slides_with_a_picture_and_a_few_words_are_read(faq):
+    slide = samples.SCAN + samples.pdf_text("Samovars are half price")
+    (faq / "slides.pdf").write_bytes(samples.pdf([slide]))
+    assert await sources_after_a_start(faq, "samovar") == ["slides.pdf"]
+
+
+async def test_refresh_undoes_what_a_replica_with_another_copy_wrote(faq, cache):
+    async with Knowledge(faq) as knowledge:
+        with closing(sqlite3.connect(*cache.rglob("*.sqlite"))) as db, db:
+            index.apply(db, [index.Change("delivery.txt", None)])
+        await knowledge.refresh()
+        assert await sources(knowledge, "Tuesdays") == ["delivery.txt"]
+
+
+async def test_edits_do_not_fragment_the_index(faq, cache):
+    async with Knowledge(faq) as knowledge:
+        for number in range(30):
+            (faq / "delivery.txt").write_text(f"Parcels take {number} days.")
+            await knowledge.refresh()
+    with closing(sqlite3.connect(*cache.rglob("*.sqlite"))) as db:
+        assert db.execute("SELECT count(DISTINCT segid) FROM terms_idx").fetchone()[0] < 12
+
+
 async def test_queries_are_only_text(faq):
     async with Knowledge(faq) as knowledge:
         for query in [
@@ -186,6 +253,7 @@ async def test_unreadable_files_are_named_at_every_start_and_tried_once(faq, rea
     unreadable = {
         "locked.pdf": samples.locked_pdf(),
         "scan.pdf": samples.scanned_pdf(),
+        "blank.pdf": samples.pdf(["", ""]),
         "partly.pdf": samples.pdf(["A page that has words on it.", samples.SCAN]),
         "cut.docx": samples.docx(["Text"])[:200],
         "logo.png": samples.picture(),
@@ -195,8 +263,8 @@ async def test_unreadable_files_are_named_at_every_start_and_tried_once(faq, rea
     for _ in range(2):
         caplog.clear()
         assert await sources_after_a_start(faq, "teapot") == ["shop/returns.md"]
-        assert [caplog.text.count(name) for name in unreadable] == [1] * 5
-    assert len(read) == 7
+        assert [caplog.text.count(name) for name in unreadable] == [1] * 6
+    assert len(read) == 8
 
 
 async def test_a_missing_folder_is_named(tmp_path):

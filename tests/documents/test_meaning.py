@@ -1,3 +1,7 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
 import pytest
 from aiohttp import web
 
@@ -8,7 +12,7 @@ from proteus_bot.llm import LLMError
 from proteus_bot.providers import OpenAIEmbedder
 from tests.documents.embedding_host import EmbeddingHost
 from tests.documents.test_knowledge import sources
-from tests.kit import eventually
+from tests.kit import eventually, until
 
 FILES = {"a.txt": "Refunds take a week.", "b.txt": "Parcel 7781 is late.", "c.txt": "Open daily."}
 
@@ -94,6 +98,48 @@ async def test_what_is_too_much_for_the_host_is_halved(knowledge, faq, host, cap
         assert await sources(knowledge, "7781") == ["b.txt"]
         assert await sources(knowledge, "money") == ["a.txt"]
     assert "refuses the passage 'Parcel 7781" in caplog.text
+
+
+@pytest.mark.parametrize("number", [None, 0])
+async def test_one_useless_vector_spoils_no_search(knowledge, host, number):
+    host.odd_vectors = {FILES["b.txt"]: [number] * 4, "thanks": [number] * 4}
+    async with knowledge:
+        assert await sources(knowledge, "my money back") == ["a.txt"]
+        assert await sources(knowledge, "thanks") == []
+
+
+async def test_vectors_outlast_a_deploy_that_empties_the_folder(
+    knowledge, faq, host, tmp_path, monkeypatch
+):
+    async with knowledge:
+        host.requests.clear()
+        (faq / "a.txt").unlink()
+        await knowledge.refresh()
+        (faq / "a.txt").write_text(FILES["a.txt"])
+        await knowledge.refresh()
+        assert not host.requests
+        monkeypatch.setattr("proteus_bot.documents.knowledge.vectors._SPARE_SECONDS", -1)
+        (faq / "a.txt").unlink()
+        await knowledge.refresh()
+    with closing(sqlite3.connect(*tmp_path.rglob("index.sqlite"))) as db:
+        assert db.execute("SELECT count(*) FROM vectors").fetchone() == (3,)
+
+
+async def test_replicas_share_the_embedding(faq, host, tmp_path):
+    (faq / "d.md").write_text("".join(f"# Note {number}\nText.\n" for number in range(640)))
+
+    async def start():
+        embedder = OpenAIEmbedder(base_url=host.base_url, model="small")
+        async with Knowledge(faq, embedder, index_dir=tmp_path) as knowledge:
+            await knowledge.refresh()
+            assert await sources(knowledge, "money") == ["a.txt"]
+
+    host.answering.clear()
+    replicas = asyncio.gather(start(), start(), start())
+    await until(lambda: len(host.requests) >= 3)
+    host.answering.set()
+    await replicas
+    assert len(host.texts) < 2 * 640
 
 
 async def test_another_model_under_the_same_name(knowledge, host):

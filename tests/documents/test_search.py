@@ -1,10 +1,12 @@
 import random
+import tracemalloc
 import unicodedata
 
 import pytest
 
 from proteus_bot.documents.search import best_matches
 from proteus_bot.documents.sections import split
+from proteus_bot.documents.terms import terms_of
 
 # Written by a model: a question, the text that answers it, and another text.
 LANGUAGES = {
@@ -17,6 +19,8 @@ LANGUAGES = {
     "Arabic": ("ارجاع", "يمكن الإِرْجَاع خلال شهر.", "الشحن مجاني."),
     "Hebrew": ("משלוח", "הַמִּשְׁלוֹחַ חינם.", "החזרה תוך חודש."),
     "Hindi": ("किताब", "किताबें वापस की जा सकती हैं।", "कुतुब मीनार दिल्ली में है।"),
+    "a Hindi nasal": ("मां", "माँ के लिए उपहार।", "मामा के लिए उपहार।"),
+    "Ukrainian": ("м'яч", "Новий м\u02bcяч.", "Новий меч."),
     "Thai": ("คืนสินค้าได้ไหม", "ลูกค้าสามารถคืนสินค้าภายในสามสิบวัน", "จัดส่งฟรีทั่วประเทศ"),
     "a short Thai word": ("ยา", "ร้านขายยาเปิดทุกวัน", "จัดส่งฟรีทั่วประเทศ"),
     "Chinese": ("怎么退货", "三十天内可以退货。", "货物明天到。"),
@@ -60,3 +64,14 @@ def test_one_row_among_many_alike(column):
     for row in rows[::1234]:
         [best] = best_matches(f"was {row[column]} shipped?", texts, 1)
         assert ",".join(row) in texts[best]
+
+
+def test_the_terms_of_long_words_are_not_kept():
+    tracemalloc.start()
+    try:
+        for seed in range(50):
+            terms_of([random.Random(seed).randbytes(600).hex()])
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 1 << 20

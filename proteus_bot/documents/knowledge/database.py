@@ -18,7 +18,7 @@ log = get_logger(__name__)
 T = TypeVar("T")
 
 # Raise it when the schema changes, or how files are read, cut or turned into terms.
-_FORMAT = 1
+_FORMAT = 2
 _VERSION = zlib.crc32(f"{_FORMAT} {unicodedata.unidata_version}".encode()) >> 1
 _LOCK_SECONDS = 120
 _LOCK_POLL_SECONDS = 0.05
@@ -154,6 +154,7 @@ def _prepare(db: sqlite3.Connection) -> None:
     [version] = db.execute("PRAGMA user_version").fetchone()
     if version == 0:
         schema = Path(__file__).with_name("schema.sql").read_text()
+        db.execute("PRAGMA auto_vacuum = FULL")  # merging the terms frees much of the file
         db.execute("PRAGMA journal_mode = WAL")
         db.executescript(f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {_VERSION}; COMMIT")
     elif version != _VERSION:

@@ -32,7 +32,7 @@ def _entries(folder: str, prefix: str, root: Path, skipped: str) -> Iterator[tup
     with os.scandir(folder) as listing:
         children = [c for c in listing if not c.name.startswith(_HIDDEN) and c.name not in _LITTER]
     for child in children:
-        source = prefix + child.name.encode(errors="replace").decode()
+        source = prefix + os.fsencode(child.name).decode(errors="backslashreplace")
         try:
             if child.is_dir(follow_symlinks=False) and child.path != skipped:
                 yield from _entries(child.path, f"{source}/", root, skipped)

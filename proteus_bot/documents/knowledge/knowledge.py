@@ -42,19 +42,19 @@ class Knowledge:
     ) -> None:
         self.folder, self._embedder = _absolute(folder), embedder
         self._index_dir = _absolute(cache.user_cache() if index_dir is None else index_dir)
-        self._entering, self._entries = asyncio.Lock(), 0
+        self._entering, self._users = asyncio.Lock(), 0
 
     async def __aenter__(self) -> Self:
         async with self._entering:
-            if not self._entries:  # an author and their bot may both enter it
+            if not self._users:  # an author and their bot may both enter it
                 await self._open()
-            self._entries += 1
+            self._users += 1
         return self
 
     async def __aexit__(self, *_: object) -> None:
         async with self._entering:
-            self._entries -= 1
-            if not self._entries:
+            self._users -= 1
+            if not self._users:
                 await self._resources.aclose()
 
     async def search(self, query: str, limit: int = 5) -> list[Passage]:
@@ -75,12 +75,12 @@ class Knowledge:
     async def refresh(self) -> None:
         """Takes in changes now, and waits for their vectors unless the embedding host fails."""
         self._require_open()
-        await self._update()
+        await self._update(is_forced=True)  # another process may have written other contents
         if self._meaning:
             await self._meaning.settled.wait()
 
     def _require_open(self) -> None:
-        if not self._entries:
+        if not self._users:
             raise RuntimeError("Enter it first: `async with Knowledge(folder) as knowledge:`")
 
     async def _open(self) -> None:
@@ -125,8 +125,12 @@ class Knowledge:
     def _is_lost(self) -> bool:
         return self._generation != self._database.generation
 
-    async def _update(self, entries: dict[str, Entry] | None = None) -> None:
+    async def _update(
+        self, entries: dict[str, Entry] | None = None, *, is_forced: bool = False
+    ) -> None:
         async with self._updating:
+            if is_forced:
+                self._indexed = None
             entries = await self._scan() if entries is None else entries
             # Against what this process saw, so that replicas with unlike copies do not take turns.
             while entries != self._indexed or self._is_lost:

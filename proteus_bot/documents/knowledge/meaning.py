@@ -1,8 +1,9 @@
 """Search by meaning, for as long as the embedding host answers."""
 
 import asyncio
+import math
+import random
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 from proteus_bot.backoff import backoff
 from proteus_bot.documents.knowledge import vectors
@@ -10,7 +11,7 @@ from proteus_bot.documents.knowledge.database import Database, StartedOver
 from proteus_bot.documents.knowledge.passages import Passage
 from proteus_bot.documents.knowledge.progress import Progress
 from proteus_bot.documents.knowledge.vectors import SMALL_TALK, Vector
-from proteus_bot.llm import BadRequestError, Embedder
+from proteus_bot.llm import BadRequestError, Embedder, ServerError
 from proteus_bot.llm.errors import may_be_refusal
 from proteus_bot.logs import get_logger
 
@@ -91,10 +92,11 @@ class Meaning:
             await self._database.write(vectors.store, self._model, {SMALL_TALK: idle})
         self._dimensions = len(idle)
         missing = await self._load()
+        random.shuffle(missing)  # so that replicas share the work, and do not each do it all
         progress = Progress(f"Embedding passages with {self._model}", len(missing))
         for at in range(0, len(missing), _BATCH):
             batch = missing[at : at + _BATCH]
-            texts = await self._database.read(vectors.texts, batch)
+            texts = await self._database.read(vectors.unembedded, self._model, batch)
             if texts := [text for text in texts if text not in self._refused]:
                 await self._add(texts)
             progress.advance(len(batch))
@@ -112,11 +114,12 @@ class Meaning:
         return [digest for digest, bits in signs.items() if bits is None]
 
     async def _add(self, texts: list[str], chars: int | None = None) -> None:
-        """What the host refuses as too much is halved: first the batch, and then a text."""
+        """What the host refuses or cannot embed is halved: first the batch, and then a text."""
         try:
             answer = await self._embed([text[:chars] for text in texts], _BATCH_SECONDS)
         except Exception as error:
-            if not (isinstance(error, BadRequestError) or may_be_refusal(error)):
+            is_garbled = isinstance(error, ServerError) and error.status is None
+            if not (isinstance(error, BadRequestError) or may_be_refusal(error) or is_garbled):
                 raise
             await self._embed([SMALL_TALK], _PROBE_SECONDS)  # raises if it refuses everything
             if half := len(texts) // 2:
@@ -134,7 +137,12 @@ class Meaning:
         await self._database.write(vectors.store, self._model, found)
 
     async def _embed(self, texts: list[str], seconds: float) -> Sequence[Vector]:
-        with suppress(TimeoutError):
+        try:
             async with asyncio.timeout(seconds):
-                return await self._embedder.embed(texts)
-        raise TimeoutError(f"No answer came in {seconds} s")
+                answer = await self._embedder.embed(texts)
+        except TimeoutError:
+            raise TimeoutError(f"No answer came in {seconds} s") from None
+        # A vector of zeros would be half like everything.
+        if not all(0 < math.hypot(*vector) < math.inf for vector in answer):
+            raise ServerError("A vector is all zeros, or not numbers.")
+        return answer

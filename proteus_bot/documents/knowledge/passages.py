@@ -8,8 +8,10 @@ from proteus_bot.documents.reading import Document
 from proteus_bot.documents.sections import Section, split
 
 _MAX_HEADER = 600
-_TABLE_HEADER = re.compile(r"\n(\|.*\n\|[ :|-]*+\n)")
-_CSV_HEADER = re.compile(r"\s*(?:sep=.\n)?(.*\n?)")
+_MAX_HEADER_LINES = 8
+_TABLE = re.compile(r"\n(\|.*\n\|[ :|-]*+\n)")
+_CSV_PROLOGUE = re.compile(r"\s*(?:sep=.\n)?")
+_ALNUM = re.compile(r"[^\W_]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,17 +39,28 @@ def passages_of(document: Document, source: str) -> Iterator[Passage]:
 
 def _csv_pieces(text: str) -> Iterator[tuple[Section, str]]:
     """Each section, and the header row that it lacks."""
-    header = _CSV_HEADER.match(text)
+    start = prologue.end() if (prologue := _CSV_PROLOGUE.match(text)) else 0
+    header = _header_at(text, start, max(";\t,", key=text[start : start + _MAX_HEADER].count))
     for section in split(text):
-        yield section, header[1] if header and section.start >= header.end() else ""
+        if _ALNUM.search(text, section.start, section.end):  # a spreadsheet saves empty rows too
+            yield section, header if section.start >= start + len(header) else ""
 
 
 def _markdown_pieces(text: str) -> Iterator[tuple[Section, str]]:
     """Each section, and the header of the table that it begins in."""
-    headers = _TABLE_HEADER.finditer(f"\n{text}")
-    latest, coming = "", next(headers, None)
+    tables = _TABLE.finditer(f"\n{text}")
+    latest, coming = "", next(tables, None)
     for section in split(text):
         while coming and coming.start() < section.start:
-            latest, coming = coming[1], next(headers, None)
+            latest = max(coming[1], _header_at(text, coming.start(), "|"), key=len)
+            coming = next(tables, None)
         has_its_own = coming and coming.start() == section.start
         yield section, latest if text[section.start] == "|" and not has_its_own else ""
+
+
+def _header_at(text: str, start: int, separator: str) -> str:
+    """Down to the first row that is mostly filled, since a title may stand above it."""
+    lines = text[start : start + _MAX_HEADER].splitlines(keepends=True)[:_MAX_HEADER_LINES]
+    filled = [sum(bool(_ALNUM.search(cell)) for cell in line.split(separator)) for line in lines]
+    last = next((at for at, count in enumerate(filled) if 2 * count > max(filled)), 0)
+    return "".join(lines[: last + 1])

@@ -20,11 +20,14 @@ CREATE INDEX IF NOT EXISTS passages_by_digest ON passages (digest);
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5 (
     list, content='', columnsize=0, detail=none, tokenize="ascii tokenchars '_'"
 );
+-- Merging as it goes would write each term again and again, so `index.merge` does it at the end.
+INSERT INTO terms (terms, rank) VALUES ('automerge', 0), ('crisismerge', 1000);
 CREATE VIRTUAL TABLE IF NOT EXISTS holders USING fts5vocab (terms, row);
 
 CREATE TABLE IF NOT EXISTS vectors (
     digest BLOB NOT NULL,
     model TEXT NOT NULL,
+    unused_since REAL,
     signs BLOB NOT NULL,
     vector BLOB NOT NULL,
     UNIQUE (digest, model)

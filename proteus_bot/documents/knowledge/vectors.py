@@ -7,6 +7,7 @@ bits of one integer, whose distance takes one XOR, and only the nearest by that 
 import heapq
 import math
 import struct
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from sqlite3 import Connection
 
@@ -19,7 +20,9 @@ Vector = Sequence[float]
 SMALL_TALK = "Hello! How are you? Fine, thanks."
 _SMALL_TALK_DIGEST = index.digest_of(SMALL_TALK)
 _SHORTLIST = 48
-_SIGN_OF_BYTE = b"0" * 128 + b"1" * 128
+_SPARE_SECONDS = 3600  # a deploy or an editor may take a file away before it puts it back
+# By a float's first byte. Zero is not positive, or vectors with no negatives would all look alike.
+_SIGN_OF_BYTE = b"0" + b"1" * 127 + b"0" * 128
 
 
 def unit(vector: Vector) -> Vector:
@@ -31,14 +34,19 @@ def store(db: Connection, model: str, vectors: Mapping[str, Vector]) -> None:
     for text, vector in vectors.items():
         packed = _pack(unit(vector))
         row = index.digest_of(text), model, _signs(packed).to_bytes(len(vector) // 8 + 1), packed
-        db.execute("REPLACE INTO vectors VALUES (?, ?, ?, ?)", row)
+        db.execute("REPLACE INTO vectors VALUES (?, ?, NULL, ?, ?)", row)
 
 
 def drop_unused(db: Connection) -> None:
+    """Notes which vectors no passage has, and drops those that none has had for a while."""
+    now, is_used = time.time(), "digest IN (SELECT digest FROM passages)"
+    db.execute(f"UPDATE vectors SET unused_since = NULL WHERE unused_since AND {is_used}")
     db.execute(
-        "DELETE FROM vectors WHERE digest != ? AND digest NOT IN (SELECT digest FROM passages)",
-        [_SMALL_TALK_DIGEST],
+        "UPDATE vectors SET unused_since = ? "
+        f"WHERE unused_since IS NULL AND digest != ? AND NOT {is_used}",
+        [now, _SMALL_TALK_DIGEST],
     )
+    db.execute("DELETE FROM vectors WHERE unused_since < ?", [now - _SPARE_SECONDS])
 
 
 def drop_other_sizes(db: Connection, model: str, dimensions: int) -> None:
@@ -57,8 +65,10 @@ def signs(db: Connection, model: str) -> dict[bytes, int | None]:
     return {digest: bits and int.from_bytes(bits) for digest, bits in rows}
 
 
-def texts(db: Connection, digests: Iterable[bytes]) -> list[str]:
-    return [index.embeddable(p) for d in digests for p in index.with_digest(db, d)[:1]]
+def unembedded(db: Connection, model: str, digests: Iterable[bytes]) -> list[str]:
+    """The texts of those that still have no vector."""
+    missing = [digest for digest in digests if not _load(db, model, digest)]
+    return [index.embeddable(p) for d in missing for p in index.with_digest(db, d)[:1]]
 
 
 def small_talk(db: Connection, model: str) -> Vector | None:
