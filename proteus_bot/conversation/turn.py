@@ -260,7 +260,8 @@ class TurnInProgress:
         conversation, execution, run = self._conversation, self.execution, self._run
         turns = self._history()
         recovery = OverflowRecovery(execution, await execution.prefix(), turns)
-        self._citing = self._sources and CitingStream(self._sources.numbered, feed.emit)
+        if self._sources:
+            self._citing = CitingStream(self._sources.numbered, feed.emit)
         emit = self._citing or feed.emit
         advance = partial(execution.advance, run, emit=emit, text_interval=feed.text_interval)
         waits = await recovery.run(run, advance)

@@ -55,8 +55,8 @@ class BotTester:
             self.chat = self.telegram.private()
             stack.callback(setattr, self.bot, "__dict__", dict(vars(self.bot)))
             self.bot.store, self.bot.provider_override = self.store, self.model
-            folder = {"data_dir": stack.enter_context(TemporaryDirectory())}
-            self.bot.settings = Settings(**self._defaults() | folder | self._settings)
+            defaults = self._defaults(stack.enter_context(TemporaryDirectory()))
+            self.bot.settings = Settings(**defaults | self._settings)
             await stack.enter_async_context(self.bot)
             self._stack = stack.pop_all()
         return self
@@ -110,8 +110,9 @@ class BotTester:
         if runner := self.bot.running.runner:
             await runner.skip_time(seconds)
 
-    def _defaults(self) -> dict[str, Any]:
+    def _defaults(self, folder: str) -> dict[str, Any]:
         return {
+            "data_dir": folder,
             "telegram_bot_token": self.telegram.token,
             "telegram_api_url": self.telegram.url,
             "allowed_users": "*",
