@@ -3,6 +3,9 @@
 A window that slides by one turn changes the start of every prompt, so the host's prefix cache
 never hits. Here the history only grows until it is nearly full, and then all but the newest turns
 become one summary. The unit is the whole turn, so a call is never parted from its result.
+
+A bot does that ahead of need, in `conversation/thinning.py`, and calls `shrink` only to get a turn
+through.
 """
 
 from collections.abc import Callable, Iterable, Sequence

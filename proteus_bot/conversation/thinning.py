@@ -52,10 +52,10 @@ class Thinning:
         sitting, turns = conversation.state.sitting, conversation.turns
         summary = [turn for turn in turns[:1] if turn[0].tag == "summary"]
         first = start = len(summary)
-        surplus, unseen = sitting.surplus, len(turns) - sitting.ordered
+        ordered, surplus = sitting.ordered, sitting.surplus
         if written := await self._collect(conversation):
             if written.turn:
-                summary, sitting.covered = [written.turn], len(turns) - unseen - written.left_out
+                summary, sitting.covered = [written.turn], ordered - written.left_out
                 surplus = min(surplus, sitting.covered)
             start = max(start, surplus)  # with no summary too, as there is no room for them
         elif not is_pause:

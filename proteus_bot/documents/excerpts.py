@@ -5,7 +5,6 @@ import re
 from itertools import islice
 
 from proteus_bot.documents.reading import Document
-from proteus_bot.documents.sections import headings
 from proteus_bot.llm.messages import beginning_of, text_tokens
 from proteus_bot.messaging.headers import escape_headers, unescape_headers
 
@@ -61,6 +60,8 @@ def outline_and_beginning(text: str, tokens: float) -> str:
 
 def _outline(text: str, tokens: float) -> str:
     """The deepest levels give way first, and then all but every so many, so it spans the text."""
+    from proteus_bot.documents.sections import headings  # slow to import, and seldom needed
+
     found = [
         (level, f"{start}: {'#' * level} {title[:80]}")
         for start, level, title in islice(headings(text), _MOST_HEADINGS)

@@ -11,8 +11,6 @@ from proteus_bot.chat import File
 from proteus_bot.documents.allowance import Allowance
 from proteus_bot.documents.excerpts import PAGE, page_mark
 from proteus_bot.documents.files import Files, Unreadable
-from proteus_bot.documents.search import best_matches
-from proteus_bot.documents.sections import split
 from proteus_bot.documents.shelf import CHUNK_CHARS, Label, Shelf, text_in
 from proteus_bot.llm import Media
 from proteus_bot.llm.messages import beginning_of
@@ -136,6 +134,9 @@ async def _start_of(page: int, shelf: Shelf, label: Label) -> int:
 
 
 def _search(query: str, chunks: Chunks, is_over: Event) -> list[str]:
+    from proteus_bot.documents.search import best_matches  # both are slow to import
+    from proteus_bot.documents.sections import split
+
     places: list[tuple[int, int, int]] = []
 
     def sections() -> Iterator[str]:
