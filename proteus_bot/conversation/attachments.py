@@ -74,7 +74,11 @@ class Attachments:
                 shown = Shown(bulk=excerpts.whole_file(part.title, part.text), title=part.title)
             else:
                 shown = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
-        return replace(shown, media=[await self.files.page(file, number) for number in scanned])
+        if not scanned:
+            return shown
+        note = f"[Pictures of these pages of {part.title} are attached: {list(scanned)}]"
+        pictures = [await self.files.page(file, number) for number in scanned]
+        return replace(shown, text=f"{shown.text}\n{note}".lstrip(), media=pictures)
 
     async def _excerpts(self, part: Part, document: Document, tokens: float) -> Shown:
         if not await self.shelve([part]):

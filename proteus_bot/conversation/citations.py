@@ -1,4 +1,4 @@
-"""Turns a model's labels, such as `[src:1234]`, into numbers and a list of sources. No I/O."""
+"""Turns a model's labels, such as `[src:123456]`, into numbers and a list of sources. No I/O."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,9 +8,10 @@ from proteus_bot.agent import TextDelta, TextRetracted
 from proteus_bot.agent.events import Progress
 
 _CODE = r"(?P<code>(?P<ticks>`{3,}|~{3,})(?s:.*?)(?:(?P=ticks)|\Z)|`[^`\n]+`)"
-_LABELS = r"[\[【(]\^?src: ?\d{1,6}(?:[,;，、 ]{1,2}(?:src: ?)?\d{1,6})*[\]】)]"
+_INSIDE = r"[^\[\]【】()\n]{0,160}"  # further labels, or a page
+_LABELS = rf"[\[【(]\^?src: ?\d{_INSIDE}[\]】)]|\bsrc:\d{{6}}\b"
 _CITATION = re.compile(rf"{_CODE}| ?(?P<labels>{_LABELS})", re.IGNORECASE)
-_UNFINISHED = re.compile(r" ?(?:[\[【(]\^?(?:sr?|src[src:\d,;，、 ]{0,200})?)?\Z", re.IGNORECASE)
+_UNFINISHED = re.compile(rf" ?(?:[\[【(]\^?(?:sr?|src{_INSIDE})?)?\Z", re.IGNORECASE)
 
 
 def label_of(number: int | str) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from proteus_bot.agent.history import Turn, flatten
+from proteus_bot.agent.history import Turn, flatten, message_tokens
 from proteus_bot.agent.state import RunState
 from proteus_bot.conversation.turn_execution import TurnExecution
 from proteus_bot.documents.files import PDF, Unreadable
-from proteus_bot.documents.loading import LEFT_OUT, substituted
+from proteus_bot.documents.loading import LEFT_OUT, Shown, substituted
 from proteus_bot.llm import (
     BadRequestError,
     ContextOverflowError,
@@ -22,6 +22,7 @@ from proteus_bot.llm.errors import may_be_refusal
 T = TypeVar("T")
 
 _COMPACTIONS = 2
+_LEAST_ROOM = 200
 
 
 class OverflowRecovery:
@@ -51,9 +52,10 @@ class OverflowRecovery:
                 result = await attempt(flatten(self.turns))
                 break
             except ContextOverflowError:
-                if not self.turns:
+                if self.turns:
+                    await self._shrink(run)
+                elif not self._halve_results(run):
                     raise
-                await self._shrink(run)
             except (BadRequestError, ServerError) as error:
                 if isinstance(error, ServerError) and not may_be_refusal(error):
                     raise
@@ -69,6 +71,15 @@ class OverflowRecovery:
             run.messages = [substituted(message, stand_ins) for message in run.messages]
             self.turns = [[substituted(m, stand_ins) for m in turn] for turn in self.turns]
         return result
+
+    def _halve_results(self, run: RunState) -> bool:
+        """For a host whose window is under the budget. What is cut goes on the shelf."""
+        budget = self._execution.budget
+        results = message_tokens(message for message in run.messages if message.results)
+        least = budget.size(self._prefix, run.messages) - results * budget.scale
+        room = min(budget.tokens - least, results * budget.scale) / 2
+        budget.tokens = int(least + room)
+        return room >= _LEAST_ROOM
 
     async def _fit(self, run: RunState) -> None:
         execution = self._execution
@@ -116,6 +127,9 @@ class OverflowRecovery:
 
     async def _shrink(self, run: RunState) -> None:
         turns = self.turns
+        while self._execution.referred_to:  # the history may lose them
+            again = Shown(bulk=self._execution.referred_to.pop(0))
+            run.messages[0] = again.added_to(run.messages[0])
         await self._compact(run)
         kept = set(map(id, self.turns))
         self.removed += [turn for turn in turns if id(turn) not in kept]

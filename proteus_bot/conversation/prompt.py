@@ -1,12 +1,12 @@
 """Turns a sender's queued messages into the one that the model reads."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from proteus_bot.agent.history import Turn, message_tokens, request_tokens
+from proteus_bot.agent.history import Turn, request_tokens
 from proteus_bot.conversation.turn_execution import TurnExecution
+from proteus_bot.documents.excerpts import quoted
 from proteus_bot.documents.files import Unreadable
 from proteus_bot.documents.loading import Shown
 from proteus_bot.llm import ContextOverflowError, Message
@@ -18,7 +18,6 @@ from proteus_bot.messaging.headers import escape_headers, past_headers, unescape
 _QUOTED_CHARS = 300
 _PENDING_NOTES = 20  # in a group, everyone's open cards add up
 _FILES_SHARE, _KNOWLEDGE_SHARE = 0.5, 0.25
-_KNOWLEDGE_TOKENS = 6000
 _TOO_LARGE = "The message and its files exceed PROTEUS_CONTEXT_TOKENS."
 
 
@@ -40,6 +39,7 @@ class Prompt:
         self._message = Message("user")
         self._attached: set[str] = set()
         self._file_tokens = 0
+        self._history: Sequence[Turn] = ()
 
     async def listen(self) -> str:
         """What the sender has written and spoken, with no formatting that could hide a word."""
@@ -58,7 +58,7 @@ class Prompt:
         self, history: Sequence[Turn], zone: str | None, notes: Iterable[str]
     ) -> Message:
         """`history` is what the model has already. `notes` follow the messages."""
-        heading, continues = "", False
+        heading, continues, self._history = "", False, history
         for message in self._messages:
             if not continues and heading != (heading := _heading(message, zone)):
                 self._write(heading)
@@ -72,13 +72,16 @@ class Prompt:
         for note in notes:
             self._write(note)
         if (sources := self._execution.loan.sources) and not self.is_empty:
-            spare = await self._spare_tokens()
-            room = min(spare * _KNOWLEDGE_SHARE, _KNOWLEDGE_TOKENS)
-            # A history that must shrink for this message may lose the passages that it has.
-            stays = message_tokens(chain(*history)) + room <= spare
-            earlier = chain(*history) if stays else ()
-            self._add(Shown(bulk=await sources.for_message(self._said, earlier, room)))
+            room = await self._spare_tokens() * _KNOWLEDGE_SHARE
+            self._add(Shown(bulk=await sources.for_message(self._said, room, self._once)))
         return self._message
+
+    def _once(self, bulk: str, reference: str) -> str:
+        """The reference, if the history has that text already."""
+        if not any(message.bulk and bulk in message.text for message in chain(*self._history)):
+            return bulk
+        self._execution.referred_to.append(bulk)
+        return reference
 
     def _write(self, line: str) -> None:
         self._message = Shown(line).added_to(self._message)
@@ -112,6 +115,9 @@ class Prompt:
         elif shown is None:
             self._write("[An attached file could not be read. The user has been told.]")
         else:
+            reference = f"[File {quoted(file.name)}, as above]"
+            if shown.bulk and self._once(shown.bulk, reference) == reference:
+                shown = replace(shown, bulk=reference, title="")
             self._add(shown)
             self._file_tokens += shown.tokens
 
@@ -142,7 +148,7 @@ def _heading(message: Incoming, zone: str | None) -> str:
         # A zone's name says where someone lives, which they may have told only the bot.
         parts.append(f"their time {local.removesuffix(f' {zone}') if is_group else local}")
     if is_group:
-        parts += [f"from {json.dumps(user.name, ensure_ascii=False)}", f"id {user.id}"]
+        parts += [f"from {quoted(user.name)}", f"id {user.id}"]
     return f"[{', '.join(parts)}]"
 
 
@@ -157,8 +163,7 @@ def _edit_note(edit: Incoming, past: Iterable[Message]) -> str:
         for source, start, end in message.sources:
             if source == name:
                 words = past_headers(message.text[start:end])[:_QUOTED_CHARS]
-                quoted = json.dumps(words, ensure_ascii=False)
-                return f"[About their message of {sent}, which first read {quoted}]"
+                return f"[About their message of {sent}, which first read {quoted(words)}]"
     return f"[About their message of {sent}]"
 
 
@@ -166,6 +171,6 @@ def pending_notes(pending: Sequence[Approval]) -> list[str]:
     return [
         f"[An earlier call by user {approval.asker.id} still waits for approval. "
         f"Do not make it again: {approval.call.tool} "
-        f"{json.dumps(approval.call.arguments, ensure_ascii=False)[:_QUOTED_CHARS]}]"
+        f"{quoted(approval.call.arguments)[:_QUOTED_CHARS]}]"
         for approval in pending[-_PENDING_NOTES:]
     ]

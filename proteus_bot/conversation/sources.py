@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -11,7 +11,6 @@ from proteus_bot.agent import Context, Tool
 from proteus_bot.agent.state import RunState
 from proteus_bot.conversation.citations import label_of, with_numbers
 from proteus_bot.documents.excerpts import excerpts, quoted
-from proteus_bot.llm import Message
 from proteus_bot.llm.messages import text_tokens
 from proteus_bot.messaging.headers import escape_headers
 from proteus_bot.texts import Texts
@@ -20,10 +19,11 @@ if TYPE_CHECKING:
     from proteus_bot.documents.knowledge import Knowledge, Passage
 
 TOOL = "search_knowledge"
-_LABELS = 9000
+_FIRST_LABEL, _LABELS = 100_000, 900_000
 _ABOUT = (
     "from the knowledge base, found by a search for this message. They may be beside the point. "
-    "After a claim that rests on one, write its label in its brackets"
+    "After a claim that rests on one, write its label in its brackets. Labels from earlier turns "
+    "are void, and a list of sources is added for you"
 )
 
 
@@ -35,18 +35,15 @@ class Sources:
     run: RunState
     texts: Texts
 
-    async def for_message(self, words: str, history: Iterable[Message], room: float) -> str:
-        """What to add to the message. A passage that the prompt has already is only named."""
-        seen, shown = [message.text for message in history if message.role == "user"], []
+    async def for_message(self, words: str, room: float, once: Callable[[str, str], str]) -> str:
+        """What to add to the message. `once` picks a passage, or else a reference to it."""
+        shown = []
         for passage in await self.find(words):
             label = self._label_for(passage)
-            text = _written(label, passage)
-            if any(text in earlier for earlier in seen):
-                text = f"[{label}] As above."
-            if text_tokens(text) <= room:
-                room -= text_tokens(text)
+            if (size := text_tokens(text := _written(label, passage))) <= room:
+                room -= size
                 self._note(label, passage)
-                shown.append(text)
+                shown.append(once(text, f"[{label}] As above."))
         return excerpts(_ABOUT, "\n\n".join(shown)) if shown else ""
 
     async def for_tool(self, query: str) -> str:
@@ -66,14 +63,19 @@ class Sources:
 
     def cited(self, text: str) -> str:
         """With its list of sources."""
-        text, sources = with_numbers(text, self.run.notes)
+        numbered, sources = with_numbers(text, self.run.notes)
+        if text and not numbered.strip():
+            return self.texts.model_slipped
+        text = numbered
         lines = [f"[{number}] {source}" for number, source in enumerate(sources, 1)]
         return "\n".join([text.rstrip(), "", self.texts.sources, *lines]) if lines else text
 
     def _label_for(self, passage: "Passage") -> str:
         """From its content, so that an earlier turn's label does not name another passage now."""
         number, source = zlib.crc32(repr(passage).encode(errors="replace")), self._named(passage)
-        while self.run.notes.get(label := label_of(1000 + number % _LABELS), source) != source:
+        while (
+            self.run.notes.get(label := label_of(_FIRST_LABEL + number % _LABELS), source) != source
+        ):
             number += 1
         return label
 

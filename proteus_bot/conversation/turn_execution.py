@@ -35,6 +35,8 @@ class TurnExecution(Execution):
         )
         self.attachments = Attachments(parts.files, self.shelve, parts.texts)
         self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
+        self.referred_to: list[str] = []
+        """Texts in the history that the turn's message points to, in place of having them again."""
         self._shelved: set[str] = set()
 
     async def shelve(self, parts: Sequence[Part]) -> set[str]:

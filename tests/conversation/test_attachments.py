@@ -132,3 +132,10 @@ async def test_a_page_is_read_although_its_picture_cannot_be_fetched(sent):
     await tester.restart()
     tester.telegram.fail("getFile", 400, "Bad Request: invalid file_id")
     assert "page 50 row 0:" in await result_of(tester, "read_shelf", id=stubs(tester)[0], page=50)
+
+
+async def test_a_reply_to_a_file_does_not_repeat_it(sent):
+    tester = await sent(lines(100).encode())
+    await ask(tester.chat, "And this?", reply_to=tester.chat.transcript[0])
+    assert prompt(tester).count(lines(100)) == 1
+    assert '[File "file", as above]' in prompt(tester)

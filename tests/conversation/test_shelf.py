@@ -7,7 +7,7 @@ import pytest
 
 from proteus_bot import Bot, Deny, Texts
 from proteus_bot.agent.history import request_tokens
-from proteus_bot.llm import BadRequestError, ServerError
+from proteus_bot.llm import BadRequestError, ContextOverflowError, ServerError
 from proteus_bot.store.backup import export_to, import_from
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, Hold, calls
@@ -99,6 +99,19 @@ async def test_a_long_result_is_kept_whole(start, any_store, budget):
     [part] = stubs(tester)
     await settled(any_store)
     assert "last word is quince" in await result_of(tester, "search_shelf", query="quince", id=part)
+
+
+async def test_a_result_is_cut_for_a_host_whose_window_is_under_the_budget(start):
+    def log() -> str:
+        return lines(300)
+
+    model = FakeModel(
+        default=lambda r: ContextOverflowError() if request_tokens(r) > 1500 else "OK"
+    )
+    tester = await start(Bot(tools=[log]), model=model)
+    tester.model.queue(calls("log"))
+    assert await ask(tester.chat, "Log?") == "OK"
+    assert stubs(tester)
 
 
 async def test_no_other_chat_or_topic_sees_it(start, any_store):
