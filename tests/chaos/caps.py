@@ -10,7 +10,10 @@ REFUSALS = 3
 
 
 class Spender(Person):
-    """Sends long PDFs that get long thoughts, and tries `/forget` against the cap."""
+    """Sends PDFs that get long thoughts, and tries `/forget` against the cap.
+
+    The shorter ones go to the host whole, and the longer ones as their text.
+    """
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -28,7 +31,7 @@ class Spender(Person):
         await till.pay(self.chat)
 
     async def _ask(self, file):
-        mark = self._write("ponder", file, pages=self._random.randint(4, 10))
+        mark = self._write("ponder", file, pages=self._random.randint(3, 8))
         asked = self.chat.transcript[-1].id
         reply = await self.chat.wait_for(
             lambda m: m.id > asked and (mark in m.text.split() or "today's limit" in m.text)

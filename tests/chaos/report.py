@@ -1,4 +1,4 @@
-"""What a run came to. It reads only the chats, the host's log and the files that the bot wrote."""
+"""What a run came to. It reads only the chats, the host's log and what the bot has written."""
 
 import math
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ class Report:
     figures: dict[str, int]
 
 
-def violations(cast, stage, host, cap):
+def violations(cast, stage, host, remains, cap):
     refunds, credits, payments = map(stage.ledger, ("refunds", "credits", "payments"))
     runs = Counter(run["mark"] for run in (*refunds, *credits))
     approved_at = {mark: at for p in cast.customers for mark, at in p.approved_at.items()}
@@ -38,13 +38,14 @@ def violations(cast, stage, host, cap):
         "payments booked twice": booked_twice(payments),
         "files answered unread": sum(person.unread_files() for person in cast.people),
         "requests with forgotten words": _leaks(cast.people, host.calls),
+        "forgotten words in the store": len(remains.marks & _forgotten(cast.people)),
         "tokens past cap and overshoot": sum(
             max(billed - cap - overshoot, 0) for billed, overshoot in bills(host.calls).values()
         ),
     }
 
 
-def figures(cast, stage, host, cap):
+def figures(cast, stage, host, remains, cap):
     people = cast.people
     texts = [text for person in people for text in person.chat.texts]
     runs = {run["mark"] for ledger in ("refunds", "credits") for run in stage.ledger(ledger)}
@@ -63,6 +64,8 @@ def figures(cast, stage, host, cap):
         "payments": len(cast.till.charges),
         "checkouts answered late": cast.till.late_checkouts,
         "files": sum(len(person.files) for person in people),
+        "files left on a shelf": len(remains.shelved),
+        "summaries asked for": sum(call.step is None for call in host.calls),
         "/forget": sum(len(person.forgettings) for person in people),
         "messages stopped by /forget": sum(person.stopped() for person in cast.customers),
         "users who met their cap": sum(bool(spender.refusals) for spender in cast.spenders),
@@ -73,6 +76,10 @@ def figures(cast, stage, host, cap):
 
 def _marks_of(people, *phrases):
     return {mark for person in people for words in phrases for mark in person.marks_of(words)}
+
+
+def _forgotten(people):
+    return {mark for person in people for f in person.forgettings for mark in f.earlier}
 
 
 def _leaks(people, calls):

@@ -8,6 +8,7 @@ from random import Random
 from tests.chaos.cast import Cast
 from tests.chaos.faults import Faults
 from tests.chaos.host import OUTAGES, Host
+from tests.chaos.remains import remains_in
 from tests.chaos.report import Report, figures, violations
 from tests.chaos.stage import staged
 
@@ -62,7 +63,7 @@ async def run(plan, folder):
             _keep_logs(folder, cast, host)
             cap = plan.cap * int(1 + ended // DAY - began // DAY)  # it starts anew at 00:00 UTC
             counts = {"seconds": round(ended - began), **dict(sorted(faults.counts.items()))}
-            seen = (cast, stage, host, cap)
+            seen = (cast, stage, host, remains_in(await stage.stored()), cap)
             return Report(violations(*seen), counts | figures(*seen))
 
 

@@ -29,6 +29,10 @@ def words_of(message):
 def answer(request):
     asked, results = question_of(request), request.messages[-1].results
     said = words_of(asked)
+    if not MARK.search(said):  # a summary, which keeps every mark so that it can be traced
+        return " ".join(
+            ["We spoke of", *(m for x in request.messages for m in MARK.findall(x.text))]
+        )
     wanted = re.findall(r"(refund|find|credit) (m\d+)", said)
     if wanted and not results:
         return [calls(tool, mark=mark) for tool, mark in wanted]

@@ -5,8 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 from proteus_bot.store.base import SavedRecord, SavedSession, lane_of
-from proteus_bot.store.redis import RedisStore
-from proteus_bot.store.sqlite import SQLiteStore
 from tests.chaos.stage import staged
 
 AT_ONCE = 100
@@ -30,11 +28,7 @@ async def soak(folder, *, redis, turns=100_000, chats=10_000):
             numbers = iter(range(done, done + step))
             await asyncio.gather(*(_talk(stage.telegram, numbers, chats) for _ in range(AT_ONCE)))
             megabytes[done + step] = await replica.megabytes()
-        await replica.stop()
-        store = (
-            RedisStore(stage.redis.url, "chaos") if redis else SQLiteStore(folder / "data/chaos.db")
-        )
-        return Report(megabytes, *await _census(store))
+        return Report(megabytes, *_census(await stage.stored()))
 
 
 async def _talk(telegram, numbers, chats):
@@ -47,10 +41,9 @@ async def _talk(telegram, numbers, chats):
             await chat.reply()
 
 
-async def _census(store):
+def _census(entries):
     kept, litter = Counter(), []
-    await store.open()
-    async for entry in store.export_all():
+    for entry in entries:
         if isinstance(entry, SavedSession):
             kept[f"{lane_of(entry.id)} sessions"] += 1
             kept["turns of history"] += len(entry.history)
@@ -62,5 +55,4 @@ async def _census(store):
                 litter.append(f"{entry.scope}/{entry.key}")
         else:
             kept[f"{entry.kind} entries"] += 1
-    await store.close()
     return kept, litter

@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
+from proteus_bot.store.redis import RedisStore
+from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import TelegramSimulator
 from tests.kit import COMMAND, ROOT, SETTING_PREFIXES, Server, free_port
 from tests.redis_server import RedisServer
@@ -60,6 +62,17 @@ class Stage:
             await replica.stop()
             await replica.start()
         self.deploys += 1
+
+    async def stored(self):
+        """Stops the replicas, and gives each entry of their store."""
+        await asyncio.gather(*(replica.stop() for replica in self.replicas))
+        path = self.folder / "data/chaos.db"
+        store = RedisStore(self.redis.url, "chaos") if self.redis else SQLiteStore(path)
+        await store.open()
+        try:
+            return [entry async for entry in store.export_all()]
+        finally:
+            await store.close()
 
     def ledger(self, name):
         """The lines that a tool or a handler has written, one for each of its runs."""

@@ -12,7 +12,10 @@ async def test_replicas_keep_their_promises_under_faults(tmp_path):
     report = await run(plan, tmp_path)
     assert report.violations == dict.fromkeys(report.violations, 0)
     assert report.figures["updates"] > 160
-    for figure in ("gated calls run", "payments", "files", "/forget", "users who met their cap"):
+    for figure in (
+        *("gated calls run", "payments", "files", "files left on a shelf", "summaries asked for"),
+        *("/forget", "users who met their cap"),
+    ):
         assert report.figures[figure], figure
     assert report.figures.keys() & set(kinds)
 
