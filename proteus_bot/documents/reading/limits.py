@@ -2,6 +2,7 @@
 
 MAX_SECONDS = 30
 MAX_MEMORY = 1 << 30
+MAX_UNPACKED_BYTES = 256 << 20  # of a workbook. The library has its own limits for the rest.
 MAX_PIXELS = 110_000_000  # a phone's 108-megapixel photo
 
 MAX_CHARS = 25_000_000

@@ -10,6 +10,7 @@ from zipfile import Path, ZipFile, is_zipfile
 import anydoc
 
 from proteus_bot.documents.reading.content import CannotRead, Document
+from proteus_bot.documents.reading.workbooks import workbook_to_markdown
 
 _FIRST_PART = re.compile(rb"(?s)PK.{28}(\[Content_Types]|_rels/|docProps/|word/|xl/|ppt/|mimetype)")
 _LOCKED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
@@ -24,7 +25,10 @@ def read_office(data: bytes, name: str) -> Document:
     if format == "epub" and _has_drm(data):
         raise CannotRead("locked", "It is protected by DRM.")
     try:
-        markdown = anydoc.to_markdown_bytes(data, format, ocr="reject")
+        if format == "xlsx":
+            markdown = workbook_to_markdown(data)
+        else:
+            markdown = anydoc.to_markdown_bytes(data, format, ocr="reject")
     except anydoc.EncryptedError:
         raise CannotRead("locked", "It needs a password.") from None
     except anydoc.ResourceLimitError as error:

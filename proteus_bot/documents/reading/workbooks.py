@@ -1,0 +1,104 @@
+"""An Excel workbook as Markdown, a big one a slice of rows at a time.
+
+The library takes up to 2 KB a cell. Those that take less lose number formats and show hidden rows.
+So it gets the workbook with each long sheet cut short by a marked row, and then the slices that
+belong in that row's place.
+"""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from io import BytesIO
+from zipfile import ZipFile
+
+import anydoc
+
+from proteus_bot.documents.reading.content import CannotRead
+from proteus_bot.documents.reading.limits import MAX_UNPACKED_BYTES
+
+_SLICE_BYTES = 4 << 20  # about 120,000 cells
+_FIRST_BYTES = 64 << 10  # enough rows to tell whether the first is a header
+
+_ROWS_BEGIN = re.compile(rb"<(\w+:|)sheetData>")
+_ROW_NUMBER = re.compile(rb"""[^>]*?\sr=["'](\d+)""")
+_FILLED_COLUMN = re.compile(rb"""<(?:\w+:)?c\b(?:[^>]*?\sr=["']([A-Z]+))?[^>]*+(?<!/)>""")
+_RULE = re.compile(r"(?m)^\| --- .*\n")
+
+
+def workbook_to_markdown(data: bytes) -> str:
+    parts = _parts_if_big(data)
+    sheets = {name: _Sheet(at) for name, xml in parts.items() if (at := _ROWS_BEGIN.search(xml))}
+    if not sheets:
+        return anydoc.to_markdown_bytes(data, "xlsx")
+    slices = {name: sheet.slices() for name, sheet in sheets.items()}
+    markdown = _converted(parts | {name: next(slices[name]) for name in sheets})
+    emptied = parts | {name: sheet.holding(b"") for name, sheet in sheets.items()}
+    for name, sheet in sheets.items():
+        marked_row = re.compile(rf"(?m)^.*{sheet.mark}.*\n?")
+        if sheet.mark in markdown:  # or it is short, or hidden
+            tables = (_converted(emptied | {name: xml}) for xml in slices[name])
+            rows = "".join(marked_row.sub("", _rows_of(table)) for table in tables)
+            markdown = rows.join(marked_row.split(markdown))
+    return markdown
+
+
+class _Sheet:
+    def __init__(self, rows_begin: re.Match[bytes]) -> None:
+        self.mark = secrets.token_hex(8)
+        self._xml, self._prefix = rows_begin.string, rows_begin[1]
+        self._start = rows_begin.end()
+        self._end = self._xml.rindex(self._tagged("</{0}sheetData>"))
+
+    def slices(self) -> Iterator[bytes]:
+        """Those of a long sheet each end with a marked row, which keeps their columns in line."""
+        xml, row_end = self._xml, self._tagged("</{0}row>")
+        if xml.find(row_end, self._start + _FIRST_BYTES) < 0:
+            yield xml
+            return
+        found = {cell[1] or b"A" for cell in _FILLED_COLUMN.finditer(xml, self._start, self._end)}
+        start, size = self._start, _FIRST_BYTES
+        while start < self._end:
+            cut = xml.find(row_end, start + size)
+            rows = xml[start : self._end if cut < 0 else cut + len(row_end)]
+            yield self.holding(rows + self._marked_row(self._last_number(rows) + 1, found))
+            start, size = start + len(rows), _SLICE_BYTES
+
+    def holding(self, rows: bytes) -> bytes:
+        return self._xml[: self._start] + rows + self._tagged("</{0}sheetData></{0}worksheet>")
+
+    def _last_number(self, rows: bytes) -> int:
+        row = self._tagged("<{0}row")
+        numbered = _ROW_NUMBER.match(rows, rows.rfind(row))
+        return int(numbered[1]) if numbered else rows.count(row)
+
+    def _marked_row(self, number: int, columns: set[bytes]) -> bytes:
+        cell = '<{0}c r="{1}{2}" t="inlineStr"><{0}is><{0}t>{3}</{0}t></{0}is></{0}c>'
+        cells = b"".join(self._tagged(cell, x.decode(), number, self.mark) for x in columns)
+        return self._tagged('<{0}row r="{1}">{2}</{0}row>', number, cells.decode())
+
+    def _tagged(self, template: str, *values: object) -> bytes:
+        """Some programs write a namespace's prefix before each tag."""
+        return template.format(self._prefix.decode(), *values).encode()
+
+
+def _parts_if_big(data: bytes) -> dict[str, bytes]:
+    if not data.startswith(b"PK"):  # Excel before 2007
+        return {}
+    with ZipFile(BytesIO(data)) as archive:
+        parts = [x for x in archive.infolist() if x.filename.endswith((".xml", ".rels"))]
+        size = sum(part.file_size for part in parts)
+        if size > MAX_UNPACKED_BYTES:
+            raise CannotRead("too_large", f"It unpacks to over {MAX_UNPACKED_BYTES >> 20} MB.")
+        return {x.filename: archive.read(x) for x in parts} if size > 2 * _SLICE_BYTES else {}
+
+
+def _converted(parts: Mapping[str, bytes]) -> str:
+    with ZipFile(file := BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return anydoc.to_markdown_bytes(file.getvalue(), "xlsx")
+
+
+def _rows_of(markdown: str) -> str:
+    """Those of its one table, without the sheet's heading and the rule below the first."""
+    return _RULE.sub("", "".join(re.findall(r"(?m)^\|.*\n", markdown)), count=1)
