@@ -11,31 +11,43 @@ from dataclasses import replace
 import click
 
 from benchmarks import report
+from benchmarks.bill.table import bills
+from benchmarks.bill.week import MIXES
 from benchmarks.stage import PATIENCE, PEER_VENV, PYTHONS, ROOT, Figures, staged
 from benchmarks.workloads import WORKLOADS, Workload
 from proteus_bot.bot.process import run_loop
 
 _WHOLE_SECONDS = 3600
+_NAMES = [*WORKLOADS, *MIXES]
 
 
-@click.command(epilog=f"Workloads: {', '.join(WORKLOADS)}")
+@click.command(epilog=f"Workloads: {', '.join(_NAMES)}")
 @click.option("--only", metavar="A,B", help="Run only these workloads. * is a wildcard.")
 @click.option("--quick", is_flag=True, help="Only the usual size, and no peer.")
 @click.option("--size", type=click.IntRange(1), help="Use this as the usual size.")
 @click.option("--whole", is_flag=True, help="Watch a broadcast to its end, not for a minute.")
-def main(only: str | None, quick: bool, size: int | None, whole: bool) -> None:
+@click.option("--seed", default=0, help="Draw another week for the bills.")
+def main(only: str | None, quick: bool, size: int | None, whole: bool, seed: int) -> None:
     """Measure the bot on loopback, at the usual size and at ten times that, beside a peer."""
     patterns = [pattern.strip() for pattern in (only or "*").split(",")]
-    names = [name for pattern in patterns for name in fnmatch.filter(WORKLOADS, pattern)]
-    if unknown := [pattern for pattern in patterns if not fnmatch.filter(WORKLOADS, pattern)]:
-        raise click.UsageError(f"There is no workload {unknown[0]!r}. Use: {', '.join(WORKLOADS)}")
+    names = [name for pattern in patterns for name in fnmatch.filter(_NAMES, pattern)]
+    if unknown := [pattern for pattern in patterns if not fnmatch.filter(_NAMES, pattern)]:
+        raise click.UsageError(f"There is no workload {unknown[0]!r}. Use: {', '.join(_NAMES)}")
     if not shutil.which("redis-server"):
         raise click.ClickException("redis-server is not installed. `make bench` installs it.")
-    if not quick and any(WORKLOADS[name].has_peer for name in names):
+    chosen = {name: _adjusted(WORKLOADS[name], size, whole) for name in names if name in WORKLOADS}
+    mixes = {n: replace(MIXES[n], chats=size or MIXES[n].chats) for n in names if n in MIXES}
+    if not quick and (mixes or any(workload.has_peer for workload in chosen.values())):
         _install_peer()
-    print(report.heading(), flush=True)
-    chosen = {name: _adjusted(WORKLOADS[name], size, whole) for name in names}
-    if failed := [name for name, workload in chosen.items() if not _compare(name, workload, quick)]:
+    print(report.hardware(), flush=True)
+    if chosen:
+        print(f"\n{report.heading()}", flush=True)
+    failed = [name for name, workload in chosen.items() if not _compare(name, workload, quick)]
+    if mixes:
+        print()
+        for line in bills(mixes, seed, has_peer=not quick):
+            print(line, flush=True)
+    if failed:
         raise click.ClickException(f"These workloads failed: {', '.join(failed)}")
 
 

@@ -1,6 +1,5 @@
 """What people and programs do to the bot. Each load takes a stage and a size, and measures."""
 
-import random
 import time
 from collections.abc import Callable
 
@@ -9,20 +8,20 @@ from benchmarks.script import new_ticket, question
 from benchmarks.stage import Figures, Stage
 from proteus_bot.testing.telegram import Chat
 
-_REPEATS = 30  # where the size is not a number of turns
+REPEATS = 30  # where the size is not a number of turns
 _STARTS = 3
 _REMINDERS_EACH = 20
 
 
 async def turn(chat: Chat, tool: str = "say", paragraphs: int = 1, prefix: str = "") -> None:
-    await _exchange(chat, lambda ticket: chat.send(prefix + question(ticket, tool, paragraphs)))
+    await exchange(chat, lambda ticket: chat.send(prefix + question(ticket, tool, paragraphs)))
 
 
 async def command(chat: Chat, text: str) -> None:
-    await _exchange(chat, lambda ticket: chat.send(f"{text} {ticket}"))
+    await exchange(chat, lambda ticket: chat.send(f"{text} {ticket}"))
 
 
-async def _exchange(chat: Chat, send: Callable[[str], object]) -> None:
+async def exchange(chat: Chat, send: Callable[[str], object]) -> None:
     send(ticket := new_ticket())
     await chat.wait_for(lambda message: message.text.endswith(ticket))
 
@@ -87,7 +86,7 @@ async def approvals(stage: Stage, chats: int) -> Figures:
 
 async def many_tools(stage: Stage, tools: int) -> Figures:
     await stage.start(BENCH_TOOLS=str(tools))
-    return await stage.measure(lambda n: turn(chat_of(stage, n), "find_order"), _REPEATS)
+    return await stage.measure(lambda n: turn(chat_of(stage, n), "find_order"), REPEATS)
 
 
 async def http_chat(stage: Stage, callers: int, stream: bool = False) -> Figures:
@@ -104,28 +103,13 @@ async def http_chat(stage: Stage, callers: int, stream: bool = False) -> Figures
 async def rendering(stage: Stage, paragraphs: int) -> Figures:
     await stage.start()
     text = f"/render {paragraphs}"
-    return await stage.measure(lambda n: command(chat_of(stage, n), text), _REPEATS)
-
-
-async def files(stage: Stage, kilobytes: int, is_photo: bool = False) -> Figures:
-    size = kilobytes * 1000
-    data = random.randbytes(size) if is_photo else _text(size).encode()
-
-    async def send(number: int) -> None:
-        chat = chat_of(stage, number)
-        if is_photo:
-            await _exchange(chat, lambda ticket: chat.send_photo(data, question(ticket)))
-        else:
-            await _exchange(chat, lambda t: chat.send_document(data, "notes.txt", question(t)))
-
-    await stage.start()
-    return await stage.measure(send, _REPEATS)
+    return await stage.measure(lambda n: command(chat_of(stage, n), text), REPEATS)
 
 
 async def recall(stage: Stage, memories: int) -> Figures:
     await stage.start(BENCH_FEATURE="memory")
     await command(chat_of(stage, 0), f"/learn {memories}")
-    return await stage.measure(lambda _: turn(chat_of(stage, 0), "recall"), _REPEATS)
+    return await stage.measure(lambda _: turn(chat_of(stage, 0), "recall"), REPEATS)
 
 
 async def events(stage: Stage, count: int, kind: str) -> Figures:
@@ -148,7 +132,7 @@ async def waiting_reminders(stage: Stage, reminders: int) -> Figures:
     users = reminders // _REMINDERS_EACH
     text = f"/plan {_REMINDERS_EACH}"
     await stage.measure(lambda n: command(chat_of(stage, n), text), users - 1, 50)
-    return await stage.measure(lambda n: turn(chat_of(stage, n)), _REPEATS)
+    return await stage.measure(lambda n: turn(chat_of(stage, n)), REPEATS)
 
 
 async def start_up(stage: Stage, _: int) -> Figures:

@@ -28,14 +28,15 @@ _LEGEND = """\
 CPU is for one operation, such as a turn or an approval's round trip. It counts the bot and Redis,
 and leaves out the simulator and the model host, which do share the cores. Growth is that CPU over
 the CPU at the usual size: about 1 where the size counts operations, and up to 10 where it makes
-each one larger. Memory is one replica's. Refusals are the simulator's, such as 429s.
+each one larger. Memory is one replica's. On Linux, both count the processes that convert files.
+Refusals are the simulator's, such as 429s.
 In a broadcast, CPU is for one message sent, and the times are those of live answers.
 The peer is aiogram 3.31 with Pydantic AI 2.85, and its ratio is its CPU over this bot's."""
 
 
 def heading() -> str:
     rule = "|---" * 3 + "|--:" * (len(_COLUMNS) - 4) + "|---|"
-    return f"{_hardware()}\n\n{_LEGEND}\n\n{_line(*_COLUMNS)}\n{rule}"
+    return f"{_LEGEND}\n\n{line(*_COLUMNS)}\n{rule}"
 
 
 def row(
@@ -53,14 +54,14 @@ def row(
         len(latencies) / figures.seconds,
         figures.megabytes,
     )
-    return _line(*labels, *map(_number, numbers), str(figures.refusals), figures.note)
+    return line(*labels, *map(_number, numbers), str(figures.refusals), figures.note)
 
 
 def failed_row(labels: tuple[str, str, str]) -> str:
-    return _line(*labels, "failed", *[""] * (len(_COLUMNS) - 4))
+    return line(*labels, "failed", *[""] * (len(_COLUMNS) - 4))
 
 
-def _line(*cells: str) -> str:
+def line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
@@ -69,7 +70,7 @@ def _number(value: float) -> str:
     return f"{value:,.{decimals}f}" if value else ""
 
 
-def _hardware() -> str:
+def hardware() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", info.read_text() if info.exists() else "")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -12,6 +12,11 @@ from proteus_bot.testing.model import Answer
 _QUESTION = re.compile(r"Please (\w+) (\d+) (Ticket \d+\.)")
 _ROUTING = {"mode": "parallel", "intents": [{"specialist": "orders"}, {"specialist": "billing"}]}
 _PLAN = {"title": "Find the parcel", "tasks": [{"instruction": "Look the order up."}]}
+_ARGUMENTS = {
+    "recall": {"query": "wrapped gift"},
+    "search_shelf": {"query": "order 1234 warehouse"},
+}
+_MATCH = re.compile(r"\[Part (\w+): .* start=(\d+)")
 _tickets = itertools.count(1)
 
 
@@ -33,7 +38,10 @@ def answer(request: Request) -> Answer:
     tool, paragraphs, ticket = found.groups()
     results = request.messages[-1].results
     if tool != "say" and not results:
-        return calls(tool, query="wrapped gift") if tool == "recall" else calls(tool, order_id=7)
+        return calls(tool, **_ARGUMENTS.get(tool, {"order_id": 7}))
     if any(result.is_error for result in results):
         raise RuntimeError(f"A tool failed: {results}")
+    if results and results[0].name == "search_shelf":
+        [(part, start), *_] = _MATCH.findall(results[0].text)
+        return calls("read_shelf", id=part, start=int(start))
     return PARAGRAPH * int(paragraphs) + ticket

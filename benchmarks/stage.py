@@ -15,7 +15,7 @@ from pathlib import Path
 import aiohttp
 from redis.asyncio import Redis
 
-from benchmarks import script
+from benchmarks import children, script
 from proteus_bot.llm import Request
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
 from proteus_bot.testing.model import Answer
@@ -25,6 +25,7 @@ from tests.redis_server import RedisServer
 PEER_VENV = ROOT / ".cache" / "benchmark-peer"
 PYTHONS = {"proteus": Path(sys.executable), "peer": PEER_VENV / "bin" / "python"}
 PATIENCE = 300
+_SAMPLE_SECONDS = 0.02
 _API_TOKEN = "benchmark-token"
 # Out of reach but not off, so that the cost of counting is measured.
 _HIGH_CAPS = {"PROTEUS_USER_DAILY_TOKENS": str(10**9), "PROTEUS_USER_TURNS_PER_MINUTE": str(10**6)}
@@ -54,7 +55,7 @@ class Figures:
     """Seconds for each operation: the bot's processes and Redis, but not the simulator or model."""
     redis_cpu: float
     megabytes: float
-    """The peak of the largest replica."""
+    """The peak of the largest replica, with its converters."""
     refusals: int
     note: str = ""
 
@@ -130,12 +131,20 @@ class Stage:
         await operation(0)
         cpu, redis_cpu, began = await self._cpu(), await self._redis_cpu(), time.perf_counter()
         async with asyncio.TaskGroup() as group:
-            for _ in range(at_once):
-                group.create_task(work())
+            watch = group.create_task(self._watch_memory())
+            await asyncio.wait([group.create_task(work()) for _ in range(at_once)])
+            watch.cancel()
         seconds = time.perf_counter() - began
         cpu, redis_cpu = await self._cpu() - cpu, await self._redis_cpu() - redis_cpu
         each, refusals = (cpu + redis_cpu) / count, len(self.telegram.refusals)
         return Figures(latencies, seconds, each, redis_cpu / count, self._megabytes, refusals)
+
+    async def _watch_memory(self) -> None:
+        """The system keeps the peak of each process, but not of their sum."""
+        while True:
+            for replica in self._replicas:
+                self._megabytes = max(self._megabytes, children.megabytes_with(replica.pid))
+            await asyncio.sleep(_SAMPLE_SECONDS)
 
     async def _spawn(self, module: str, *arguments: str, env: dict[str, str]) -> Process:
         return await asyncio.create_subprocess_exec(
@@ -166,7 +175,7 @@ class Stage:
             assert replica.stdout
             replica.stdin.write(b"?")
             seconds, megabytes = map(float, (await replica.stdout.readline()).split())
-            total += seconds
+            total += seconds + children.cpu_seconds(replica.pid)
             self._megabytes = max(self._megabytes, megabytes)
         return total
 

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from benchmarks import loads, surges
+from benchmarks import contents, files, loads
+from benchmarks.broadcast import broadcast
 from benchmarks.stage import Figures, Setup, Stage
 
 
@@ -25,28 +26,33 @@ class Workload:
 
 _CHATS = "chats at once"
 _CALLERS = "callers at once"
-_ROOMY = Setup(env={"PROTEUS_CONTEXT_TOKENS": "1000000"})
 _TEAM = Setup(env={"BENCH_FEATURE": "specialists"})
 _events = partial(loads.events, kind="parcel.shipped")
 _goals = partial(loads.events, kind="parcel.lost")
 _streamed = partial(loads.http_chat, stream=True)
 
 
+def _converting(make: files.Make, size: int = 20, unit: str = "MB") -> Workload:
+    load = partial(files.beside_a_conversion, make=make, unit=1_000_000 if unit == "MB" else 1)
+    return Workload(load, size, unit, is_scaled=False)
+
+
 def _surges() -> dict[str, Workload]:
     broadcasts = {
-        f"broadcast-{style}": (partial(surges.broadcast, style=style), 20_000, "chats")
+        f"broadcast-{style}": (partial(broadcast, style=style), 20_000, "chats")
         for style in ("loop", "gather")
     }
-    sent = {"pdf": ["pdf"], "png": ["png"], "txt": ["txt"], "mixed": ["pdf", "png", "txt"]}
-    files = {
-        f"files-{name}": (partial(surges.large_files, kinds=kinds), 50, "users at once")
+    sent = {"pdf": [contents.scan], "png": [contents.png], "txt": [contents.text]}
+    sent["mixed"] = [make for kind in sent.values() for make in kind]
+    floods = {
+        f"files-{name}": (partial(files.flood, kinds=kinds), 50, "users at once")
         for name, kinds in sent.items()
     }
     return {
         name + store: Workload(
             *load, Setup(redis=not store, flood_limits=True, default_caps=True), is_scaled=False
         )
-        for name, load in (broadcasts | files).items()
+        for name, load in (broadcasts | floods).items()
         for store in ("", "-sqlite")
     }
 
@@ -75,8 +81,14 @@ WORKLOADS = {
     "http-stream": Workload(_streamed, 50, _CALLERS, Setup(http=True)),
     "http-stream-2-replicas": Workload(_streamed, 50, _CALLERS, Setup(http=True, replicas=2)),
     "rendering": Workload(loads.rendering, 15, "paragraphs"),
-    "documents": Workload(loads.files, 50, "kB", _ROOMY),
-    "photos": Workload(partial(loads.files, is_photo=True), 200, "kB"),
+    "documents": Workload(partial(files.documents, make=contents.text), 50, "kB"),
+    "documents-pdf": Workload(partial(files.documents, make=contents.book), 100, "kB"),
+    "photos": Workload(files.photos, 200, "kB"),
+    "shelf": Workload(files.shelf, 200, "kB"),
+    "converting-pdf": _converting(contents.book),
+    "converting-png": _converting(contents.png),
+    "converting-txt": _converting(contents.text),
+    "converting-xlsx": _converting(contents.workbook, 100_000, "rows"),
     "recall": Workload(loads.recall, 50, "memories"),
     "events": Workload(_events, 50, "events at once", Setup(http=True)),
     "goals": Workload(_goals, 20, "goals at once", Setup(http=True)),

@@ -32,8 +32,8 @@ async def refund(order_id: int) -> str:
     return f"Order {order_id} is refunded."
 
 
-def spare_tools() -> list[Callable[..., Awaitable[str]]]:
-    """Tools that are offered and never called, to bring the total to BENCH_TOOLS."""
+def spare_tools(count: int | None = None) -> list[Callable[..., Awaitable[str]]]:
+    """Tools that are offered and never called: by default, enough to make BENCH_TOOLS in all."""
 
     def make(number: int) -> Callable[..., Awaitable[str]]:
         async def search(query: str, limit: int = 10, in_stock: bool = True) -> str:
@@ -43,7 +43,7 @@ def spare_tools() -> list[Callable[..., Awaitable[str]]]:
         search.__name__ = f"search_{number}"
         return search
 
-    return [make(number) for number in range(int(os.environ.get("BENCH_TOOLS", 2)) - 2)]
+    return [make(number) for number in range(count or int(os.environ.get("BENCH_TOOLS", 2)) - 2)]
 
 
 def report_usage() -> None:

@@ -29,3 +29,19 @@ def test_large_files_are_reported_with_their_memory():
     row = report_of("--only", "files-pdf-sqlite", "--size", "1")
     assert row["Note"].startswith("1 answered by the model")
     assert float(row["Peak MB"]) > 20
+
+
+@pytest.mark.parametrize("name", ["documents-pdf", "photos", "shelf"])
+def test_files_are_read_and_not_refused(name):
+    assert float(report_of("--only", name, "--size", "100")["CPU ms"]) > 0
+
+
+def test_a_conversion_is_reported_with_the_other_chats_answers():
+    row = report_of("--only", "converting-xlsx", "--size", "100")
+    assert "with no file the median is" in row["Note"]
+
+
+def test_a_week_is_billed_with_the_context_kept():
+    row = report_of("--only", "bill-ordinary", "--size", "1")
+    assert row["Context kept"] == "100.0%"
+    assert "0" not in (row["Cache reads"], row["Summaries"])

@@ -1,0 +1,1 @@
+"""What a week of chats costs on a host that bills as Anthropic does."""
