@@ -13,7 +13,7 @@ import click
 from benchmarks import report
 from benchmarks.bill.table import bills
 from benchmarks.bill.week import MIXES
-from benchmarks.stage import PATIENCE, PEER_VENV, PYTHONS, ROOT, Figures, staged
+from benchmarks.stage import PEER_VENV, PYTHONS, ROOT, Figures, staged
 from benchmarks.workloads import WORKLOADS, Workload
 from proteus_bot.bot.process import run_loop
 
@@ -75,7 +75,7 @@ def _compare(name: str, workload: Workload, quick: bool) -> bool:
 
 
 async def _trial(workload: Workload, bot: str, size: int) -> Figures:
-    seconds = 2 * PATIENCE + workload.setup.window
+    seconds = 2 * workload.setup.patience + workload.setup.window
     async with staged(bot, workload.setup) as stage, asyncio.timeout(seconds):
         return await workload.load(stage, size)
 

@@ -40,6 +40,8 @@ class Setup:
     replicas: int = 1
     flood_limits: bool = False
     default_caps: bool = False
+    patience: float = PATIENCE
+    """Seconds that an answer may take."""
     window: float = 60
     """Seconds for which a broadcast is watched."""
     pace: float = 0
@@ -198,7 +200,7 @@ async def staged(bot: str, setup: Setup) -> AsyncIterator[Stage]:
                 flood_limits=setup.flood_limits,
                 privacy_mode=False,
                 record_calls=False,
-                timeout=PATIENCE,
+                timeout=setup.patience,
             )
         )
         model = FakeModel(default=answer, pace=setup.pace)

@@ -1,7 +1,7 @@
 """Every workload. Most run at their usual size and at ten times that."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from benchmarks import contents, files, loads
@@ -48,10 +48,9 @@ def _surges() -> dict[str, Workload]:
         f"files-{name}": (partial(files.flood, kinds=kinds), 50, "users at once")
         for name, kinds in sent.items()
     }
+    setup = Setup(flood_limits=True, default_caps=True, patience=1200)
     return {
-        name + store: Workload(
-            *load, Setup(redis=not store, flood_limits=True, default_caps=True), is_scaled=False
-        )
+        name + store: Workload(*load, replace(setup, redis=not store), is_scaled=False)
         for name, load in (broadcasts | floods).items()
         for store in ("", "-sqlite")
     }
