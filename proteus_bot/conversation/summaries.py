@@ -1,11 +1,13 @@
 """Writes a conversation's summary in a session of its own, so that no answer waits for it.
 
 The order and then its result are one record of the chat's, changed by compare-and-set. So a
-summary of what has been cleared or erased meanwhile is dropped.
+summary of what has been cleared or erased meanwhile is dropped. A signal also ends its request,
+which would otherwise be retried with words that were forgotten.
 """
 
+import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -30,7 +32,7 @@ from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
 from proteus_bot.sessions.records import nudge
-from proteus_bot.store import Conflict, Put, Release, SessionStore, Writes
+from proteus_bot.store import Conflict, Put, Release, SessionStore, Signal, Writes
 
 log = get_logger(__name__)
 
@@ -72,28 +74,38 @@ class Summaries(Processor):
     executor: Executor
     contexts: Contexts
     lender: Lender
+    _writing: dict[str, asyncio.Timeout] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.store.on_signal(self._hear)
+
+    def _hear(self, signal: Signal) -> None:
+        if (writing := self._writing.get(signal.topic)) and not writing.expired():
+            writing.reschedule(0)
 
     def order(self, chat: Chat, order: Order) -> Writes:
-        session = f"{LANE}:{session_of(chat).partition(':')[2]}"
-        return Writes.of(self._put(chat, _RECORD.encode(order)), nudge(session))
+        return Writes.of(self._put(chat, _RECORD.encode(order)), nudge(_session_of(chat)))
 
     async def state_of(self, chat: Chat) -> Order | Written | None:
         """None if it has failed."""
         value = await self._get(chat)
         return _RECORD.decode(value) if value else None
 
-    def removal(self, chat: Chat) -> Put:
-        return self._put(chat, None)
+    def removal(self, chat: Chat) -> Writes:
+        return Writes.of(self._put(chat, None), Signal(_session_of(chat), b""))
 
     async def process(self, session: HeldSession) -> Release:
         chat = chat_of(session.id)
         self.channels.require(chat.channel)  # for the history's files
-        value = await self._get(chat)
-        if value and isinstance(order := _RECORD.decode(value), Order):
-            written = await self._write(session, chat, order)
-            put = self._put(chat, _RECORD.encode(written) if written else None)
-            put.expect = value
-            session.stage(put)
+        try:
+            async with asyncio.timeout(None) as self._writing[session.id]:
+                result = await self._result(session, chat)
+        except TimeoutError:
+            result = None
+        finally:
+            del self._writing[session.id]
+        if result:
+            session.stage(result)
             with suppress(Conflict):
                 await session.commit()
         session.consume(session.items)
@@ -102,6 +114,13 @@ class Summaries(Processor):
     async def give_up(self, session: HeldSession, reason: str) -> None:
         session.consume(session.items)
         session.stage(self.removal(chat_of(session.id)))
+
+    async def _result(self, session: HeldSession, chat: Chat) -> Put | None:
+        value = await self._get(chat)
+        if not (value and isinstance(order := _RECORD.decode(value), Order)):
+            return None
+        written = await self._write(session, chat, order)
+        return replace(self._put(chat, _RECORD.encode(written) if written else None), expect=value)
 
     async def _write(self, session: HeldSession, chat: Chat, order: Order) -> Written | None:
         context = self.contexts.make(session, order.user, chat)
@@ -131,6 +150,10 @@ class Summaries(Processor):
 
     def _put(self, chat: Chat, value: bytes | None) -> Put:
         return ChatData(self.store, chat).put(_key(chat), value)
+
+
+def _session_of(chat: Chat) -> str:
+    return f"{LANE}:{session_of(chat).partition(':')[2]}"
 
 
 def _key(chat: Chat) -> str:

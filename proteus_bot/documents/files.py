@@ -19,7 +19,7 @@ log = get_logger(__name__)
 
 PDF = "application/pdf"
 USUAL_BYTES = 1 << 20
-_BYTES_IN_USE = 48 << 20  # each takes up to five times its size while it is read or sent
+_BYTES_IN_USE = 32 << 20  # each takes up to five times its size while it is read or sent
 _BYTES_FOR_SMALL = 8 << 20
 _CACHE_BYTES = 32 << 20
 _AUDIO_BYTES_A_SECOND = 16_000

@@ -187,13 +187,12 @@ async def test_without_a_summary_the_turns_stay(start, failure):
 
 
 @pytest.mark.parametrize("command", ["/new", "/forget"])
-async def test_a_summary_that_ends_after_a_clearing_is_dropped(start, any_store, command):
-    tester = await start(hold := Hold(SUMMARY), store=any_store)
+async def test_a_clearing_ends_a_summary_under_way(start, any_store, command):
+    tester = await start(Hold(SUMMARY), store=any_store)
     await talk(tester, range(20))
     await fall_quiet(tester)
     await ask(tester.chat, command)
-    hold.release()
-    assert not await shelved(any_store)
+    assert not await shelved(any_store)  # the model still holds its answer, and nobody waits for it
     assert "heep" not in repr(await kept(any_store))
 
 

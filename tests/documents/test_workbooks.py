@@ -95,3 +95,13 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 100_000)
     with pytest.raises(CannotRead, match="unpacks"):
         read_office(workbook(orders()), "")
+
+
+@pytest.mark.parametrize("is_filtered", [True, False])
+def test_rows_that_a_filter_hides_are_read(is_filtered):
+    with zipfile.ZipFile(BytesIO(xlsx({"A1": "Item", "A2": "Tea", "A3": "Quince"}))) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    chosen = '<autoFilter ref="A1:A3"><filterColumn colId="0"/></autoFilter>' * is_filtered
+    sheet = parts["xl/sheet.xml"].replace('<row r="3"', '<row r="3" hidden="1"')
+    parts["xl/sheet.xml"] = sheet.replace("</sheetData>", f"</sheetData>{chosen}")
+    assert ("Quince" in read_office(zipped(parts), "a.xlsx").pages[0]) == is_filtered

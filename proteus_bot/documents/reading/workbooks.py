@@ -22,14 +22,19 @@ _FIRST_BYTES = 64 << 10  # enough rows to tell whether the first is a header
 _ROWS_BEGIN = re.compile(rb"<(\w+:|)sheetData>")
 _ROW_NUMBER = re.compile(rb"""[^>]*?\sr=["'](\d+)""")
 _FILLED_COLUMN = re.compile(rb"""<(?:\w+:)?c\b(?:[^>]*?\sr=["']([A-Z]+))?[^>]*+(?<!/)>""")
+_FILTER = re.compile(rb"[<:]filterColumn\b")
+_HIDDEN_ROW = re.compile(rb"""(<(?:\w+:)?row\b[^>]*?)\shidden=["'](?:1|true)["']""")
 _RULE = re.compile(r"(?m)^\| --- .*\n")
 
 
 def workbook_to_markdown(data: bytes) -> str:
-    parts = _parts_if_big(data)
+    parts = _parts(data)
+    # What a filter hides is still data. The library would leave it out with no word.
+    if is_filtered := any(map(_FILTER.search, parts.values())):
+        parts = {name: _HIDDEN_ROW.sub(rb"\1", xml) for name, xml in parts.items()}
+    if sum(map(len, parts.values())) <= 2 * _SLICE_BYTES:
+        return _converted(parts) if is_filtered else anydoc.to_markdown_bytes(data, "xlsx")
     sheets = {name: _Sheet(at) for name, xml in parts.items() if (at := _ROWS_BEGIN.search(xml))}
-    if not sheets:
-        return anydoc.to_markdown_bytes(data, "xlsx")
     slices = {name: sheet.slices() for name, sheet in sheets.items()}
     markdown = _converted(parts | {name: next(slices[name]) for name in sheets})
     emptied = parts | {name: sheet.holding(b"") for name, sheet in sheets.items()}
@@ -81,7 +86,7 @@ class _Sheet:
         return template.format(self._prefix.decode(), *values).encode()
 
 
-def _parts_if_big(data: bytes) -> dict[str, bytes]:
+def _parts(data: bytes) -> dict[str, bytes]:
     if not data.startswith(b"PK"):  # Excel before 2007
         return {}
     with ZipFile(BytesIO(data)) as archive:
@@ -89,7 +94,7 @@ def _parts_if_big(data: bytes) -> dict[str, bytes]:
         size = sum(part.file_size for part in parts)
         if size > MAX_UNPACKED_BYTES:
             raise CannotRead("too_large", f"It unpacks to over {MAX_UNPACKED_BYTES >> 20} MB.")
-        return {x.filename: archive.read(x) for x in parts} if size > 2 * _SLICE_BYTES else {}
+        return {x.filename: archive.read(x) for x in parts}
 
 
 def _converted(parts: Mapping[str, bytes]) -> str:
