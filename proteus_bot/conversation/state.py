@@ -78,6 +78,8 @@ class Sitting:
 
     last_at: float = 0.0
     cache_key: str = ""
+    is_warm: bool = False
+    """The host read most of the last prompt from its cache, and should still have it."""
     is_return: bool = False
     """It began after a pause, and has ordered no summary yet."""
     covered: int = 0

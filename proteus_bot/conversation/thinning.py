@@ -41,6 +41,7 @@ class Thinning:
     async def before_turn(self, conversation: Conversation) -> None:
         sitting, now = conversation.state.sitting, conversation.session.now()
         is_pause = 0 < sitting.last_at <= now - PAUSE_SECONDS and conversation.has_history
+        sitting.is_warm &= now < sitting.last_at + _QUIET_SECONDS
         sitting.last_at, sitting.plan = now, None
         sitting.cache_key = sitting.cache_key or secrets.token_hex(8)
         if is_pause:
@@ -69,6 +70,7 @@ class Thinning:
         if thinned != turns:
             await self._shelve(conversation, stubs)
             conversation.rewrite(thinned)
+            sitting.is_warm = False
             sitting.shift(len(turns) - len(thinned))
         conversation.stage_state()
         await conversation.session.commit()  # the turn may yet drop what it has staged

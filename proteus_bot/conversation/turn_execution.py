@@ -1,10 +1,11 @@
 """The execution of a conversation's turn, which has a shelf for what does not fit its prompt."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from proteus_bot.agent import Context
-from proteus_bot.agent.history import Turn
+from proteus_bot.agent.history import Turn, message_tokens
 from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.conversation.attachments import Attachments
 from proteus_bot.conversation.lending import lookups_of
@@ -13,9 +14,13 @@ from proteus_bot.conversation.stubs import part_for, points_to_shelf, result_stu
 from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.documents.reading import MAX_CHARS
 from proteus_bot.documents.shelf import Part
-from proteus_bot.llm import Request, ToolResult
+from proteus_bot.llm import Request, ToolResult, Usage
 from proteus_bot.runs.execution import Execution
 from proteus_bot.runs.waiting import Waiting
+
+# An hour's cache costs 0.75 more for what a request adds. About one turn in ten comes after the
+# short one has run out, and then pays 1.15 more for the whole history.
+_LONG_CACHE_PAYS = 0.15
 
 
 class TurnExecution(Execution):
@@ -37,6 +42,8 @@ class TurnExecution(Execution):
         self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
         self.referred_to: list[str] = []
         """Texts in the history that the turn's message points to, in place of having them again."""
+        self._sitting = sitting
+        sitting.is_warm &= not run.messages  # or it has waited, or was cut off
         self._shelved: set[str] = set()
 
     async def shelve(self, parts: Sequence[Part]) -> set[str]:
@@ -50,6 +57,16 @@ class TurnExecution(Execution):
         part = part_for(call.call.name, whole)
         if len(whole) <= MAX_CHARS and await self.shelve([part]):
             call.result, call.part = call.result + result_stub(part.id), part.id
+
+    async def _prepare(self, request: Request) -> Request:
+        request = await super()._prepare(request)
+        new, whole = message_tokens(request.messages[-2:]), message_tokens(request.messages)
+        is_worth_it = self._sitting.is_warm and new < whole * _LONG_CACHE_PAYS
+        return replace(request, caches_long=True) if is_worth_it else request
+
+    def _count(self, estimate: int, usage: Usage) -> None:
+        super()._count(estimate, usage)
+        self._sitting.is_warm = usage.cache_read_tokens > usage.input_tokens / 2
 
     async def _within_budget(self, request: Request) -> Request:
         cut: dict[str, Part] = {}

@@ -40,6 +40,8 @@ class Request:
     cache: bool = True
     cache_key: str = ""
     """Names a conversation that will go on, so that a host keeps its prompt at hand for longer."""
+    caches_long: bool = False
+    """The history too is worth keeping for longer, at the host's price for that."""
     text_interval: float = 0
     """A stream may gather its later text for this many seconds, as it is shown no more often."""
 

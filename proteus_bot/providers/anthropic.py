@@ -125,7 +125,7 @@ class Anthropic(Adapter):
         return function_of(spec, "input_schema")
 
     def _prefix_mark(self, request: Request, quirks: Quirks) -> Json:
-        """All chats share the prefix, so an hour pays. For one chat's history it does not."""
+        """All chats share the prefix, so an hour pays. For a history it only may."""
         if not (request.cache and quirks.cache_control):
             return {}
         return _CACHED_FOR_AN_HOUR if request.cache_key and quirks.cache_lifetimes else _CACHED
@@ -139,7 +139,7 @@ class Anthropic(Adapter):
         turns = _turns(messages)
         # The history's cache is bound to `tool_choice`, so no turn could read such an entry.
         if mark and turns and turns[-1]["role"] == "user" and not forbids_calls(request, quirks):
-            turns[-1]["content"][-1] |= _CACHED
+            turns[-1]["content"][-1] |= mark if request.caches_long else _CACHED
         schema = closed(request.schema) if request.schema and quirks.schema == "native" else None
         return {
             "max_tokens": request.max_tokens or self.max_tokens or quirks.default_max_tokens,

@@ -6,7 +6,14 @@ import pytest
 
 from proteus_bot import Bot
 from proteus_bot.agent.history import request_tokens
-from proteus_bot.llm import BadRequestError, ContextOverflowError, RateLimitError
+from proteus_bot.llm import (
+    BadRequestError,
+    ContextOverflowError,
+    Message,
+    RateLimitError,
+    Response,
+    Usage,
+)
 from proteus_bot.testing import FakeModel, Hold, calls
 from tests.conversation.kit import ask, kept, settled
 from tests.conversation.shelf_kit import (
@@ -143,6 +150,19 @@ async def test_the_summary_is_asked_for_after_what_the_host_has_cached(start):
     assert summary.messages[: len(last.messages)] == last.messages
     assert (summary.tools, summary.cache_key) == (last.tools, last.cache_key)
     assert summary.spares_cache
+
+
+@pytest.mark.parametrize("read", [400, 0])
+async def test_the_long_cache_is_asked_for_only_while_it_is_cheap(run_bot, read):
+    answer = Response(Message.assistant("Fine. " * 30), usage=Usage(450, 30, read))
+    tester = await run_bot(Bot(), model=FakeModel(default=answer))
+    await talk(tester, range(10))
+    await ask(tester.chat, "Baa. " * 500)
+    await talk(tester, [11])
+    await pause(tester, 600)
+    await talk(tester, [12])
+    longs = [request.caches_long for request in tester.model.requests]
+    assert (longs[:2], longs[-4:]) == ([False, False], [bool(read), False, bool(read), False])
 
 
 async def test_a_model_that_calls_a_tool_instead_is_asked_again_and_nothing_runs(start):

@@ -27,6 +27,11 @@ async def test_anthropic_keeps_the_prefix_for_an_hour_and_that_is_priced(connect
     assert Prices(1, 5, 0.1, 1.25).millionths(response.usage) == 2125
 
 
+async def test_the_history_can_be_kept_for_an_hour_too(connect, host):
+    await ask(connect(CLAUDE, adapter=Anthropic), replace(TURN, caches_long=True))
+    assert host.bodies[0]["messages"][-1]["content"][-1]["cache_control"]["ttl"] == "1h"
+
+
 async def test_a_host_that_refuses_the_lifetime_still_gets_the_marks(connect, host):
     complaint = refused("system.0.cache_control.ttl: Extra inputs are not permitted")
     await ask(connect(complaint, CLAUDE, adapter=Anthropic), TURN)
