@@ -41,6 +41,7 @@ class Thinning:
     async def before_turn(self, conversation: Conversation) -> None:
         sitting, now = conversation.state.sitting, conversation.session.now()
         is_pause = 0 < sitting.last_at <= now - PAUSE_SECONDS and conversation.has_history
+        sitting.is_warm &= now < sitting.last_at + _QUIET_SECONDS
         sitting.last_at, sitting.plan = now, None
         sitting.cache_key = sitting.cache_key or secrets.token_hex(8)
         if is_pause:
@@ -52,10 +53,10 @@ class Thinning:
         sitting, turns = conversation.state.sitting, conversation.turns
         summary = [turn for turn in turns[:1] if turn[0].tag == "summary"]
         first = start = len(summary)
-        surplus, unseen = sitting.surplus, len(turns) - sitting.ordered
+        ordered, surplus = sitting.ordered, sitting.surplus
         if written := await self._collect(conversation):
             if written.turn:
-                summary, sitting.covered = [written.turn], len(turns) - unseen - written.left_out
+                summary, sitting.covered = [written.turn], ordered - written.left_out
                 surplus = min(surplus, sitting.covered)
             start = max(start, surplus)  # with no summary too, as there is no room for them
         elif not is_pause:
@@ -69,6 +70,7 @@ class Thinning:
         if thinned != turns:
             await self._shelve(conversation, stubs)
             conversation.rewrite(thinned)
+            sitting.is_warm = False
             sitting.shift(len(turns) - len(thinned))
         conversation.stage_state()
         await conversation.session.commit()  # the turn may yet drop what it has staged
