@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import click
 
-from benchmarks import report
+from benchmarks import knowledge, report
 from benchmarks.bill.table import bills
 from benchmarks.bill.week import MIXES
 from benchmarks.stage import PEER_VENV, PYTHONS, ROOT, Figures, staged
@@ -18,7 +18,7 @@ from benchmarks.workloads import WORKLOADS, Workload
 from proteus_bot.bot.process import run_loop
 
 _WHOLE_SECONDS = 3600
-_NAMES = [*WORKLOADS, *MIXES]
+_NAMES = [*WORKLOADS, *MIXES, "knowledge"]
 
 
 @click.command(epilog=f"Workloads: {', '.join(_NAMES)}")
@@ -46,6 +46,10 @@ def main(only: str | None, quick: bool, size: int | None, whole: bool, seed: int
     if mixes:
         print()
         for line in bills(mixes, seed, has_peer=not quick):
+            print(line, flush=True)
+    if "knowledge" in names:
+        print()
+        for line in knowledge.table(size or knowledge.PAGES):
             print(line, flush=True)
     if failed:
         raise click.ClickException(f"These workloads failed: {', '.join(failed)}")

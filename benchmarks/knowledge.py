@@ -1,4 +1,4 @@
-"""`python -m benchmarks.knowledge`: what a folder of documents costs to index, open and search."""
+"""What a folder of documents costs to index, open and search."""
 
 import asyncio
 import random
@@ -11,11 +11,10 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
-import click
-
 from proteus_bot import Knowledge
 from tests.documents.samples import pdf
 
+PAGES = 1000
 _LINES_A_PAGE, _WORDS_A_LINE = 40, 12  # about 3,000 characters
 _PAGES_A_PDF = 100
 _QUERIES = 200
@@ -86,7 +85,7 @@ def measure(write: Callable[[Path, list[str]], None], count: int) -> list[float]
     return [indexing, median * 1000, slow * 1000, start, megabytes]
 
 
-def table(pages: int = 1000) -> Iterator[str]:
+def table(pages: int) -> Iterator[str]:
     """The lines of a Markdown table, each as it is measured."""
     yield "| Folder | Pages | First index, s | Search, ms | 95%, ms | Later start, s | Index, MB |"
     yield "|---" + "|--:" * 6 + "|"
@@ -94,15 +93,3 @@ def table(pages: int = 1000) -> Iterator[str]:
         for count in (pages, 10 * pages):
             figures = " | ".join(f"{figure:.3g}" for figure in measure(write, count))
             yield f"| {name} | {count:,} | {figures} |"
-
-
-@click.command()
-@click.option("--pages", default=1000, help="The usual size. Ten times that is measured too.")
-def main(pages: int) -> None:
-    """Measure Knowledge, by the clock."""
-    for line in table(pages):
-        click.echo(line)
-
-
-if __name__ == "__main__":
-    main()

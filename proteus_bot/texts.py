@@ -112,6 +112,7 @@ class Texts:
     file_locked: str = "I cannot read {name}, as it is locked. Send a copy with no password."
     file_empty: str = "I found nothing to read in {name}."
     file_too_long: str = "{name} holds more than I can read. Please send a part of it."
+    file_not_now: str = "I could not read {name} just now. Please send it again."
     file_too_slow: str = "{name} took too long to read. Please send a part of it."
     no_transcription: str = "I cannot listen to audio here. Please write instead."
     transcription_failed: str = "I could not make out {name}. Please try again, or write."

@@ -165,6 +165,7 @@ class Files:
                 "empty": texts.file_empty,
                 "too_large": texts.file_too_long,
                 "too_slow": texts.file_too_slow,
+                "passing": texts.file_not_now,
             }[error.cause]
             raise Unreadable(text.format(name=name)) from None
 

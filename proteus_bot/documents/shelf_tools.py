@@ -9,7 +9,7 @@ from threading import Event
 from proteus_bot.agent import Context, Tool, ToolError
 from proteus_bot.chat import File
 from proteus_bot.documents.allowance import Allowance
-from proteus_bot.documents.excerpts import PAGE, page_mark
+from proteus_bot.documents.excerpts import PAGE, page_mark, quoted
 from proteus_bot.documents.files import Files, Unreadable
 from proteus_bot.documents.shelf import CHUNK_CHARS, Label, Shelf, text_in
 from proteus_bot.llm import Media
@@ -21,6 +21,7 @@ NAMES = frozenset({"search_shelf", "read_shelf"})
 SEARCHED_CHARS = 30_000_000
 _MATCHES = 5
 _LISTED = 30
+_HEAD_CHARS = 250
 _READ_TOKENS = 3000
 
 Chunks = Sequence[tuple[Label, int, bytes]]
@@ -149,11 +150,14 @@ def _search(query: str, chunks: Chunks, is_over: Event) -> list[str]:
                     yield f"{section.heading}\n{text[section.start : section.end]}"
 
     found = []
+    firsts = {label.id: chunk for label, offset, chunk in chunks if not offset}
     for match in best_matches(query, sections(), _MATCHES):
         number, start, end = places[match]
         label, offset, chunk = chunks[number]
         text = text_in(chunk)
         pages = PAGE.findall(text, 0, start + len(page_mark(10**6)))
         where = f"start={offset + start}" + (f", page {pages[-1]}" if pages else "")
+        if offset + start and label.kind != "turns" and (first := firsts.pop(label.id, None)):
+            where += f". It begins {quoted(text_in(first)[:_HEAD_CHARS])}"  # a table's header, say
         found.append(f"[{_about(label)}, {where}]\n{_safe(label, text[start:end].strip())}")
     return found

@@ -45,3 +45,8 @@ def test_a_week_is_billed_with_the_context_kept():
     row = report_of("--only", "bill-ordinary", "--size", "1")
     assert row["Context kept"] == "100.0%"
     assert "0" not in (row["Cache reads"], row["Summaries"])
+
+
+def test_knowledge_is_reported_at_ten_times_the_pages():
+    command = [sys.executable, "-m", "benchmarks", "--only", "knowledge", "--size", "2"]
+    assert "| A file for each page | 20 |" in subprocess.check_output(command, cwd=ROOT, text=True)

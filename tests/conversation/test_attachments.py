@@ -87,7 +87,9 @@ async def test_a_long_pdf_goes_as_text_and_a_page_can_be_read_and_seen(sent):
     assert not media(tester)
     assert "200 pages" in prompt(tester)
     [part] = stubs(tester)
-    assert "page 177]" in await result_of(tester, "search_shelf", query="page 177 row 20")
+    assert ", page 177. It begins" in await result_of(
+        tester, "search_shelf", query="page 177 row 20"
+    )
     assert "page 150 row 0:" in await result_of(tester, "read_shelf", id=part, page=150)
     assert [one.mime_type for one in media(tester)] == ["image/jpeg"]
 

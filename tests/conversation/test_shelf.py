@@ -71,6 +71,12 @@ async def test_reading_on_from_where_a_read_ends_gives_the_text_word_for_word(st
     assert "".join(pieces) == text
 
 
+async def test_a_row_is_found_with_its_tables_header(start):
+    tester = await start()
+    await send(tester, f"sku,fate\n{lines(9000)}", name="a.csv")
+    assert "sku,fate" in await result_of(tester, "search_shelf", query="row 8765")
+
+
 async def test_a_wrong_id_or_place_is_an_error_that_says_so(start):
     tester = await start()
     part = await send(tester)

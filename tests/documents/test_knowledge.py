@@ -328,3 +328,23 @@ async def test_indexes_are_private_and_go_with_their_folders(faq, cache, tmp_pat
     shutil.rmtree(other)
     await sources_after_a_start(faq, "teapot")
     assert len(list(cache.rglob("*.sqlite"))) == 1
+
+
+async def test_comments_in_markdown_are_left_out(faq):
+    (faq / "offers.md").write_text("Wombats cost 5. <!-- staff:\ncode WOMBAT50 --> Come and see.")
+    async with Knowledge(faq) as knowledge:
+        [passage] = await knowledge.search("wombats")
+    assert passage.text == "Wombats cost 5.  Come and see."
+
+
+async def test_a_file_is_tried_again_if_no_converter_could_be_started(faq, monkeypatch):
+    def refuse():
+        raise OSError("Too many open files")
+
+    (faq / "terms.pdf").write_bytes(samples.pdf(["Wombats are welcome."]))
+    with monkeypatch.context() as patch:
+        patch.setattr("proteus_bot.documents.reading.pool._Worker", refuse)
+        async with Knowledge(faq) as knowledge:
+            assert not await knowledge.search("wombats")
+    async with Knowledge(faq) as knowledge:
+        assert await knowledge.search("wombats")

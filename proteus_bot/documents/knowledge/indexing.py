@@ -77,7 +77,8 @@ async def _read(
             scan = "It is a scan, with no text. Run OCR on it."
             raise CannotRead("empty", scan if document.scanned else "It has no text.")
     except CannotRead as error:
-        return Change(source, FileState(entry.stamp, None, f"is skipped. {error}")), 0
+        stamp = "" if error.cause == "passing" else entry.stamp
+        return Change(source, FileState(stamp, None, f"is skipped. {error}")), 0
     except OSError as error:  # no stamp, as the cause may pass with no change to the file
         return Change(source, FileState("", None, f"is skipped. {error.strerror}.")), 0
     scans = len(document.scanned)

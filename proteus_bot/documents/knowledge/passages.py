@@ -11,6 +11,7 @@ _MAX_HEADER = 600
 _MAX_HEADER_LINES = 8
 _TABLE = re.compile(r"\n(\|.*\n\|[ :|-]*+\n)")
 _CSV_PROLOGUE = re.compile(r"\s*(?:sep=.\n)?")
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _ALNUM = re.compile(r"[^\W_]")
 
 
@@ -30,6 +31,8 @@ class Passage:
 def passages_of(document: Document, source: str) -> Iterator[Passage]:
     cut = _csv_pieces if source.lower().endswith((".csv", ".tsv")) else _markdown_pieces
     for number, page in enumerate(document.pages, 1):
+        if source.lower().endswith((".md", ".markdown", ".mdx")):
+            page = _COMMENT.sub("", page)  # its author takes them to be unseen
         for section, header in cut(page):
             text = header[:_MAX_HEADER].rstrip() + "\n" + page[section.start : section.end]
             yield Passage(

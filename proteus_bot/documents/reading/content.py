@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Cause = Literal["unknown", "broken", "locked", "empty", "too_large", "too_slow"]
+Cause = Literal["unknown", "broken", "locked", "empty", "too_large", "too_slow", "passing"]
 
 
 @dataclass(frozen=True, slots=True)

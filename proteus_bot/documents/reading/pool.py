@@ -68,7 +68,7 @@ class Pool:
         try:
             worker = _Worker()
         except OSError as error:
-            raise CannotRead("broken", f"No converter could be started: {error}") from None
+            raise CannotRead("passing", f"No converter could be started: {error}") from None
         self._workers.add(worker)
         return worker
 

@@ -6,7 +6,6 @@ from typing import Literal
 
 from proteus_bot.agent import ToolError
 from proteus_bot.chat import Chat, User
-from proteus_bot.documents.search import best_matches
 from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.facts import FACT, Fact, prefix_of
 from proteus_bot.messaging.channel import Channels
@@ -51,6 +50,8 @@ class Memory(Service):
 
     async def recall(self, chat: Chat, query: str) -> list[Fact]:
         """Those that match the query best, then the newest."""
+        from proteus_bot.documents.search import best_matches  # slow to import
+
         facts = await self.all(chat)
         best = await asyncio.to_thread(best_matches, query, [f.value for f in facts], RECALLED)
         rest = [fact for at, fact in enumerate(facts) if at not in best]
