@@ -20,6 +20,8 @@ _PICTURE_TOKENS = Media("").tokens
 
 Shelve = Callable[[Sequence[Part]], Awaitable[set[str]]]
 """Stores parts, and gives the ids of those that fit."""
+IsAbove = Callable[[str], bool]
+"""Whether the history has that text already."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,21 +33,26 @@ class Attachments:
     texts: Texts
 
     async def show(
-        self, channel: str, file: Attachment, beside: Sequence[Media], room: float
+        self,
+        channel: str,
+        file: Attachment,
+        beside: Sequence[Media],
+        room: float,
+        is_above: IsAbove,
     ) -> Shown:
         media = Media(file.mime_type, ref=f"{channel}:{file.ref}", name=file.name, size=file.size)
         spare_bytes = REQUEST_BYTES - bytes_in(beside)
         if file.is_photo:
             shown = Shown(media=[await self.files.photo(media)])
         else:
-            shown = await self._show(media, room, spare_bytes)
+            shown = await self._show(media, room, spare_bytes, is_above)
         if beside and bytes_in(shown.media) > spare_bytes:
             raise Unreadable(self.texts.files_too_large.format(megabytes=REQUEST_BYTES >> 20))
         return shown
 
     async def unfold(self, pdf: Media) -> Shown:
         """For a host that takes no PDFs. It needs no more room than the PDF did."""
-        return await self._show(pdf, pdf.tokens, spare_bytes=0)
+        return await self._show(pdf, pdf.tokens, 0, lambda text: False)
 
     async def restore(self, shelf: Shelf, part_id: str) -> Shown:
         """What a stub stands for, for a model that cannot call a tool to read it."""
@@ -58,7 +65,7 @@ class Attachments:
             text += more
         return Shown(bulk=excerpts.whole_file(label.title, text), title=label.title)
 
-    async def _show(self, file: Media, room: float, spare_bytes: int) -> Shown:
+    async def _show(self, file: Media, room: float, spare_bytes: int, is_above: IsAbove) -> Shown:
         async with self.files.open(file) as (file, document):
             if document is None:
                 return Shown(media=[file])
@@ -74,6 +81,9 @@ class Attachments:
                 shown = Shown(bulk=excerpts.whole_file(part.title, part.text), title=part.title)
             else:
                 shown = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
+            if is_above(shown.bulk) and await self.shelve([part]):  # as for each reply to it
+                what = f"File {part.title} was shown above, and"
+                return Shown(excerpts.stub(what, part.id), is_stub=True)
         if not scanned:
             return shown
         note = f"[Pictures of these pages of {part.title} are attached: {list(scanned)}]"

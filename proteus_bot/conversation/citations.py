@@ -6,12 +6,16 @@ from dataclasses import dataclass
 
 from proteus_bot.agent import TextDelta, TextRetracted
 from proteus_bot.agent.events import Progress
+from proteus_bot.documents.excerpts import CODE
 
-_CODE = r"(?P<code>(?P<ticks>`{3,}|~{3,})(?s:.*?)(?:(?P=ticks)|\Z)|`[^`\n]+`)"
-_INSIDE = r"[^\[\]【】()\n]{0,160}"  # further labels, or a page
-_LABELS = rf"[\[【(]\^?src: ?\d{_INSIDE}[\]】)]|\bsrc:\d{{6}}\b"
-_CITATION = re.compile(rf"{_CODE}| ?(?P<labels>{_LABELS})", re.IGNORECASE)
-_UNFINISHED = re.compile(rf" ?(?:[\[【(]\^?(?:sr?|src{_INSIDE})?)?\Z", re.IGNORECASE)
+_LABEL = r"src: ?\d{1,6}"
+_MORE = r"(?:[,;，、 ]{1,2}(?:src: ?)?\d{1,6}){0,20}"
+_PAGE = r"(?:[,;，] ?[^\d\s\])]{1,8} ?\d{1,5}(?:[-–]\d{1,5})?)?"
+_GROUP = rf"[\[【(]\^?{_LABEL}{_MORE}{_PAGE}[\]】)]|\bsrc:\d{{6}}\b"
+_CITATION = re.compile(rf" ?(?P<labels>{_GROUP}|`(?:{_GROUP})`)|{CODE}", re.IGNORECASE)
+_UNFINISHED = re.compile(
+    r" ?(?:[\[【(]\^?(?:sr?|src[^\]】)\n]{0,240})?|\b(?:sr?|src:?|src:\d{1,6}))?\Z", re.IGNORECASE
+)
 
 
 def label_of(number: int | str) -> str:
@@ -24,7 +28,7 @@ def with_numbers(text: str, sources: Mapping[str, str]) -> tuple[str, list[str]]
     cited: dict[str, int] = {}
 
     def number(found: re.Match[str]) -> str:
-        if found["code"]:
+        if not found["labels"]:
             return found[0]
         labels = map(label_of, re.findall(r"\d+", found["labels"]))
         known = dict.fromkeys(sources[label] for label in labels if label in sources)

@@ -1,7 +1,6 @@
 """Gets a turn through a host that finds its prompt too long, or refuses a part of it."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from proteus_bot.agent.history import Turn, flatten, message_tokens
@@ -45,11 +44,13 @@ class OverflowRecovery:
         budget = self._execution.budget
         if not run.iterations:
             budget.admit(self._prefix, run.messages)
-        await self._fit(run)
+        if self.turns and not budget.fits(self._prefix, [*flatten(self.turns), *run.messages]):
+            await self._shrink(run)
         has_had_500 = False
         while True:
+            history = await self._history(run)
             try:
-                result = await attempt(flatten(self.turns))
+                result = await attempt(history)
                 break
             except ContextOverflowError:
                 if self.turns:
@@ -59,13 +60,13 @@ class OverflowRecovery:
             except (BadRequestError, ServerError) as error:
                 if isinstance(error, ServerError) and not may_be_refusal(error):
                     raise
-                has_files = any(m.media for m in [*flatten(self.turns), *run.messages])
+                has_files = any(m.media for m in [*history, *run.messages])
                 has_extras = has_files or self._execution.loan.stands_alone
                 if isinstance(error, ServerError) and has_extras and not has_had_500:
                     has_had_500 = True  # it may only have been the last of the quick retries
                     continue
                 self.are_refused &= isinstance(error, BadRequestError)
-                if not await self._ask_for_less(run):
+                if not await self._ask_for_less(run, history):
                     raise
         if self.are_refused and (stand_ins := self._execution.stand_ins):
             run.messages = [substituted(message, stand_ins) for message in run.messages]
@@ -81,38 +82,37 @@ class OverflowRecovery:
         budget.tokens = int(least + room)
         return room >= _LEAST_ROOM
 
-    async def _fit(self, run: RunState) -> None:
-        execution = self._execution
-        if execution.loan.is_withheld and not execution.agent.tools:
-            self._prefix = await execution.prefix()
-            if any(message.stubs for message in flatten(self.turns)):
-                self.turns = [[await self._restored(m) for m in turn] for turn in self.turns]
-        messages = [*flatten(self.turns), *run.messages]
-        if self.turns and not execution.budget.fits(self._prefix, messages):
-            await self._shrink(run)
+    async def _history(self, run: RunState) -> list[Message]:
+        """A model that can call no tool gets what its stubs stand for, as far as there is room."""
+        execution, messages = self._execution, flatten(self.turns)
+        if not execution.loan.is_withheld or execution.agent.tools:
+            return messages
+        budget, shelf = execution.budget, execution.loan.access.shelf
+        room = (
+            budget.tokens - budget.size(self._prefix, [*messages, *run.messages])
+        ) / budget.scale
+        for at, message in reversed(list(enumerate(messages))):
+            for part_id in message.stubs:
+                shown = await execution.attachments.restore(shelf, part_id)
+                if (room := room - shown.tokens) < 0:
+                    return messages
+                messages[at] = shown.added_to(messages[at])
+        return messages
 
-    async def _restored(self, message: Message) -> Message:
-        execution = self._execution
-        for part_id in message.stubs:
-            shown = await execution.attachments.restore(execution.loan.access.shelf, part_id)
-            message = replace(shown.added_to(message), stubs=())
-        return message
-
-    async def _ask_for_less(self, run: RunState) -> bool:
+    async def _ask_for_less(self, run: RunState, history: Sequence[Message]) -> bool:
         """The least loss first. Lent tools come back when files go, as those may be the cause."""
         loan = self._execution.loan
-        if await self._unfold_pdfs([*flatten(self.turns), *run.messages]):
+        if await self._unfold_pdfs([*history, *run.messages]):
             return True
         if loan.stands_alone and not loan.is_withheld:
             loan.is_withheld = self.refused_tools = True
-            await self._fit(run)
             return True
         if self.refused_tools:
             loan.is_withheld = self.refused_tools = False
         if self._withhold(run.messages):
             self.dropped_own_files = True
             return True
-        return self._withhold(flatten(self.turns))
+        return self._withhold(history)
 
     async def _unfold_pdfs(self, messages: Sequence[Message]) -> bool:
         """Whether there were any."""

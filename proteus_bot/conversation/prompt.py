@@ -76,11 +76,13 @@ class Prompt:
             self._add(Shown(bulk=await sources.for_message(self._said, room, self._once)))
         return self._message
 
-    def _once(self, bulk: str, reference: str) -> str:
-        """The reference, if the history has that text already."""
-        if not any(message.bulk and bulk in message.text for message in chain(*self._history)):
-            return bulk
-        self._execution.referred_to.append(bulk)
+    def _is_above(self, bulk: str) -> bool:
+        return any(message.bulk and bulk in message.text for message in chain(*self._history))
+
+    def _once(self, passage: str, reference: str) -> str:
+        if not self._is_above(passage):
+            return passage
+        self._execution.referred_to.append(passage)
         return reference
 
     def _write(self, line: str) -> None:
@@ -115,9 +117,6 @@ class Prompt:
         elif shown is None:
             self._write("[An attached file could not be read. The user has been told.]")
         else:
-            reference = f"[File {quoted(file.name)}, as above]"
-            if shown.bulk and self._once(shown.bulk, reference) == reference:
-                shown = replace(shown, bulk=reference, title="")
             self._add(shown)
             self._file_tokens += shown.tokens
 
@@ -129,7 +128,9 @@ class Prompt:
             if not file.is_speech:
                 room = (await self._spare_tokens() + self._file_tokens) * _FILES_SHARE
                 room = max(room - self._file_tokens, 0)
-                return await attachments.show(channel, file, self._message.media, room)
+                return await attachments.show(
+                    channel, file, self._message.media, room, self._is_above
+                )
             if file.ref not in self._heard:
                 meter = self._execution.listen
                 self._heard[file.ref] = await attachments.files.transcribe(channel, file, meter)

@@ -101,6 +101,8 @@ class Summaries(Processor):
             async with asyncio.timeout(None) as self._writing[session.id]:
                 result = await self._result(session, chat)
         except TimeoutError:
+            if not self._writing[session.id].expired():
+                raise
             result = None
         finally:
             del self._writing[session.id]

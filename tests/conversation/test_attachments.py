@@ -140,4 +140,4 @@ async def test_a_reply_to_a_file_does_not_repeat_it(sent):
     tester = await sent(lines(100).encode())
     await ask(tester.chat, "And this?", reply_to=tester.chat.transcript[0])
     assert prompt(tester).count(lines(100)) == 1
-    assert '[File "file", as above]' in prompt(tester)
+    assert '[File "file" was shown above, and is on the shelf as' in prompt(tester)

@@ -145,9 +145,16 @@ async def test_a_stream_never_shows_a_label(folder, tmp_path):
         ("`x[src:1111]` and a[1] (K2)\n```\n[src:9]", "`x[src:1111]` and a[1] (K2)\n```\n[src:9]"),
         ("The [K380](url), d[k1] and (K2000)", "The [K380](url), d[k1] and (K2000)"),
         ("A [src:1111, page 2] B (src:2222; p. 4)", "A [1] B [2]"),
+        ("A (src:123456, in May) (src: 2023 report)", "A ([1], in May) (src: 2023 report)"),
+        ("A ~~~ `[src:1111]` B [src:2222]", "A ~~~ [1] B [2]"),
         ("A [SRC: 1111, 2222]", "A [1][2]"),
         ("A [src:1111, src:9999] B [src:9999].", "A [1] B."),
     ],
 )
 def test_labels_as_models_write_them(written, shown):
-    assert with_numbers(written, {"src:1111": "a", "src:2222": "b", "src:3333": "a"})[0] == shown
+    assert (
+        with_numbers(
+            written, {"src:1111": "a", "src:2222": "b", "src:3333": "a", "src:123456": "c"}
+        )[0]
+        == shown
+    )

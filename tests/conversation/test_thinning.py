@@ -273,6 +273,7 @@ async def test_a_model_that_takes_no_tools_keeps_its_files_and_gets_its_summarie
         await pause(tester)
         await talk(tester, [number])
         assert prompt(tester).count(lines(30, "medlar")) == 1
+        assert len(stubs(tester)) == 2
         assert sum(len(message.media) for message in asked(tester)[-1].messages) == 1
     for sitting in range(1, 4):
         await talk(tester, range(sitting * 15, sitting * 15 + 15))
@@ -282,6 +283,20 @@ async def test_a_model_that_takes_no_tools_keeps_its_files_and_gets_its_summarie
         await pause(tester)
     await talk(tester, [60])
     assert sheep_in(tester) == list(range(50, 61))
+
+
+async def test_a_refused_picture_does_not_bring_back_what_was_thinned(run_bot):
+    def blind(request):
+        return BadRequestError() if any(m.media for m in request.messages) else "Fine."
+
+    tester = await run_bot(Bot(), model=FakeModel(default=blind))
+    tester.chat.send_document(lines(30, "medlar").encode(), "file")
+    await tester.chat.reply()
+    await pause(tester)
+    tester.chat.send_photo(samples.picture())
+    await tester.telegram.until(lambda: tester.chat.texts.count("Fine.") == 2)
+    await talk(tester, [0])
+    assert "medlar" not in prompt(tester)
 
 
 async def has_no_plan(store):

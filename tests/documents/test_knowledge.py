@@ -348,3 +348,16 @@ async def test_a_file_is_tried_again_if_no_converter_could_be_started(faq, monke
             assert not await knowledge.search("wombats")
     async with Knowledge(faq) as knowledge:
         assert await knowledge.search("wombats")
+
+
+async def test_what_looks_like_a_comment_in_code_stays(faq):
+    (faq / "html.md").write_text("Open with `<!--`. Zebras.\n\nClose with `-->`.")
+    async with Knowledge(faq) as knowledge:
+        assert await knowledge.search("zebras")
+
+
+async def test_commas_in_a_quoted_cell_do_not_make_its_row_the_header(faq):
+    rows = "".join(f"Question {n}?,Answer {n} is long enough to fill a row\n" for n in range(99))
+    (faq / "faq.csv").write_text(f'q,a\nShip?,"Norway, Sweden, Denmark, Finland, Iceland"\n{rows}')
+    async with Knowledge(faq) as knowledge:
+        assert len(await knowledge.search("Sweden")) == 1

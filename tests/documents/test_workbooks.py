@@ -97,11 +97,48 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(monkeypatch):
         read_office(workbook(orders()), "")
 
 
-@pytest.mark.parametrize("is_filtered", [True, False])
-def test_rows_that_a_filter_hides_are_read(is_filtered):
+CHOSEN = '<filterColumn colId="0"><filters><filter val="Tea"/></filters></filterColumn>'
+
+
+def stock():
     with zipfile.ZipFile(BytesIO(xlsx({"A1": "Item", "A2": "Tea", "A3": "Quince"}))) as archive:
-        parts = {name: archive.read(name).decode() for name in archive.namelist()}
-    chosen = '<autoFilter ref="A1:A3"><filterColumn colId="0"/></autoFilter>' * is_filtered
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+@pytest.mark.parametrize(
+    ("ref", "column", "is_in_table", "is_read"),
+    [
+        ("A1:A3", CHOSEN, False, True),
+        ("A1:A3", CHOSEN, True, True),
+        ("A1:A2", CHOSEN, False, False),
+        ("A1:A3", '<filterColumn colId="0" hiddenButton="1"/>', False, False),
+    ],
+    ids=["filtered", "in a table", "outside the range", "with no criteria"],
+)
+def test_only_rows_that_a_filter_hides_are_read(ref, column, is_in_table, is_read):
+    parts, chosen = stock(), f'<autoFilter ref="{ref}">{column}</autoFilter>'
     sheet = parts["xl/sheet.xml"].replace('<row r="3"', '<row r="3" hidden="1"')
+    if is_in_table:
+        link = '<Relationship Id="t" Type="table" Target="tables/t.xml"/>'
+        parts["xl/_rels/sheet.xml.rels"] = f"<Relationships>{link}</Relationships>"
+        parts["xl/tables/t.xml"], chosen = f"<table>{chosen}</table>", ""
     parts["xl/sheet.xml"] = sheet.replace("</sheetData>", f"</sheetData>{chosen}")
-    assert ("Quince" in read_office(zipped(parts), "a.xlsx").pages[0]) == is_filtered
+    assert ("Quince" in read_office(zipped(parts), "a.xlsx").pages[0]) == is_read
+
+
+def test_shared_strings_and_a_formatted_tail_read_the_same_in_slices(monkeypatch):
+    parts = stock()
+    strings = "".join(f"<si><t>word {n}</t></si>" for n in range(ROWS))
+    rows = "".join(
+        f'<row r="{n}"><c r="A{n}" t="s"><v>{ROWS - n}</v></c><c r="B{n}"><v>{n}</v></c></row>'
+        for n in range(1, ROWS)
+    )
+    tail = '<row r="1048575"><c r="A1048575" s="0"/></row>'
+    parts["xl/sharedStrings.xml"] = f'<sst xmlns="{MAIN}">{strings}</sst>'
+    parts["xl/sheet.xml"] = (
+        f'<worksheet xmlns="{MAIN}"><sheetData>{rows}{tail}</sheetData></worksheet>'
+    )
+    whole = read_office(zipped(parts), "a.xlsx").pages
+    monkeypatch.setattr(workbooks, "_SLICE_BYTES", 30_000)
+    assert read_office(zipped(parts), "a.xlsx").pages == whole
+    assert "| word 1 | 2999 |" in whole[0]

@@ -1,9 +1,11 @@
 """Cuts a document into passages that make sense on their own."""
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from proteus_bot.documents.excerpts import CODE
 from proteus_bot.documents.reading import Document
 from proteus_bot.documents.sections import Section, split
 
@@ -11,7 +13,7 @@ _MAX_HEADER = 600
 _MAX_HEADER_LINES = 8
 _TABLE = re.compile(r"\n(\|.*\n\|[ :|-]*+\n)")
 _CSV_PROLOGUE = re.compile(r"\s*(?:sep=.\n)?")
-_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_COMMENT = re.compile(rf"{CODE}|(?P<comment><!--(?s:(?!<!--).)*?-->)")
 _ALNUM = re.compile(r"[^\W_]")
 
 
@@ -32,12 +34,17 @@ def passages_of(document: Document, source: str) -> Iterator[Passage]:
     cut = _csv_pieces if source.lower().endswith((".csv", ".tsv")) else _markdown_pieces
     for number, page in enumerate(document.pages, 1):
         if source.lower().endswith((".md", ".markdown", ".mdx")):
-            page = _COMMENT.sub("", page)  # its author takes them to be unseen
+            page = _without_comments(page)
         for section, header in cut(page):
             text = header[:_MAX_HEADER].rstrip() + "\n" + page[section.start : section.end]
             yield Passage(
                 text.strip(), source, number if document.is_paged else None, section.heading
             )
+
+
+def _without_comments(markdown: str) -> str:
+    """Its author takes them to be unseen."""
+    return _COMMENT.sub(lambda found: "" if found["comment"] else found[0], markdown)
 
 
 def _csv_pieces(text: str) -> Iterator[tuple[Section, str]]:
@@ -64,6 +71,7 @@ def _markdown_pieces(text: str) -> Iterator[tuple[Section, str]]:
 def _header_at(text: str, start: int, separator: str) -> str:
     """Down to the first row that is mostly filled, since a title may stand above it."""
     lines = text[start : start + _MAX_HEADER].splitlines(keepends=True)[:_MAX_HEADER_LINES]
-    filled = [sum(bool(_ALNUM.search(cell)) for cell in line.split(separator)) for line in lines]
+    rows = (next(csv.reader([line], delimiter=separator), []) for line in lines)
+    filled = [sum(bool(_ALNUM.search(cell)) for cell in row) for row in rows]
     last = next((at for at, count in enumerate(filled) if 2 * count > max(filled)), 0)
     return "".join(lines[: last + 1])
