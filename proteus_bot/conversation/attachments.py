@@ -81,7 +81,8 @@ class Attachments:
                 shown = Shown(bulk=excerpts.whole_file(part.title, part.text), title=part.title)
             else:
                 shown = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
-            if is_above(shown.bulk) and await self.shelve([part]):  # as for each reply to it
+            is_whole = shown.title and not scanned
+            if is_whole and is_above(shown.bulk) and await self.shelve([part]):  # as in a reply
                 what = f"File {part.title} was shown above, and"
                 return Shown(excerpts.stub(what, part.id), is_stub=True)
         if not scanned:

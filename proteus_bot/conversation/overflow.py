@@ -38,7 +38,7 @@ class OverflowRecovery:
         self.are_refused = True
         """No error so far was a 500, which may be passing."""
         self._execution, self._prefix = execution, prefix
-        self._compactions = 0
+        self._compactions, self._may_restore = 0, True
 
     async def run(self, run: RunState, attempt: Callable[[list[Message]], Awaitable[T]]) -> T:
         budget = self._execution.budget
@@ -53,7 +53,9 @@ class OverflowRecovery:
                 result = await attempt(history)
                 break
             except ContextOverflowError:
-                if self.turns:
+                if history != flatten(self.turns):
+                    self._may_restore = False
+                elif self.turns:
                     await self._shrink(run)
                 elif not self._halve_results(run):
                     raise
@@ -85,7 +87,7 @@ class OverflowRecovery:
     async def _history(self, run: RunState) -> list[Message]:
         """A model that can call no tool gets what its stubs stand for, as far as there is room."""
         execution, messages = self._execution, flatten(self.turns)
-        if not execution.loan.is_withheld or execution.agent.tools:
+        if not (self._may_restore and execution.loan.is_withheld) or execution.agent.tools:
             return messages
         budget, shelf = execution.budget, execution.loan.access.shelf
         room = (

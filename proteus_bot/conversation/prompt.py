@@ -73,17 +73,17 @@ class Prompt:
             self._write(note)
         if (sources := self._execution.loan.sources) and not self.is_empty:
             room = await self._spare_tokens() * _KNOWLEDGE_SHARE
-            self._add(Shown(bulk=await sources.for_message(self._said, room, self._once)))
+            self._add(Shown(bulk=await sources.for_message(self._said, room, self._is_above)))
         return self._message
 
     def _is_above(self, bulk: str) -> bool:
-        return any(message.bulk and bulk in message.text for message in chain(*self._history))
-
-    def _once(self, passage: str, reference: str) -> str:
-        if not self._is_above(passage):
-            return passage
-        self._execution.referred_to.append(passage)
-        return reference
+        """If so it is not repeated. It keeps its room, in case the history must shrink."""
+        if not any(message.bulk and bulk in message.text for message in chain(*self._history)):
+            return False
+        self._execution.referred_to.append(bulk)
+        self._room -= (tokens := text_tokens(bulk))
+        self._file_tokens += tokens
+        return True
 
     def _write(self, line: str) -> None:
         self._message = Shown(line).added_to(self._message)

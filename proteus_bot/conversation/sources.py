@@ -35,15 +35,15 @@ class Sources:
     run: RunState
     texts: Texts
 
-    async def for_message(self, words: str, room: float, once: Callable[[str, str], str]) -> str:
-        """What to add to the message. `once` picks a passage, or else a reference to it."""
+    async def for_message(self, words: str, room: float, is_above: Callable[[str], bool]) -> str:
+        """What to add to the message. A passage that the history has is only named."""
         shown = []
         for passage in await self.find(words):
             label = self._label_for(passage)
             if (size := text_tokens(text := _written(label, passage))) <= room:
                 room -= size
                 self._note(label, passage)
-                shown.append(once(text, f"[{label}] As above."))
+                shown.append(f"[{label}] As above." if is_above(text) else text)
         return excerpts(_ABOUT, "\n\n".join(shown)) if shown else ""
 
     async def for_tool(self, query: str) -> str:

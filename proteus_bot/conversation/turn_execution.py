@@ -41,7 +41,7 @@ class TurnExecution(Execution):
         self.attachments = Attachments(parts.files, self.shelve, parts.texts)
         self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
         self.referred_to: list[str] = []
-        """Passages in the history that the turn's message points to, and does not repeat."""
+        """Texts in the history that the turn's message points to, and does not repeat."""
         self._sitting = sitting
         sitting.is_warm &= not run.messages  # or it has waited, or was cut off
         self._shelved: set[str] = set()

@@ -141,3 +141,10 @@ async def test_a_reply_to_a_file_does_not_repeat_it(sent):
     await ask(tester.chat, "And this?", reply_to=tester.chat.transcript[0])
     assert prompt(tester).count(lines(100)) == 1
     assert '[File "file" was shown above, and is on the shelf as' in prompt(tester)
+
+
+async def test_a_second_scan_is_not_taken_for_the_first(sent):
+    tester = await sent(samples.scanned_pdf(12), "lease.pdf", context_tokens=8000)
+    tester.chat.send_document(samples.scanned_pdf(12), "invoice.pdf")
+    await tester.chat.reply()
+    assert media(tester)[-1].name.startswith("invoice.pdf")

@@ -110,10 +110,11 @@ def stock():
     [
         ("A1:A3", CHOSEN, False, True),
         ("A1:A3", CHOSEN, True, True),
+        ("A:A", CHOSEN, False, True),
         ("A1:A2", CHOSEN, False, False),
         ("A1:A3", '<filterColumn colId="0" hiddenButton="1"/>', False, False),
     ],
-    ids=["filtered", "in a table", "outside the range", "with no criteria"],
+    ids=["filtered", "in a table", "whole columns", "outside the range", "with no criteria"],
 )
 def test_only_rows_that_a_filter_hides_are_read(ref, column, is_in_table, is_read):
     parts, chosen = stock(), f'<autoFilter ref="{ref}">{column}</autoFilter>'
@@ -128,7 +129,7 @@ def test_only_rows_that_a_filter_hides_are_read(ref, column, is_in_table, is_rea
 
 def test_shared_strings_and_a_formatted_tail_read_the_same_in_slices(monkeypatch):
     parts = stock()
-    strings = "".join(f"<si><t>word {n}</t></si>" for n in range(ROWS))
+    strings = "<si />" + "".join(f"<si><t>word {n}</t></si>" for n in range(1, ROWS))
     rows = "".join(
         f'<row r="{n}"><c r="A{n}" t="s"><v>{ROWS - n}</v></c><c r="B{n}"><v>{n}</v></c></row>'
         for n in range(1, ROWS)

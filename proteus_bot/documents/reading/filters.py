@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from posixpath import basename, dirname
 
 _FILTER = re.compile(
-    rb"""<(?:\w+:)?autoFilter\b[^>]*?\sref=["']\D*(\d+):\D*(\d+)[^>]*(?<!/)>"""
+    rb"""<(?:\w+:)?autoFilter\b[^>]*?\sref=["'][$A-Z]*(\d*):[$A-Z]*(\d*)[^>]*(?<!/)>"""
     rb"(?s:(?!autoFilter>).)*?<(?:\w+:)?filterColumn\b[^>]*(?<!/)>"
 )
+_SAVED_VIEWS = re.compile(rb"(?s)<(?:\w+:)?customSheetViews>.*?customSheetViews>")
+_LAST_ROW = 1 << 20
 _TABLE = re.compile(rb"""tables/([^"'/]+)["']""")
 _ROW = re.compile(rb"""<(?:\w+:)?row\b[^>]*?\sr=["'](\d+)[^>]*""")
 _HIDDEN = re.compile(rb"""\shidden=["'](?:1|true)["']""")
@@ -20,8 +22,9 @@ def unfiltered(parts: Mapping[str, bytes]) -> dict[str, bytes]:
     for name, xml in parts.items():
         links = parts.get(f"{dirname(name)}/_rels/{basename(name)}.rels", b"")
         owners = [xml, *(tables.get(table, b"") for table in _TABLE.findall(links))]
-        found = [one for x in owners if b"filterColumn" in x for one in _FILTER.findall(x)]
-        if ranges := [range(int(first), int(last) + 1) for first, last in found]:
+        in_force = (_SAVED_VIEWS.sub(b"", one) for one in owners if b"filterColumn" in one)
+        found = [rows for one in in_force for rows in _FILTER.findall(one)]
+        if ranges := [range(int(top or 1), int(end or _LAST_ROW) + 1) for top, end in found]:
             changed[name] = _shown(xml, ranges)
     return changed
 

@@ -23,7 +23,7 @@ _FIRST_BYTES = 64 << 10  # enough rows to tell whether the first is a header
 _ROWS_BEGIN = re.compile(rb"<(\w+:|)sheetData>")
 _ROW_NUMBER = re.compile(rb"""[^>]*?\sr=["'](\d+)""")
 _FILLED_COLUMN = re.compile(rb"""<(?:\w+:)?c\b(?:[^>]*?\sr=["']([A-Z]+))?[^>]*+(?<!/)>""")
-_STRING = re.compile(rb"(?s)<(?:\w+:)?si(?:/>|>.*?</(?:\w+:)?si>)")
+_STRING = re.compile(rb"(?s)<(?:\w+:)?si\b[^>]*?(?:/>|>.*?</(?:\w+:)?si>)")
 _STRING_CELL = re.compile(rb"""(\st=["']s["'][^>]*>\s*<(?:\w+:)?v>)(\d+)""")
 _RULE = re.compile(r"(?m)^\| --- .*\n")
 
@@ -84,7 +84,7 @@ class _Sheet:
         """Those of a long sheet each end with a marked row, which keeps their columns in line."""
         xml, row_end = self._xml, self._tagged("</{0}row>")
         if xml.find(row_end, self._start + _FIRST_BYTES, self._end) < 0:
-            yield xml
+            yield xml[: self._end] + xml[xml.rindex(self._tagged("</{0}sheetData>")) :]
             return
         found = {cell[1] or b"A" for cell in _FILLED_COLUMN.finditer(xml, self._start, self._end)}
         start, size = self._start, _FIRST_BYTES
