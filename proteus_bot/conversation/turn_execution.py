@@ -24,6 +24,8 @@ _LONG_CACHE_PAYS = 0.15
 
 
 class TurnExecution(Execution):
+    """It lends the agent the shelf's tools, and tells the host what is worth caching."""
+
     def __init__(
         self,
         parts: TurnParts,

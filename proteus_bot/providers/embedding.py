@@ -1,6 +1,5 @@
 """Vectors through OpenAI's `/embeddings`, which many hosts offer."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -9,9 +8,8 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from proteus_bot.llm import ServerError
 from proteus_bot.providers.codec import dumps
-from proteus_bot.providers.endpoint import NETWORK_ERRORS, Endpoint
+from proteus_bot.providers.endpoint import Endpoint
 from proteus_bot.providers.failures import Failure
-from proteus_bot.providers.frames import json_or_text
 
 
 class _Item(BaseModel):
@@ -30,13 +28,7 @@ class OpenAIEmbedder(Endpoint):
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         request = dumps({"model": self.model, "input": list(texts), **(self.extra_body or {})})
-        try:
-            async with await self._post(request) as response, asyncio.timeout(self.timeout):
-                body = json_or_text(await response.read())
-        except Failure as failure:
-            raise self._translate(failure) from None
-        except NETWORK_ERRORS as error:
-            raise self._unreachable(error) from None
+        body = await self._ask(request)
         match body:
             case {"data": list(data)} if len(data) == len(texts):
                 try:

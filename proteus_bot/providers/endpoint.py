@@ -4,7 +4,7 @@ import asyncio
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import aiohttp
 from yarl import URL
@@ -108,6 +108,16 @@ class Endpoint:
                 return await self._post(data, is_repeat=True)
             raise self._unreachable(error) from None
         raise Failure(json_or_text(body), response.status, response.headers)
+
+    async def _ask(self, data: bytes | aiohttp.FormData) -> Any:
+        """The whole answer, as JSON if it is that. Raises `LLMError`."""
+        try:
+            async with await self._post(data) as response, asyncio.timeout(self.timeout):
+                return json_or_text(await response.read())
+        except Failure as failure:
+            raise self._translate(failure) from None
+        except NETWORK_ERRORS as error:
+            raise self._unreachable(error) from None
 
     def _unreachable(self, error: Exception) -> TransportError:
         cause = self._redact(str(error) or type(error).__name__)

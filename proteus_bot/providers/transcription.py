@@ -1,6 +1,5 @@
 """Speech to text through OpenAI's `/audio/transcriptions`, which many hosts offer."""
 
-import asyncio
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,9 +9,8 @@ import aiohttp
 
 from proteus_bot.llm import ServerError
 from proteus_bot.providers.codec import mend
-from proteus_bot.providers.endpoint import NETWORK_ERRORS, Endpoint
+from proteus_bot.providers.endpoint import Endpoint
 from proteus_bot.providers.failures import Failure
-from proteus_bot.providers.frames import json_or_text
 
 # Hosts go by the extension, and not all of them know those that voice notes come with.
 _KNOWN_AS = {"": "ogg", "oga": "ogg", "opus": "ogg"}
@@ -34,13 +32,7 @@ class OpenAITranscriber(Endpoint):
         extension = "".join(filter(str.isalnum, PurePath(filename).suffix.lower()))
         name = f"audio.{_KNOWN_AS.get(extension, extension)}"
         form.add_field("file", io.BytesIO(audio), filename=name)
-        try:
-            async with await self._post(form) as response, asyncio.timeout(self.timeout):
-                body = json_or_text(await response.read())
-        except Failure as failure:
-            raise self._translate(failure) from None
-        except NETWORK_ERRORS as error:
-            raise self._unreachable(error) from None
+        body = await self._ask(form)
         match body:
             case {"text": str(text)}:
                 return mend(text).strip()
