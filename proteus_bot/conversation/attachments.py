@@ -9,7 +9,7 @@ from proteus_bot.documents.files import Files, Unreadable
 from proteus_bot.documents.loading import REQUEST_BYTES, Shown, bytes_in
 from proteus_bot.documents.reading import Document
 from proteus_bot.documents.shelf import Part, Shelf, id_for
-from proteus_bot.llm import Media
+from proteus_bot.llm import Media, Message
 from proteus_bot.llm.messages import CHARS_A_TOKEN, text_tokens
 from proteus_bot.messaging.entries import Attachment
 from proteus_bot.texts import Texts
@@ -81,8 +81,8 @@ class Attachments:
                 shown = Shown(bulk=excerpts.whole_file(part.title, part.text), title=part.title)
             else:
                 shown = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
-            is_whole = shown.title and not scanned
-            if is_whole and is_above(shown.bulk) and await self.shelve([part]):  # as in a reply
+            written = shown.added_to(Message("user")).text  # excerpts alone do not tell files apart
+            if not scanned and is_above(written) and await self.shelve([part]):  # as in a reply
                 what = f"File {part.title} was shown above, and"
                 return Shown(excerpts.stub(what, part.id), is_stub=True)
         if not scanned:

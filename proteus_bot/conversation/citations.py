@@ -8,13 +8,11 @@ from proteus_bot.agent import TextDelta, TextRetracted
 from proteus_bot.agent.events import Progress
 from proteus_bot.documents.excerpts import CODE
 
-_LABEL = r"src: ?\d{1,6}"
-_MORE = r"(?:[,;，、 ]{1,2}(?:src: ?)?\d{1,6}){0,20}"
-_PAGE = r"(?:[,;，] ?[^\d\s)]{1,8} ?\d{1,5})?"
-# Square brackets hold only notes on the source. Round ones may hold the answer's own words.
-_GROUP = (
-    rf"[\[【]\^?{_LABEL}[^\[\]【】\n]{{0,160}}[\]】]|\({_LABEL}{_MORE}{_PAGE}\)|\bsrc:\d{{6}}\b"
-)
+_LABEL = r"src:(?: \d{6}|\d{1,6})"
+_WORD = r"[^\s,;，、\[\]【】()]{1,80}"
+# Another label, a page or a file's name. Any other words are the answer's own, and must stay.
+_NOTE = rf"[,;，、 ] ?(?>(?:{_WORD} )?(?=[^\s,;\])]{{0,80}}(?:\d|\.\w)){_WORD})"
+_GROUP = rf"[\[【(]\^?{_LABEL}(?:{_NOTE}){{0,20}}[\]】)]|\bsrc:\d{{6}}\b"
 _CITATION = re.compile(rf" ?(?P<labels>{_GROUP}|`(?:{_GROUP})`)|{CODE}", re.IGNORECASE)
 _UNFINISHED = re.compile(
     r" ?(?:[\[【(]\^?(?:sr?|src[^\]】)\n]{0,240})?|\b(?:sr?|src:?|src:\d{1,6}))?\Z", re.IGNORECASE

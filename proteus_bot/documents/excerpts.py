@@ -9,8 +9,9 @@ from proteus_bot.llm.messages import beginning_of, text_tokens
 from proteus_bot.messaging.headers import escape_headers, unescape_headers
 
 PAGE = re.compile(r"^--- Page (\d+) ---$", re.MULTILINE)
-_OPENS = r"(?m:^ *+(?=`{3,}+[^`\n]*+$|~{3})|(?<!`)(?=`{3,}+\w*+$))"  # also after a list's mark
-CODE = rf"{_OPENS}(?P<fence>`++|~++)(?s:.*?)(?:(?P=fence)|\Z)|`[^`\n]++`"
+_OPENS = r"^[ >*+\d.)-]*+(?=`{3,}+[^`\n]*+$|~{3})|(?<!`)(?=`{3,}+\w++$)"
+_CLOSES = r"^[ >]*+(?P=fence)|(?P=fence)$|\Z"
+CODE = rf"(?m:(?:{_OPENS})(?P<fence>`++|~++)(?s:.*?)(?:{_CLOSES}))|`[^`\n]++`"
 """A block or a span of it in Markdown, for a pattern that must leave code as it is."""
 _MOST_HEADINGS = 10_000
 

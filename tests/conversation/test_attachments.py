@@ -136,8 +136,9 @@ async def test_a_page_is_read_although_its_picture_cannot_be_fetched(sent):
     assert "page 50 row 0:" in await result_of(tester, "read_shelf", id=stubs(tester)[0], page=50)
 
 
-async def test_a_reply_to_a_file_does_not_repeat_it(sent):
-    tester = await sent(lines(100).encode())
+@pytest.mark.parametrize("length", [100, 9000])
+async def test_a_reply_to_a_file_does_not_repeat_it(sent, length):
+    tester = await sent(lines(length).encode())
     await ask(tester.chat, "And this?", reply_to=tester.chat.transcript[0])
     assert prompt(tester).count(lines(100)) == 1
     assert '[File "file" was shown above, and is on the shelf as' in prompt(tester)

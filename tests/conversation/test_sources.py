@@ -147,9 +147,11 @@ async def test_a_stream_never_shows_a_label(folder, tmp_path):
         ("A [src:1111, page 2] B (src:2222; p. 4)", "A [1] B [2]"),
         ("A (src:123456, in May) (src: 2023 report)", "A ([1], in May) (src: 2023 report)"),
         ("A ~~~ `[src:1111]` B [src:2222]", "A ~~~ [1] B [2]"),
-        ("A [src: 1111, faq.md] B [src:9, a.md]", "A [1] B"),
+        ("A [src: 123456, faq.md] B [src:9, a.md]", "A [1] B"),
         ("1. ```sh\nx[src:9]\n```\nB [src:2222]", "1. ```sh\nx[src:9]\n```\nB [1]"),
-        ("A [SRC: 1111, 2222]", "A [1][2]"),
+        ("A [src:123456, if unopened] (src:2222, pp. 3-4)", "A [[1], if unopened] [2]"),
+        ('```\ns.strip("```")\n```\nB [src:2222]', '```\ns.strip("```")\n```\nB [1]'),
+        ("A [SRC: 123456, 2222]", "A [1][2]"),
         ("A [src:1111, src:9999] B [src:9999].", "A [1] B."),
     ],
 )
