@@ -41,7 +41,7 @@ def installed(package, program):
 
 
 def weights(repository):
-    folder, venv = CACHE / "weights" / repository, CACHE / "hub"
+    folder, venv = CACHE / "downloads" / repository, CACHE / "hub"
     files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
     if not all((folder / name).exists() for name in files):
         run(sys.executable, "-m", "venv", venv)
