@@ -2,12 +2,13 @@
 
 The order and then its result are one record of the chat's, changed by compare-and-set. So a
 summary of what has been cleared or erased meanwhile is dropped. A signal also ends its request,
-which would otherwise be retried with words that were forgotten.
+and it is not sent again.
 """
 
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -128,6 +129,7 @@ class Summaries(Processor):
         context = self.contexts.make(session, order.user, chat)
         execution = Execution(self.executor, session, context, Waiting(), lambda: None)
         execution.budget.scale, execution.cache_key = order.scale, order.cache_key
+        execution.before_retry = partial(self._confirm, session, chat, order)
         loan = self.lender.loan(chat, RunState([]), lambda: points_to_shelf(chain(*order.turns)))
         execution.lend, budget, turns = loan, execution.budget, order.turns
         provider = execution.provider(execution.agent.provider)
@@ -146,6 +148,12 @@ class Summaries(Processor):
             log.warning("The summary failed, so the history stays as it is for now: %r", error)
             return None
         return Written(summary, len(order.turns) - len(turns), "written")
+
+    async def _confirm(self, session: HeldSession, chat: Chat, order: Order) -> None:
+        """A signal can be lost."""
+        await session.confirm()
+        if await self.state_of(chat) != order:
+            raise LLMError("It is no longer wanted.")
 
     async def _get(self, chat: Chat) -> bytes | None:
         return await ChatData(self.store, chat).get(_key(chat))

@@ -40,10 +40,14 @@ class _Recovering(ABC):
     @abstractmethod
     async def _recover(self, error: LLMError, failures: int, seconds: float) -> Provider | None: ...
 
-    async def _next(self, error: LLMError, failures: int, began: float) -> Provider:
+    async def _next(
+        self, request: Request, error: LLMError, failures: int, began: float
+    ) -> Provider:
         provider = await self._recover(error, failures, time.monotonic() - began)
         if provider is None:
             raise error
+        if request.before_retry:
+            await request.before_retry()
         return provider
 
     async def complete(self, request: Request) -> Response:
@@ -53,7 +57,7 @@ class _Recovering(ABC):
             try:
                 return await provider.complete(request)
             except LLMError as error:
-                provider = await self._next(error, next(failures), began)
+                provider = await self._next(request, error, next(failures), began)
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         provider, failures = self.provider, itertools.count(1)
@@ -66,7 +70,7 @@ class _Recovering(ABC):
                         yield last
                 return
             except LLMError as error:
-                provider = await self._next(error, next(failures), began)
+                provider = await self._next(request, error, next(failures), began)
             if isinstance(last, TextDelta):
                 yield Restarted()
 

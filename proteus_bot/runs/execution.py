@@ -91,6 +91,7 @@ class Execution(Driver):
         self.stand_ins: dict[str, Shown] = {}
         self.lend: Lend = lend_none
         self.cache_key = ""
+        self.before_retry: Callable[[], Awaitable[None]] = session.confirm
         self._executor, self._session, self._stage_state = executor, session, stage_state
         self._system: str | None = None
         self._hosts: set[Hashable] = set()
@@ -119,7 +120,8 @@ class Execution(Driver):
         )
 
     async def _prepare(self, request: Request) -> Request:
-        return replace(await self._within_budget(request), cache_key=self.cache_key)
+        request = await self._within_budget(request)
+        return replace(request, cache_key=self.cache_key, before_retry=self.before_retry)
 
     async def _within_budget(self, request: Request) -> Request:
         return self.budget.cut_results(request)

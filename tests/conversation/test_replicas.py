@@ -3,10 +3,12 @@
 import asyncio
 
 from proteus_bot import Approvers, Texts
+from proteus_bot.llm import ServerError
 from proteus_bot.store import Commit, Release
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import Hold, TelegramSimulator
 from tests.conversation.kit import Shop, ask, card_for, prompt_of, settled
+from tests.kit import eventually
 from tests.redis_groups import Cluster, Watched
 
 TEXTS = Texts()
@@ -193,3 +195,22 @@ async def test_a_bot_rides_out_a_sentinel_failover(start_redis, fleet):
 async def test_a_bot_follows_its_slot_in_a_cluster(start_redis, fleet):
     cluster = await Cluster.start(start_redis)
     await rides_out(fleet, cluster.url, cluster.move_slot)
+
+
+async def test_a_replica_that_has_lost_its_chat_does_not_ask_the_model_again(
+    run, shop, monkeypatch, caplog
+):
+    def fail_and_freeze(request):
+        sessions[0].renewed_at = 0
+        monkeypatch.setattr(tester.store, "renew", lose)
+        return ServerError()
+
+    async def lose(leases, seconds):
+        return [sessions[0].lease] if leases == [sessions[0].lease] else []
+
+    sessions = []
+    shop.bot.before_turn(lambda ctx, text: sessions.append(ctx.link.session))
+    tester = await run(shop, fail_and_freeze)
+    tester.chat.send("A secret")
+    await eventually(lambda: asyncio.sleep(0, "Lost the lease" in caplog.text))
+    assert len(tester.model.requests) == 1

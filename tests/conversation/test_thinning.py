@@ -1,5 +1,6 @@
 """The prompt grows within a sitting, and is thinned after a pause."""
 
+import asyncio
 from itertools import pairwise
 
 import pytest
@@ -214,6 +215,23 @@ async def test_a_clearing_ends_a_summary_under_way(start, any_store, command):
     await ask(tester.chat, command)
     assert not await shelved(any_store)  # the model still holds its answer, and nobody waits for it
     assert "heep" not in repr(await kept(any_store))
+
+
+async def test_a_failed_summary_is_not_sent_again_after_forget(start, monkeypatch):
+    monkeypatch.setattr("proteus_bot.conversation.summaries.Summaries._hear", lambda *_: None)
+    is_forgotten = asyncio.Event()
+
+    async def fail(request):
+        await is_forgotten.wait()
+        return RateLimitError()
+
+    tester = await start(fail)
+    await talk(tester, range(20))
+    await fall_quiet(tester)
+    await ask(tester.chat, "/forget")
+    is_forgotten.set()
+    await settled(tester.store)
+    assert len(summaries(tester)) == 1
 
 
 async def test_a_summary_survives_a_crash_and_is_charged_to_the_last_asker(start, any_store):
