@@ -129,7 +129,7 @@ class Summaries(Processor):
         context = self.contexts.make(session, order.user, chat)
         execution = Execution(self.executor, session, context, Waiting(), lambda: None)
         execution.budget.scale, execution.cache_key = order.scale, order.cache_key
-        execution.before_retry = partial(self._confirm, session, chat, order)
+        execution.confirm = partial(self._confirm, session, chat, order)
         loan = self.lender.loan(chat, RunState([]), lambda: points_to_shelf(chain(*order.turns)))
         execution.lend, budget, turns = loan, execution.budget, order.turns
         provider = execution.provider(execution.agent.provider)

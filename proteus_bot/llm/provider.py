@@ -1,6 +1,6 @@
 """The two calls that every model host answers, and what goes in and comes out."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol
@@ -44,10 +44,6 @@ class Request:
     """The history too is worth keeping for longer, at the host's price for that."""
     text_interval: float = 0
     """A stream may gather its later text for this many seconds, as it is shown no more often."""
-    before_retry: Callable[[], Awaitable[None]] | None = field(
-        default=None, compare=False, repr=False
-    )
-    """Awaited before it is sent again. It raises if the sender may no longer send it."""
 
 
 @dataclass(frozen=True, slots=True)

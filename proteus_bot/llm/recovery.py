@@ -5,8 +5,9 @@ import itertools
 import random
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from contextvars import ContextVar
 from typing import Self
 
 from proteus_bot.llm.errors import ContextOverflowError, LLMError, TransportError
@@ -14,6 +15,9 @@ from proteus_bot.llm.provider import Provider, Request, Response, Restarted, Str
 from proteus_bot.logs import get_logger
 
 log = get_logger(__name__)
+
+before_retry: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("retry", default=None)
+"""Raises if this task may no longer send its request. A `Request` must stay plain data."""
 
 
 async def close(client: object) -> None:
@@ -40,14 +44,12 @@ class _Recovering(ABC):
     @abstractmethod
     async def _recover(self, error: LLMError, failures: int, seconds: float) -> Provider | None: ...
 
-    async def _next(
-        self, request: Request, error: LLMError, failures: int, began: float
-    ) -> Provider:
+    async def _next(self, error: LLMError, failures: int, began: float) -> Provider:
         provider = await self._recover(error, failures, time.monotonic() - began)
         if provider is None:
             raise error
-        if request.before_retry:
-            await request.before_retry()
+        if check := before_retry.get():
+            await check()
         return provider
 
     async def complete(self, request: Request) -> Response:
@@ -57,7 +59,7 @@ class _Recovering(ABC):
             try:
                 return await provider.complete(request)
             except LLMError as error:
-                provider = await self._next(request, error, next(failures), began)
+                provider = await self._next(error, next(failures), began)
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         provider, failures = self.provider, itertools.count(1)
@@ -70,7 +72,7 @@ class _Recovering(ABC):
                         yield last
                 return
             except LLMError as error:
-                provider = await self._next(request, error, next(failures), began)
+                provider = await self._next(error, next(failures), began)
             if isinstance(last, TextDelta):
                 yield Restarted()
 

@@ -232,9 +232,7 @@ class Metered:
     async def _reserve_for(self, request: Request) -> _Reservation:
         estimate = request_tokens(request)
         scaled = round(estimate * self.prompts.scale)
-        reservation = await self._reserve(estimate, scaled, request.max_tokens or None)
-        await self.session.confirm()  # after a freeze, the chat may have been taken over and erased
-        return reservation
+        return await self._reserve(estimate, scaled, request.max_tokens or None)
 
     async def _reserve(self, estimate: int, tokens: int, answer: int | None) -> _Reservation:
         day, charges = int(self.session.now() // DAY), []

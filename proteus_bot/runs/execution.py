@@ -1,6 +1,7 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
 from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from proteus_bot import logs
@@ -14,6 +15,7 @@ from proteus_bot.agent.state import CallState, RunState, StopReason
 from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
 from proteus_bot.llm import AuthError, LLMError, Message, Provider, QuotaError, Request, Usage
+from proteus_bot.llm.recovery import before_retry
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import Approval
@@ -30,6 +32,7 @@ from proteus_bot.runs.outages import InstructionsFailed, Outages
 from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
+from proteus_bot.store import StoreUnavailable
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
@@ -91,7 +94,8 @@ class Execution(Driver):
         self.stand_ins: dict[str, Shown] = {}
         self.lend: Lend = lend_none
         self.cache_key = ""
-        self.before_retry: Callable[[], Awaitable[None]] = session.confirm
+        self.confirm: Callable[[], Awaitable[None]] = session.confirm
+        """Raises if its requests are no longer wanted."""
         self._executor, self._session, self._stage_state = executor, session, stage_state
         self._system: str | None = None
         self._hosts: set[Hashable] = set()
@@ -120,8 +124,14 @@ class Execution(Driver):
         )
 
     async def _prepare(self, request: Request) -> Request:
-        request = await self._within_budget(request)
-        return replace(request, cache_key=self.cache_key, before_retry=self.before_retry)
+        before_retry.set(self._check)
+        return replace(await self._within_budget(request), cache_key=self.cache_key)
+
+    async def _check(self) -> None:
+        """After a freeze, the chat may have been taken over and erased. An outage hides that."""
+        if not self._session.is_released:  # a tool's own task may outlive the turn
+            with suppress(StoreUnavailable):
+                await self.confirm()
 
     async def _within_budget(self, request: Request) -> Request:
         return self.budget.cut_results(request)
