@@ -6,7 +6,7 @@ chat's topics share one quota. Only the holder of the conversation changes its s
 
 import asyncio
 import zlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Literal
@@ -121,14 +121,12 @@ class Shelf:
 
     async def chunks(self, labels: Sequence[Label]) -> list[tuple[Label, int, bytes]]:
         """Each with its part, and where in that it starts. `text_in` opens one."""
-        places = [(label, number) for label in labels for number in label.chunks]
-        keys = [_text_key(self._place + label.id, number) for label, number in places]
-        values = [value async for value in self._values(keys)]
-        return [
-            (label, number * CHUNK_CHARS, chunk)
-            for (label, number), chunk in zip(places, values, strict=True)
-            if chunk
-        ]
+        places = {
+            _text_key(self._place + label.id, number): (label, number * CHUNK_CHARS)
+            for label in labels
+            for number in label.chunks
+        }
+        return [(*places[key], chunk) async for key, chunk in self._data.each_of(list(places))]
 
     async def emptying(self) -> Writes:
         labels = await self._labels(self._place)
@@ -139,11 +137,6 @@ class Shelf:
         for label in await self.labels():
             writes.add(*other._puts(label, [chunk for *_, chunk in await self.chunks([label])]))
         return writes
-
-    async def _values(self, keys: Sequence[str], step: int = 200) -> AsyncIterator[bytes | None]:
-        for start in range(0, len(keys), step):
-            for value in await self._data.get_many(keys[start : start + step]):
-                yield value
 
     async def _labels(self, place: str) -> dict[str, Label]:
         records = self._data.scan(_LABELS + place)

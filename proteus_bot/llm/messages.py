@@ -93,7 +93,7 @@ class Message:
     stubs: tuple[str, ...] = ()
     """The ids of the parts on the shelf of which `text` shows nothing but a stub."""
     has_stubs: bool = False
-    """Those, or any that excerpts follow."""
+    """It has a stub besides those, as for a long file of which it shows excerpts."""
 
     @cached_property
     def tokens(self) -> int:

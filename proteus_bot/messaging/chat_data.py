@@ -12,7 +12,6 @@ from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item, Put, SessionStore, Writes
 
 _ELSEWHERE = "elsewhere/"
-_PAGE = 500
 
 
 class ChatData(Records):
@@ -26,11 +25,8 @@ class ChatData(Records):
         """Its records in that other scope."""
         prefix = f"{_ELSEWHERE}{scope}/"
         keys = [index.removeprefix(prefix) async for index, _ in self.scan(prefix)]
-        for start in range(0, len(keys), _PAGE):
-            page = keys[start : start + _PAGE]
-            for key, value in zip(page, await self.store.get(scope, *page), strict=True):
-                if value:
-                    yield key, value
+        async for record in Records(self.store, scope).each_of(keys):
+            yield record
 
     async def erase(self, then: Writes) -> Writes:
         """All of it, but for what `then`, which lands afterwards, puts back or lists again."""

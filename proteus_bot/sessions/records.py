@@ -1,7 +1,7 @@
 """Small helpers over the store's records and mailboxes."""
 
 import secrets
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 
 from proteus_bot.store import Post, Put, SessionStore
@@ -33,6 +33,14 @@ class Records:
 
     async def get_many(self, keys: Iterable[str]) -> list[bytes | None]:
         return await self.store.get(self.scope, *keys)
+
+    async def each_of(self, keys: Sequence[str]) -> AsyncIterator[tuple[str, bytes]]:
+        """Those that exist, read in pages."""
+        for start in range(0, len(keys), _PAGE):
+            page = keys[start : start + _PAGE]
+            for key, value in zip(page, await self.get_many(page), strict=True):
+                if value:
+                    yield key, value
 
     def scan(self, prefix: str) -> AsyncIterator[tuple[str, bytes]]:
         return scan_all(self.store, self.scope, prefix)
