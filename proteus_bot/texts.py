@@ -144,6 +144,7 @@ class Texts:
 
     # Approvals
     running_tool: str = "Running {tool}…"
+    working: str = "Working…"
     card_title: str = "Approve {tool}?"
     card_asker: str = "Asked by {name} ({id})"
     card_repeat: str = "⚠️ This call was cut off earlier, and may already have taken effect."
