@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from proteus_bot.features.feature import Feature
     from proteus_bot.goals import Event
     from proteus_bot.runs.hooks import TurnReport
+    from proteus_bot.runs.prices import Prices
+    from proteus_bot.runs.profiles import Profile
+    from proteus_bot.sent import Attachment, UserMessage
     from proteus_bot.settings import Settings
     from proteus_bot.telegram.api import TelegramError
     from proteus_bot.texts import Texts
@@ -41,6 +44,7 @@ else:
         Allow="agent",
         Approvers="agent",
         Ask="agent",
+        Attachment="sent",
         Bot="bot",
         Button="chat",
         Chat="chat",
@@ -56,6 +60,8 @@ else:
         Orchestrator="agent",
         OutcomeUnknown="agent",
         Passage="documents.knowledge",
+        Prices="runs.prices",
+        Profile="runs.profiles",
         Settings="settings",
         Specialist="agent",
         TelegramError="telegram.api",
@@ -64,6 +70,7 @@ else:
         ToolError="agent",
         TurnReport="runs.hooks",
         User="chat",
+        UserMessage="sent",
         provider_from_env="bot.factories",
         tool="agent",
     )
@@ -74,6 +81,7 @@ __all__ = [
     "Allow",
     "Approvers",
     "Ask",
+    "Attachment",
     "Bot",
     "Button",
     "Chat",
@@ -89,6 +97,8 @@ __all__ = [
     "Orchestrator",
     "OutcomeUnknown",
     "Passage",
+    "Prices",
+    "Profile",
     "Settings",
     "Specialist",
     "TelegramError",
@@ -97,6 +107,7 @@ __all__ = [
     "ToolError",
     "TurnReport",
     "User",
+    "UserMessage",
     "provider_from_env",
     "tool",
 ]

@@ -1,6 +1,8 @@
 """Who is talking, where, and what a message can carry. Every layer shares these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 TELEGRAM = "telegram"
 
@@ -49,11 +51,22 @@ class Chat:
 
 @dataclass(frozen=True, slots=True)
 class Button:
-    """An inline button. A press goes to the `@bot.button(name)` handler, with `data`."""
+    """An inline button. It opens `url`, or goes to the `@bot.button(name)` handler with `data`."""
 
     label: str
-    name: str
+    name: str = ""
     data: str = ""
+    url: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.name) == bool(self.url):
+            raise ValueError(f"Give the button {self.label!r} either a handler's name or a url=.")
+
+
+Buttons = Sequence[Button | dict[str, Any] | Sequence[Button | dict[str, Any]]]
+"""Each item is a row. A dict is a button of any other kind, as the Bot API has it."""
+Keyboard = Sequence[str | dict[str, Any] | Sequence[str | dict[str, Any]]]
+"""Likewise for a reply keyboard, whose keys send their text. An empty one removes it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,7 @@ from yarl import URL
 
 from proteus_bot.envfile import read_env_file
 from proteus_bot.errors import ConfigError, misspelling_of
+from proteus_bot.languages import TAG
 from proteus_bot.logs import get_logger
 from proteus_bot.redaction import keep_secret
 
@@ -171,6 +172,7 @@ class Settings(BaseModel):
     goal_days: PositiveFloat = 30
     shelf_days: PositiveFloat = 90
     shelf_megabytes: PositiveFloat = 16
+    language: Annotated[str, _matching(TAG, "write a language's code, such as de or pt-br")] = "en"
     user_reminders: Annotated[int, Field(ge=1, le=1000)] = 50
 
     host: str = "127.0.0.1"

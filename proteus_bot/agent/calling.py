@@ -18,10 +18,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from proteus_bot.errors import Interruption
+from proteus_bot.redaction import redact
 
 T = TypeVar("T")
 
 TIME_LIMIT = 60.0
+QUICK_LIMIT = 10.0
+"""For what is asked before any other work, so that a `/stop` has to wait for it."""
 
 _calling_loop: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("loop")
 
@@ -31,6 +34,11 @@ class Failed:
     """What `attempt` gives in place of a result."""
 
     error: Exception
+
+    @property
+    def reason(self) -> str:
+        """For the operator."""
+        return redact(f"{type(self.error).__name__}: {self.error}")
 
 
 async def call(

@@ -1,19 +1,35 @@
 """What the author's code knows of who is asking, and what it can do besides return."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Generic, Protocol, cast
+from typing import Any, Generic, Protocol, cast, overload
 
 from typing_extensions import TypeVar
 
 from proteus_bot.agent.calling import wait_from_thread
-from proteus_bot.chat import NOWHERE, Button, Chat, File, User
+from proteus_bot.chat import NOWHERE, TELEGRAM, Buttons, Chat, File, Keyboard, User, as_chat
 from proteus_bot.errors import ConfigError
+from proteus_bot.sent import Attachment, UserMessage
 
 Deps = TypeVar("Deps", default=Any)
 T = TypeVar("T")
+
+
+class ChatValues(Protocol):
+    """`ctx.data`: the author's own small values for one chat, kept as JSON."""
+
+    @overload
+    async def get(self, key: str, kind: type[T], /) -> T | None: ...
+    @overload
+    async def get(self, key: str, kind: Any = Any, /) -> Any: ...
+    async def get(self, key: str, kind: Any = Any, /) -> Any:
+        """The value as that type, or None if there is none."""
+
+    async def set(self, key: str, value: object) -> None: ...
+
+    async def delete(self, key: str) -> None: ...
 
 
 class BotLink(Protocol):
@@ -22,9 +38,26 @@ class BotLink(Protocol):
     @property
     def loop(self) -> asyncio.AbstractEventLoop: ...
 
+    @property
+    def messages(self) -> Sequence[UserMessage]: ...
+
+    async def files_named(self, chat: Chat, names: Sequence[str]) -> Mapping[str, Attachment]: ...
+
+    def data(self, chat: Chat) -> ChatValues: ...
+
     async def send(
-        self, chat: Chat, text: str, buttons: Sequence[Button], file: File | None
+        self,
+        chat: Chat,
+        text: str,
+        *,
+        buttons: Buttons = (),
+        keyboard: Keyboard | None = None,
+        file: File | None = None,
     ) -> None: ...
+
+    async def edit(self, chat: Chat, text: str, buttons: Buttons) -> None: ...
+
+    async def call(self, chat: Chat, method: str, params: dict[str, Any]) -> None: ...
 
     def service(self, feature: str) -> Any:
         """What the built-in feature of that name runs. Raises `ConfigError` if it is off."""
@@ -44,15 +77,47 @@ class Context(Generic[Deps]):
     """The same each time this very call is tried, and for no other call."""
     link: BotLink | None = field(default=None, repr=False)
 
-    async def send(self, text: str, *, buttons: Sequence[Button] = ()) -> None:
+    @property
+    def messages(self) -> Sequence[UserMessage]:
+        """What the person sent for this turn or this handler. Empty for a press or a job."""
+        return self.link.messages if self.link else ()
+
+    @property
+    def files(self) -> Sequence[Attachment]:
+        """Those of all of `messages`."""
+        return [file for message in self.messages for file in message.files]
+
+    @property
+    def data(self) -> ChatValues:
+        return self._link().data(self.chat)
+
+    async def send(
+        self, text: str, *, buttons: Buttons = (), keyboard: Keyboard | None = None
+    ) -> None:
         """Sends Markdown to this chat, through its durable outbox."""
-        await self._link().send(self.chat, text, buttons, None)
+        await self._link().send(self.chat, text, buttons=buttons, keyboard=keyboard)
 
-    async def send_photo(self, data: bytes, *, caption: str = "") -> None:
-        await self._link().send(self.chat, caption, (), File("photo.jpg", data, is_photo=True))
+    async def send_photo(self, data: bytes, *, caption: str = "", buttons: Buttons = ()) -> None:
+        file = File("photo.jpg", data, is_photo=True)
+        await self._link().send(self.chat, caption, buttons=buttons, file=file)
 
-    async def send_document(self, name: str, data: bytes, *, caption: str = "") -> None:
-        await self._link().send(self.chat, caption, (), File(name, data))
+    async def send_document(
+        self, name: str, data: bytes, *, caption: str = "", buttons: Buttons = ()
+    ) -> None:
+        await self._link().send(self.chat, caption, buttons=buttons, file=File(name, data))
+
+    async def edit(self, text: str, *, buttons: Buttons = ()) -> None:
+        """Replaces the message whose button was pressed. Where there is none, it sends one."""
+        await self._link().edit(self.chat, text, buttons)
+
+    async def call(self, method: str, /, **params: Any) -> None:
+        """Queues any method of the Bot API in this chat's outbox, or in that of `chat_id`."""
+        chat_id, chat = params.get("chat_id"), self.chat
+        if chat_id is None or (str(chat_id) == str(chat.id) and chat.channel == TELEGRAM):
+            await self._link().call(chat, method, params)
+        else:
+            other = as_chat(int(chat_id)) if str(chat_id).lstrip("-").isdigit() else Chat(chat_id)
+            await replace(self, chat=other)._link().call(other, method, params)
 
     async def remember(self, text: str) -> str:
         """Keeps a note in this chat's long-term memory, and returns its id."""

@@ -15,6 +15,7 @@ from proteus_bot.agent.arguments import Arguments
 from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.agent.events import ToolFinished, ToolStarted
 from proteus_bot.agent.inputs import RunInputs
+from proteus_bot.agent.labels import labels_and_values
 from proteus_bot.agent.pictures import Album
 from proteus_bot.agent.policy import Action, Approvers, Ask, Deny
 from proteus_bot.agent.results import storable, text_of
@@ -24,6 +25,7 @@ from proteus_bot.errors import problems_of
 from proteus_bot.llm import ToolCall
 from proteus_bot.logs import get_logger
 from proteus_bot.redaction import redact
+from proteus_bot.sent import FILE_NAME, Attachment, knowing
 from proteus_bot.tasks import together
 
 log = get_logger(__name__)
@@ -37,18 +39,56 @@ class Dispatch:
     ) -> None:
         self._state, self._inputs, self._tools = state, inputs, tools
         self._slots = asyncio.Semaphore(limit) if limit else contextlib.nullcontext()
+        self._judging = asyncio.Lock()
 
     async def run(self) -> None:
         """Afterwards each call is done, or is asking."""
         self._refuse_repeats()
+        queues: dict[str, list[CallState]] = {}
         cleared = []
         for call in self._state.calls:
-            arguments = None if call.stage in ("done", "asking") else await self._clear(call)
+            if (queue := self._queue_of(call)) in queues:
+                queues[queue].append(call)
+            elif (arguments := await self._ready(call)) is not None:
+                cleared.append((call, arguments, queues.setdefault(queue, [])))
+        await together([self._execute_in_order(*one) for one in cleared])
+
+    def _queue_of(self, call: CallState) -> str:
+        """The calls of one queue are judged and run one by one.
+
+        A rule such as "ask above 50 in all" reads what earlier calls have done. Judged together,
+        two calls would each pass it.
+        """
+        tool = self._tools.get(call.call.name)
+        if not (tool and (callable(tool.confirm) or self._inputs.policy.rules)):
+            return call.id
+        return call.id if tool.effects == {"reads"} else "" if tool.effects else tool.name
+
+    async def _execute_in_order(
+        self, first: CallState, first_arguments: Arguments, later: list[CallState]
+    ) -> None:
+        await self._execute(first, first_arguments)
+        for call in later:
+            async with self._judging:  # a `confirm` that prompts does so for one call at a time
+                arguments = await self._ready(call)
+            if arguments is not None:
+                await self._execute(call, arguments)
+
+    async def _ready(self, call: CallState) -> Arguments | None:
+        if call.stage == "done":
+            return None
+        with knowing(await self._files_named(call)):
+            arguments = None if call.stage == "asking" else await self._clear(call)
             while call.stage == "asking" and await self._confirmed(call):
                 arguments = await self._clear(call)
-            if arguments is not None:
-                cleared.append((call, arguments))
-        await together([self._execute(call, arguments) for call, arguments in cleared])
+        return arguments
+
+    async def _files_named(self, call: CallState) -> Mapping[str, Attachment]:
+        tool, context = self._tools.get(call.call.name), self._inputs.context
+        if not (tool and tool.takes_files and context.link):
+            return {}
+        names = FILE_NAME.findall(json.dumps(call.call.arguments))
+        return await context.link.files_named(context.chat, names)
 
     def _refuse_repeats(self) -> None:
         state = self._state
@@ -96,7 +136,9 @@ class Dispatch:
 
     async def _permitted(self, call: CallState, tool: Tool, arguments: Arguments) -> bool:
         context, call.effects = self._inputs.context, sorted(tool.effects)
-        action = Action(tool.name, arguments, tool.effects, context.user, context.chat)
+        action = Action(
+            tool.name, arguments, tool.effects, context.user, context.chat, context.deps
+        )
         match await self._inputs.policy.decide(action, tool.confirm, tool.approvers):
             case Deny(reason):
                 call.policy = f"deny: {reason}"
@@ -107,7 +149,16 @@ class Dispatch:
                 shown = tool.with_defaults(call.call.arguments)
                 call.policy, call.stage, call.decided_by = "ask", "asking", None
                 is_repeat = self._was_cut_off(tool, arguments)
-                call.request = PendingCall(call.id, tool.name, shown, approvers, summary, is_repeat)
+                call.request = PendingCall(
+                    call.id,
+                    tool.name,
+                    shown,
+                    approvers,
+                    summary,
+                    is_repeat,
+                    tool.title,
+                    *labels_and_values(tool.spec, shown, arguments),
+                )
                 return False
             case _:
                 call.policy = call.policy or "allow"

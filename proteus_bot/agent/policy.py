@@ -1,10 +1,11 @@
 """The one check between a model's call and its execution. It is code, and asks no model."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, cast
 
 from proteus_bot.agent.calling import Failed, attempt
+from proteus_bot.agent.context import Deps
 from proteus_bot.chat import Chat, User
 from proteus_bot.logs import get_logger
 
@@ -41,7 +42,7 @@ class Approvers:
 
 
 @dataclass(frozen=True, slots=True)
-class Action:
+class Action(Generic[Deps]):
     """A call as a rule sees it. The arguments are validated, with their defaults filled in."""
 
     tool: str
@@ -49,6 +50,8 @@ class Action:
     effects: frozenset[str]
     user: User
     chat: Chat
+    deps: Deps = field(default=cast(Any, None), repr=False)
+    """As `ctx.deps`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import (
@@ -20,6 +20,7 @@ from proteus_bot.agent.annotations import Namespace, layers_of, parts_of, signat
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.descriptions import DescribedSchema, describe, notes_in, read_docstrings
 from proteus_bot.errors import ConfigError
+from proteus_bot.sent import SCHEMA_MARK
 
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -50,7 +51,9 @@ class Signature:
             ) from None
         del schema["title"]
         # A card would show a misspelt field, and a nested model then drop it and use its default.
-        self.is_closed = not _takes_unknown_fields(self._model.__pydantic_core_schema__)
+        nodes = list(_nodes_of(self._model.__pydantic_core_schema__))
+        self.is_closed = not any(map(_takes_unknown_fields, nodes))
+        self.takes_files = any(SCHEMA_MARK in node for node in nodes)
         self.description, entries = read_docstrings(function, signature_of(source).parameters)
         self.schema = describe(schema, {p: [*notes[p], *entries.get(p, ())] for p in hints})
 
@@ -111,14 +114,19 @@ def _complete(model: type[BaseModel], hints: list[Any]) -> None:
                 raise
 
 
-def _takes_unknown_fields(schema: Any) -> bool:
-    """Whether any class in a core schema has asked to allow or to ignore them."""
-    if not isinstance(schema, dict):
-        return isinstance(schema, list | tuple) and any(map(_takes_unknown_fields, schema))
+def _nodes_of(schema: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(schema, dict):
+        yield schema
+        schema = [*schema.values()]
+    for inner in schema if isinstance(schema, list | tuple) else ():
+        yield from _nodes_of(inner)
+
+
+def _takes_unknown_fields(node: dict[str, Any]) -> bool:
+    """Whether a class in a core schema has asked to allow or to ignore them."""
     return (
-        schema.get("extra_fields_behavior") in ("allow", "ignore")
-        or schema.get("extra_behavior") == "allow"  # a TypedDict's says "ignore" unasked
-        or _takes_unknown_fields([*schema.values()])
+        node.get("extra_fields_behavior") in ("allow", "ignore")
+        or node.get("extra_behavior") == "allow"  # a TypedDict's says "ignore" unasked
     )
 
 

@@ -20,6 +20,7 @@ from pydantic_core import from_json, to_json
 from proteus_bot.agent import format1
 from proteus_bot.agent.pictures import with_newest_pictures
 from proteus_bot.agent.policy import Approvers
+from proteus_bot.languages import Localized
 from proteus_bot.llm import Media, Message, ToolCall, ToolResult, Usage
 
 StopReason = Literal[
@@ -44,6 +45,11 @@ class PendingCall:
     summary: str = ""
     is_repeat: bool = False
     """The same call was cut off earlier, with its outcome unknown."""
+    title: Localized = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    """For a card: the titles that arguments have in the schema."""
+    values: dict[str, str] = field(default_factory=dict)
+    """For a card: how an argument reads, where its type says more than its JSON does."""
 
 
 @dataclass(slots=True)

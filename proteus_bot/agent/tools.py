@@ -15,6 +15,7 @@ from proteus_bot.agent.policy import Approvers, Condition
 from proteus_bot.agent.shapes import Shapes
 from proteus_bot.agent.signature import Signature, check_parameters
 from proteus_bot.errors import ConfigError
+from proteus_bot.languages import Localized, localized
 from proteus_bot.llm import ToolSpec
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,6 +35,10 @@ class OutcomeUnknown(Exception):
 class ToolOptions(TypedDict, total=False):
     name: str
     description: str
+    title: Localized
+    """Its name for people: on a card, and in the status line."""
+    status: Localized
+    """The status line while it runs."""
     confirm: bool | Condition
     """Ask before every call, or before those for which the function is true."""
     approvers: Approvers
@@ -73,6 +78,9 @@ class Tool:
         self._shapes, self._is_lax = Shapes(spec.parameters), False
         self.invoke = invoke
         self.validate = validate
+        self.title = localized(options.get("title", ""), f"title= of the tool {self.name!r}")
+        self.status = localized(options.get("status", ""), f"status= of the tool {self.name!r}")
+        self.takes_files = False
         self.confirm = options.get("confirm", "approvers" in options)
         self.approvers = options.get("approvers", Approvers())
         self.summary = options.get("summary")
@@ -103,7 +111,7 @@ class Tool:
 
         spec = ToolSpec(name, signature.description, signature.schema)
         tool = cls(spec, invoke, signature.validate, options)
-        tool._is_lax = True
+        tool._is_lax, tool.takes_files = True, signature.takes_files
         return tool
 
     def with_deps(self, deps: object) -> Self:

@@ -1,6 +1,6 @@
 """`Bot`: the feature that holds all others, and can be started, reached and stopped."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack
 from functools import cached_property
 from os import PathLike
@@ -14,18 +14,18 @@ from proteus_bot.bot import built_ins, factories
 from proteus_bot.bot.assembly import Assembly, ModelChoice
 from proteus_bot.bot.lifespans import enter_lifespans
 from proteus_bot.bot.process import run_loop, until_signalled
-from proteus_bot.chat import Button, Chat, as_chat
+from proteus_bot.chat import Buttons, Chat, Keyboard, as_chat
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.declarations import Declaration
 from proteus_bot.features.definition import Definition, names_of
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.goals import has_goals
+from proteus_bot.languages import GivenTexts, check_given
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
-from proteus_bot.texts import Texts, check_texts
 from proteus_bot.web.chat import ChatHandler
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Bot(Feature):
         knowledge: "str | PathLike[str] | Knowledge | None" = None,
         memory: bool = False,
         reminders: bool = False,
-        texts: Texts | None = None,
+        texts: GivenTexts = None,
         provider: Provider | None = None,
         transcriber: Transcriber | None = None,
         settings: Settings | None = None,
@@ -78,9 +78,10 @@ class Bot(Feature):
         self.provider, self.transcriber, self.store = provider, transcriber, store
         self.provider_override: Provider | None = None
         """Stands in for every model, specialists' own included. The test kit sets it."""
-        self.deps, self.texts = deps, texts or Texts()
+        self.deps, self.texts = deps, texts
         self.knowledge = knowledge
-        check_texts(self.texts)
+        check_given(texts)
+        self._removed: set[str] = set()
         if settings:
             self.settings = settings
         self.port: int | None = None
@@ -110,11 +111,21 @@ class Bot(Feature):
 
     def definition(self, *, runs_jobs: bool = True, has_goals: bool = False) -> Definition:
         """All that is declared by now. For the framework's own tools, not a stable interface."""
-        definition = Definition(self.agent, self.texts)
+        definition = Definition(self.agent, self.texts, self._removed)
         definition.add(self)
         for feature in built_ins.needed(definition, runs_jobs=runs_jobs, has_goals=has_goals):
             definition.add(feature)
         return definition
+
+    def remove_command(self, *names: str) -> None:
+        """Does away with built-in commands. Each is then a message like any other."""
+        for name in (name.removeprefix("/") for name in names):
+            if name not in built_ins.COMMANDS:
+                known = ", ".join(built_ins.COMMANDS)
+                raise ConfigError(f"/{name} is no built-in command. These are: {known}.")
+            self._removed.add(name)
+            if self._assembly and self._assembly.definition.is_built_in(name):
+                del self._assembly.definition.handlers[f"command:{name}"]
 
     def _add(self, entry: Declaration | Feature) -> None:
         super()._add(entry)
@@ -218,12 +229,19 @@ class Bot(Feature):
 
         return World(self.running.store)
 
-    async def send(self, chat: Chat | int, text: str, *, buttons: Sequence[Button] = ()) -> None:
+    async def send(
+        self,
+        chat: Chat | int,
+        text: str,
+        *,
+        buttons: Buttons = (),
+        keyboard: Keyboard | None = None,
+    ) -> None:
         """Sends Markdown to a chat through its outbox. Returns once it is stored."""
         running, chat = self.running, as_chat(chat)
         if chat.channel not in running.channels:
             raise ConfigError(NO_TOKEN)
-        reply = Reply(text, is_markdown=True, buttons=buttons)
+        reply = Reply(text, is_markdown=True, buttons=buttons, keyboard=keyboard)
         dedupe = dedupe_key(chat, reply)
         await running.outbox.send(running.store.write, chat, reply, "bulk", dedupe=dedupe)
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -13,6 +14,7 @@ from proteus_bot.chat import TELEGRAM, User
 from proteus_bot.conversation import retention, summaries
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
+from proteus_bot.conversation.filters import Filters
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.lending import Lender
 from proteus_bot.conversation.processor import Conversations
@@ -20,13 +22,16 @@ from proteus_bot.conversation.queries import Queries
 from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
 from proteus_bot.conversation.thinning import Thinning
+from proteus_bot.conversation.tool_names import ToolNames
 from proteus_bot.conversation.turn_parts import TurnParts
 from proteus_bot.conversation.turns import Turns
 from proteus_bot.documents.files import Files
+from proteus_bot.documents.originals import Originals
 from proteus_bot.documents.reading import Reader
 from proteus_bot.documents.shelf import Shelves
 from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.definition import Definition
+from proteus_bot.languages import Languages
 from proteus_bot.llm import Provider, Transcriber
 from proteus_bot.llm.recovery import close
 from proteus_bot.logs import get_logger
@@ -43,6 +48,8 @@ from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.models import Models
 from proteus_bot.runs.outages import Outages
+from proteus_bot.runs.profiles import Profiles
+from proteus_bot.runs.values import ValuesKeeper
 from proteus_bot.sessions.lanes import Lane
 from proteus_bot.sessions.records import DAY
 from proteus_bot.sessions.runner import Runner
@@ -51,7 +58,7 @@ from proteus_bot.store import SessionStore
 from proteus_bot.tasks import cancel
 from proteus_bot.telegram.connection import TelegramConnection
 from proteus_bot.telegram.inbound.others import QUERIES
-from proteus_bot.telegram.setup import start_link
+from proteus_bot.telegram.setup import Menus, start_link
 from proteus_bot.web.channel import CallerChannel
 from proteus_bot.web.chat import CallerKind, ChatHandler
 
@@ -86,8 +93,10 @@ class Assembly:
         stack: AsyncExitStack,
     ) -> None:
         self.definition, self.store = definition, store
-        self._settings, self._texts, self._stack = settings, definition.texts, stack
+        self._settings, self._stack = settings, stack
+        self._languages = Languages(definition.texts, settings.language)
         self._idle_seconds = settings.retention_days and settings.retention_days * DAY
+        self._shelf_seconds = min(settings.shelf_days * DAY, self._idle_seconds or math.inf)
         self.metrics = _metrics(settings)
         self.runner: Runner | None = None
         self._observer = self.metrics or Observer()
@@ -108,14 +117,14 @@ class Assembly:
         self.channels = Channels(dict.fromkeys(get_args(CallerKind), callers))
         self.telegram: TelegramConnection | None = None
         if token := settings.telegram_bot_token:
-            self.telegram = TelegramConnection(token, settings, self._texts)
+            self.telegram = TelegramConnection(token, settings, self._languages)
             self._stack.push_async_callback(self.telegram.close)
             self.channels[TELEGRAM] = self.telegram.channel
         self.access = factories.access_from(settings, store, self.channels)
         self.outbox = outbox.Outbox(store, self.channels, self._keepers, self._observer)
         routes, cap = self.definition.handlers, settings.user_mailbox
         self._inbox = Inbox(
-            store, self.access, self.outbox, routes, self._texts, cap, self._observer
+            store, self.access, self.outbox, routes, self._languages, cap, self._observer
         )
         self.chats = {kind: ChatHandler(self._inbox, store, kind) for kind in get_args(CallerKind)}
         self._lanes[outbox.LANE] = Lane(self.outbox)
@@ -127,18 +136,19 @@ class Assembly:
         self._stack.push_async_callback(close, transcriber)
         reader = Reader()
         self._stack.push_async_callback(reader.aclose)
-        self._files = Files(self.channels, reader, transcriber, self._texts)
+        self._files = Files(self.channels, reader, transcriber)
         self.budgets = factories.budgets_from(settings, store)
         default = choice.override or choice.provider or agent.provider
         default = default or factories.provider_from(settings)
         models = Models(default, choice.override, self._files)
         self._stack.push_async_callback(models.close)
-        alerts = self._alerts = Alerts(self.access, self.channels, self.outbox)
-        lifetime = settings.approval_hours * 3600
-        self.approvals = Approvals(
-            store, self.channels, self.outbox, self.access, alerts, self._texts, lifetime
+        alerts = self._alerts = Alerts(
+            store, self._languages, self.access, self.channels, self.outbox
         )
-        self._contexts = Contexts(self.outbox, self._services, deps)
+        lifetime = settings.approval_hours * 3600
+        self.approvals = Approvals(store, self.channels, self.outbox, self.access, alerts, lifetime)
+        originals = Originals(store, self.channels, self._files, self._shelf_seconds)
+        self._contexts = Contexts(store, self.outbox, originals, self._services, deps)
         self._executor = Executor(
             agent=agent,
             rules=self.definition.rules,
@@ -149,19 +159,19 @@ class Assembly:
             alerts=alerts,
             outbox=self.outbox,
             observer=self._observer,
-            texts=self._texts,
+            languages=self._languages,
+            profiles=Profiles(self.definition.hooks.profile, self.budgets.prices is not None),
             context_tokens=settings.context_tokens,
             audit_seconds=settings.audit_days * DAY,
         )
         self._lanes[cards.LANE] = Lane(self.approvals)
         self._audit = AuditKeeper(store, agent, self._executor.audit_seconds)
-        self._keepers += [self.approvals, self._audit]
+        self._keepers += [self.approvals, self._audit, originals, ValuesKeeper(store)]
 
     def _build_shelves(self, knowledge: "Knowledge | None") -> None:
         settings, store = self._settings, self.store
-        seconds = min(settings.shelf_days * DAY, self._idle_seconds or math.inf)
-        shelves = Shelves(store, seconds, int(settings.shelf_megabytes * 2**20))
-        self._lender = Lender(shelves, self._files, knowledge, self._texts)
+        shelves = Shelves(store, self._shelf_seconds, int(settings.shelf_megabytes * 2**20))
+        self._lender = Lender(shelves, self._files, knowledge)
         writer = summaries.Summaries(
             store, self.channels, self._executor, self._contexts, self._lender
         )
@@ -170,10 +180,10 @@ class Assembly:
         self._keepers.append(shelves)
 
     def _build_conversations(self) -> None:
-        settings, store, texts, hooks = (
+        settings, store, languages, hooks = (
             self._settings,
             self.store,
-            self._texts,
+            self._languages,
             self.definition.hooks,
         )
         parts = TurnParts(
@@ -183,40 +193,45 @@ class Assembly:
             channels=self.channels,
             outbox=self.outbox,
             access=self.access,
-            stops=Stops(store, self.outbox, self._texts),
+            stops=Stops(store, self.outbox, self._languages),
             files=self._files,
             lender=self._lender,
             thinning=self._thinning,
             hooks=hooks,
             observer=self._observer,
-            texts=texts,
+            languages=languages,
+            tool_names=ToolNames(self.definition.agent, languages, settings.allowed_users == "*"),
             zone_of=self._zone_of,
         )
+        handlers = Handlers(
+            self.definition.handlers,
+            self._contexts,
+            self.access,
+            self.outbox,
+            self._alerts,
+            hooks,
+            languages,
+        )
         conversations = Conversations(
+            store=store,
             turns=Turns(parts),
-            handlers=Handlers(
-                self.definition.handlers,
-                self._contexts,
-                self.access,
-                self.outbox,
-                self._alerts,
-                hooks,
-                texts,
-            ),
+            handlers=handlers,
+            filters=Filters(handlers),
             access=self.access,
-            rates=Rates(self.budgets, self.outbox, texts),
+            rates=Rates(self.budgets, self.outbox, languages),
             queue=TurnQueue(self.channels),
             thinning=self._thinning,
             eraser=Eraser(store, self._keepers, self._audit),
             keepers=self._keepers,
             channels=self.channels,
             outbox=self.outbox,
-            texts=texts,
+            languages=languages,
+            profiles=self._executor.profiles,
             idle_seconds=self._idle_seconds,
         )
         self._lanes[entries.LANE] = Lane(conversations, slots=settings.max_concurrency)
         if any(kind in QUERIES for kind in self._inbox.update_types()):
-            self._lanes[entries.QUERY_LANE] = Lane(Queries(conversations.handlers))
+            self._lanes[entries.QUERY_LANE] = Lane(Queries(conversations.filters))
         if self._idle_seconds:
             self._lanes[retention.LANE] = retention.RetentionSweep(store).lane()
 
@@ -230,7 +245,7 @@ class Assembly:
         core = Core(
             definition=self.definition,
             settings=self._settings,
-            texts=self._texts,
+            languages=self._languages,
             store=self.store,
             channels=self.channels,
             outbox=self.outbox,
@@ -262,7 +277,9 @@ class Assembly:
     async def run(self) -> None:
         settings, telegram = self._settings, self.telegram
         if telegram and telegram.inbound:
-            await telegram.go_live(telegram.inbound, self.definition.menu())
+            menu = partial(self.definition.menu, self._languages)
+            menus = Menus(self.definition.menu_languages(self._languages), menu)
+            await telegram.go_live(telegram.inbound, menus)
             await self._offer_claim()
         watch = asyncio.create_task(watch_store(self.store, self._offer_claim))
         self._stack.push_async_callback(cancel, watch)

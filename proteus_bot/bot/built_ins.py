@@ -8,6 +8,12 @@ from proteus_bot.features.definition import Definition
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.memory.service import write_only
 
+COMMANDS = (
+    *("start", "help", "new", "stop", "forget", "usage"),
+    *("allow", "remove", "invite", "memory", "goals"),
+)
+"""Also those of the features that are not imported yet."""
+
 
 def chosen(*, has_memory: bool, has_reminders: bool) -> list[Feature]:
     """By the arguments of `Bot`."""

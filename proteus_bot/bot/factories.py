@@ -10,7 +10,8 @@ from proteus_bot.errors import ConfigError
 from proteus_bot.llm import Embedder, Fallback, Provider, Retry, Transcriber
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
-from proteus_bot.runs.budgets import Budgets, Caps, Prices
+from proteus_bot.runs.budgets import Budgets, Caps
+from proteus_bot.runs.prices import Prices
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
 
@@ -126,16 +127,11 @@ def access_from(settings: Settings, store: SessionStore, channels: Channels) -> 
 def budgets_from(settings: Settings, store: SessionStore) -> Budgets:
     prices = None
     if settings.llm_price_input is not None and settings.llm_price_output is not None:
-        base, read, write = (
+        prices = Prices(
             settings.llm_price_input,
+            settings.llm_price_output,
             settings.llm_price_cache_read,
             settings.llm_price_cache_write,
-        )
-        prices = Prices(
-            base,
-            settings.llm_price_output,
-            base if read is None else read,
-            base * 1.25 if write is None else write,
         )
     user = Caps(settings.user_daily_tokens, settings.user_daily_cost)
     overall = Caps(settings.daily_tokens, settings.daily_cost)

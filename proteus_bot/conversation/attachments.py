@@ -11,8 +11,7 @@ from proteus_bot.documents.reading import Document
 from proteus_bot.documents.shelf import Part, Shelf, id_for
 from proteus_bot.llm import Media, Message
 from proteus_bot.llm.messages import CHARS_A_TOKEN, text_tokens
-from proteus_bot.messaging.entries import Attachment
-from proteus_bot.texts import Texts
+from proteus_bot.messaging.entries import SentFile
 
 _EXCERPT_TOKENS = 2000
 _SCANNED_PAGES = 10
@@ -30,12 +29,11 @@ class Attachments:
 
     files: Files
     shelve: Shelve
-    texts: Texts
 
     async def show(
         self,
         channel: str,
-        file: Attachment,
+        file: SentFile,
         beside: Sequence[Media],
         room: float,
         is_above: IsAbove,
@@ -47,7 +45,7 @@ class Attachments:
         else:
             shown = await self._show(media, room, spare_bytes, is_above)
         if beside and bytes_in(shown.media) > spare_bytes:
-            raise Unreadable(self.texts.files_too_large.format(megabytes=REQUEST_BYTES >> 20))
+            raise Unreadable(lambda texts: texts.files_too_large, megabytes=REQUEST_BYTES >> 20)
         return shown
 
     async def unfold(self, pdf: Media) -> Shown:
@@ -93,7 +91,7 @@ class Attachments:
 
     async def _excerpts(self, part: Part, document: Document, tokens: float) -> Shown:
         if not await self.shelve([part]):
-            raise Unreadable(self.texts.file_too_long.format(name=part.title))
+            raise Unreadable(lambda texts: texts.file_too_long, name=part.title)
         pages = f"{len(document.pages)} pages and " if document.is_paged else ""
         what = f"File {part.title}, of {pages}{len(part.text)} characters,"
         bulk = await asyncio.to_thread(excerpts.outline_and_beginning, part.text, tokens)

@@ -12,6 +12,7 @@ from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.chat import User
 from proteus_bot.conversation.payments import keep_unhandled
 from proteus_bot.conversation.state import Conversation, HandlerRetry
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.alerts import Alerts
@@ -19,7 +20,6 @@ from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import Invocation
 from proteus_bot.messaging.outbox import Outbox
-from proteus_bot.redaction import redact
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Handler, Hooks
 from proteus_bot.runs.outages import AUTHOR_SECONDS, next_try
@@ -27,7 +27,6 @@ from proteus_bot.runs.retried_sends import one_try_of
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item
-from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
@@ -48,7 +47,7 @@ class Handlers:
     outbox: Outbox
     alerts: Alerts
     hooks: Hooks
-    texts: Texts
+    languages: Languages
 
     def is_missing(self, entry: object) -> bool:
         return isinstance(entry, Invocation) and entry.handler not in self.by_name
@@ -56,13 +55,14 @@ class Handlers:
     async def invoke(self, conversation: Conversation, item: Item, entry: Invocation) -> bool:
         """False if it has failed, and is to be tried again."""
         session, state, origin = conversation.session, conversation.state, entry.origin
+        texts = self.languages.of(origin.user)
         handler, retry = self.by_name[entry.handler], state.retries.pop(item.id, None)
         if state.invoking == item.id:
             state.invoking = None
             if entry.money:
                 await self.give_up(session, item, entry, _CUT_OFF)
             else:
-                self.outbox.say(session, origin.chat, Reply(self.texts.interrupted, to=origin))
+                self.outbox.say(session, origin.chat, Reply(texts.interrupted, to=origin))
             return True
         user: User | None = origin.user
         if retry and not entry.is_update:  # a payment counts, whoever has made it
@@ -70,7 +70,7 @@ class Handlers:
         if user is None:
             return True
         key = idempotency_key(session, item)
-        context = self.contexts.make(session, user, origin.chat, key)
+        context = self.contexts.make(session, user, origin.chat, key, lambda: [entry])
         with one_try_of(key if handler.idempotent else None):
             answer = await self._call_once(conversation, item, entry, context)
         state.invoking = None
@@ -80,26 +80,26 @@ class Handlers:
         since, now = retry.since if retry else session.now(), session.now()
         is_final = not handler.idempotent or now >= since + AUTHOR_SECONDS
         if is_final or not retry:
-            await self.report(entry, context, answer)
+            await self.report(f"The handler {entry.handler}", context, answer)
         if is_final:
-            reason = redact(f"{type(answer.error).__name__}: {answer.error}")
-            await self.give_up(session, item, entry, reason)
+            await self.give_up(session, item, entry, answer.reason)
         else:
             state.retries[item.id] = HandlerRetry(since, next_try(since, now))
             if not (retry or entry.is_update):
-                self.outbox.say(session, origin.chat, Reply(self.texts.delayed, to=origin))
+                self.outbox.say(session, origin.chat, Reply(texts.delayed, to=origin))
         return is_final
 
     async def give_up(
         self, session: HeldSession, item: Item, entry: Invocation, reason: str
     ) -> None:
         """Sets it aside, and tells its sender. The caller consumes the item."""
-        origin, text = entry.origin, self.texts.failed
+        origin, texts = entry.origin, self.languages.of(entry.origin.user)
+        text = texts.failed
         if entry.money:
             log.error("Set aside a payment of user %s. %s", origin.user.id, reason)
-            await keep_unhandled(session, item, origin, reason, self.alerts, self.texts)
+            await keep_unhandled(session, item, origin, reason, self.alerts)
             is_paid = entry.money == "paid"
-            text = self.texts.payment_unhandled if is_paid else self.texts.refund_unhandled
+            text = texts.payment_unhandled if is_paid else texts.refund_unhandled
         else:
             session.stage(listed_in(origin.chat, record_for(session, item, reason)))
         self.outbox.say(session, origin.chat, Reply(text, to=origin))
@@ -114,8 +114,8 @@ class Handlers:
             await conversation.session.commit()
         return await self.call(entry, context)
 
-    async def report(self, entry: Invocation, context: Context, failure: Failed) -> None:
-        log.error("The handler %s raised", entry.handler, exc_info=failure.error)
+    async def report(self, what: str, context: Context, failure: Failed) -> None:
+        log.error("%s raised", what, exc_info=failure.error)
         await self.hooks.report_error(context, failure.error)
 
     async def call(self, entry: Invocation, context: Context) -> Reply | Failed:

@@ -32,7 +32,6 @@ class Lender:
     shelves: Shelves
     files: Files
     knowledge: "Knowledge | None"
-    texts: Texts
     refused_until: float = 0.0
     """The host takes no tools, so till then an agent that has none is lent none."""
     _searching: Allowance = field(
@@ -41,9 +40,11 @@ class Lender:
         )
     )
 
-    def loan(self, chat: Chat, run: RunState, has_stubs: Callable[[], bool]) -> "Loan":
+    def loan(
+        self, chat: Chat, run: RunState, texts: Texts, has_stubs: Callable[[], bool]
+    ) -> "Loan":
         access = shelf_tools.ShelfAccess(self.shelves.of(chat), self.files, self._searching)
-        found = Sources(self.knowledge, run, self.texts) if self.knowledge else None
+        found = Sources(self.knowledge, run, texts) if self.knowledge else None
         return Loan(access, found, has_stubs, time.monotonic() < self.refused_until)
 
     def note_refusal(self, *, is_sure: bool) -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from proteus_bot.agent.calling import Failed
 from proteus_bot.chat import Chat
 from proteus_bot.conversation import agenda, orders
 from proteus_bot.conversation.announcements import add_turns
 from proteus_bot.conversation.erasure import Eraser
+from proteus_bot.conversation.filters import UNSORTED, Filters
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.migration import move
 from proteus_bot.conversation.queueing import TurnQueue
@@ -15,6 +17,7 @@ from proteus_bot.conversation.state import Conversation, ConversationState
 from proteus_bot.conversation.thinning import Thinning
 from proteus_bot.conversation.turns import Turns, TurnWork
 from proteus_bot.conversation.work import (
+    Answer,
     Cancel,
     Drop,
     Handle,
@@ -27,7 +30,10 @@ from proteus_bot.conversation.work import (
     adds_data,
     asker_of,
     items_of,
+    reader_of,
+    with_language,
 )
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels, Reply
@@ -41,12 +47,14 @@ from proteus_bot.messaging.entries import (
     Moved,
     Origin,
     chat_of,
+    in_language,
 )
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.readers import note_language
 from proteus_bot.messaging.stops import answer_once
+from proteus_bot.runs.profiles import Profile, Profiles, language_of
 from proteus_bot.sessions.held import HeldSession
-from proteus_bot.store import Item, Release
-from proteus_bot.texts import Texts
+from proteus_bot.store import Item, Release, SessionStore
 
 log = get_logger(__name__)
 
@@ -58,8 +66,10 @@ _DEPLOY_SECONDS = 5.0  # for a replica with newer code to take a command that th
 class Conversations(ChatProcessor):
     """The processor of every conversation."""
 
+    store: SessionStore
     turns: Turns
     handlers: Handlers
+    filters: Filters
     access: Access
     rates: Rates
     queue: TurnQueue
@@ -68,7 +78,8 @@ class Conversations(ChatProcessor):
     keepers: Sequence[ChatKeeper]
     channels: Channels
     outbox: Outbox
-    texts: Texts
+    languages: Languages
+    profiles: Profiles
     idle_seconds: float | None
     """How long an idle conversation keeps its history."""
 
@@ -79,6 +90,7 @@ class Conversations(ChatProcessor):
         self.channels.require(chat_of(session.id).channel)
         if (conversation := self._open(session, mail := self._read_mail(session))) is None:
             return Release()
+        mail = await self.filters.sort(conversation, mail)
         work = self.queue.admit(conversation, mail)
         release = await self._do(conversation, work, mail)
         conversation.state.served = agenda.served_after(
@@ -89,11 +101,13 @@ class Conversations(ChatProcessor):
         times = [release.wake_at, self._apply_retention(conversation, mail)]
         times.append(await self.thinning.tend(conversation))
         times += [parked.waiting.keep_deadlines(session) for parked in conversation.state.parked]
+        conversation.forget_routes()
         conversation.stage_state()
         return replace(release, wake_at=min(filter(None, times), default=None))
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
         conversation, mail = Conversation(session), self._read_mail(session)
+        mail = self.filters.as_sorted(conversation.state, mail)
         await self._abandon(conversation, self.queue.at_fault(conversation, mail), reason)
 
     async def _abandon(self, conversation: Conversation, work: Work, reason: str) -> None:
@@ -112,9 +126,9 @@ class Conversations(ChatProcessor):
         ):
             self.set_aside(session, items, reason)
         if isinstance(work, Handle) and isinstance(work.entry, Invocation | Control):
-            self._say(
-                conversation, Reply(self.texts.set_aside, to=work.entry.origin, failure="internal")
-            )
+            origin = work.entry.origin
+            text = self.languages.of(origin.user).set_aside
+            self._say(conversation, Reply(text, to=origin, failure="internal"))
         conversation.stage_state()
 
     def _read_mail(self, session: HeldSession) -> Mail:
@@ -141,7 +155,8 @@ class Conversations(ChatProcessor):
                 return None if session.is_consuming else Conversation(session, ConversationState())
             self.set_aside(session, [item], "The conversation's state cannot be read.")
             if isinstance(entry, Incoming | Invocation | Control):
-                notice = Reply(self.texts.unreadable, to=entry.origin, failure="internal")
+                text = self.languages.of(entry.origin.user).unreadable
+                notice = Reply(text, to=entry.origin, failure="internal")
                 self.outbox.say(session, entry.origin.chat, notice)
         return None
 
@@ -151,7 +166,8 @@ class Conversations(ChatProcessor):
         if adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
             return for_erasure
         if isinstance(work, Handle) and self.handlers.is_missing(work.entry):
-            if session.now() < work.item.at + _DEPLOY_SECONDS:
+            is_unsorted = isinstance(work.entry, Invocation) and work.entry.handler == UNSORTED
+            if is_unsorted or session.now() < work.item.at + _DEPLOY_SECONDS:
                 return Release(session.now() + 0.25, waiting=True)
             log.warning("Set aside an item whose handler no longer exists")
             await self._abandon(conversation, work, "Its handler no longer exists.")
@@ -159,7 +175,8 @@ class Conversations(ChatProcessor):
         if await self._has_lost_access(conversation, work):
             session.consume(items_of(work, []))
             return Release()
-        if not await self.rates.allow(conversation, work):
+        work, profile = await self._with_profile(conversation, work)
+        if not await self.rates.allow(conversation, work, profile):
             return Release()
         match work:
             case Rest(until):
@@ -182,8 +199,22 @@ class Conversations(ChatProcessor):
                     return for_erasure
                 session.consume([item])
             case _:
-                await self.turns.take(conversation, work, mail)
+                await self.turns.take(conversation, work, mail, profile)
         return Release()
+
+    async def _with_profile(
+        self, conversation: Conversation, work: Work
+    ) -> tuple[Work, Profile | Failed | None]:
+        """Only a turn needs more than the language, so nothing else waits for a profile to mend."""
+        if (origin := reader_of(work)) is None:
+            return work, None
+        profile = await self.profiles.of(origin.user)
+        if isinstance(profile, Failed) and not isinstance(work, Answer):
+            log.warning("The profile raised, so Telegram's language is used: %r", profile.error)
+        elif isinstance(profile, Profile) and adds_data(work):
+            reader = in_language(origin, profile.language)
+            conversation.session.stage(note_language(self.store, reader, self.idle_seconds))
+        return with_language(work, language_of(profile)), profile
 
     async def _has_lost_access(self, conversation: Conversation, work: Work) -> bool:
         """Since the work was stored. Orders such as `/forget` are still carried out."""
@@ -198,11 +229,13 @@ class Conversations(ChatProcessor):
             conversation.state.retries.pop(item.id, None)
         conversation.state.was_stopped = True
         for origin in tell:
-            self._say(conversation, Reply(self.texts.stopped, to=origin, stop_reason="stopped"))
+            text = self.languages.of(origin.user).stopped
+            self._say(conversation, Reply(text, to=origin, stop_reason="stopped"))
 
     async def _handle(self, conversation: Conversation, entry: Handled, mail: Mail) -> bool:
         """False while it waits for the chat's erasure."""
-        texts, state = self.texts, conversation.state
+        state = conversation.state
+        texts = self.languages.of(entry.origin.user if isinstance(entry, Control) else None)
         match entry:
             case Moved():
                 await move(conversation, entry, self.keepers)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 
 from proteus_bot.agent.history import Turn, request_tokens
@@ -9,10 +10,11 @@ from proteus_bot.conversation.turn_execution import TurnExecution
 from proteus_bot.documents.excerpts import quoted
 from proteus_bot.documents.files import Unreadable
 from proteus_bot.documents.loading import Shown
+from proteus_bot.documents.originals import Originals
 from proteus_bot.llm import ContextOverflowError, Message
 from proteus_bot.llm.messages import text_tokens
 from proteus_bot.messaging.cards import Approval
-from proteus_bot.messaging.entries import Attachment, Incoming
+from proteus_bot.messaging.entries import Incoming, SentFile
 from proteus_bot.messaging.headers import escape_headers, past_headers, unescape_headers, when
 
 _QUOTED_CHARS = 300
@@ -28,13 +30,20 @@ class Prompt:
     """
 
     def __init__(
-        self, messages: Sequence[Incoming], execution: TurnExecution, heard: dict[str, str]
+        self,
+        messages: Sequence[Incoming],
+        execution: TurnExecution,
+        originals: Originals,
+        heard: dict[str, str],
     ) -> None:
         """`heard` has transcripts by file. It adds those that it makes."""
         self.problems: dict[str, str] = {}
         """By file, for the sender: why it was left out."""
+        self._reasons: dict[str, str] = {}
         self.is_empty = True
         self._messages, self._execution, self._heard = messages, execution, heard
+        self._originals = originals
+        self._named: set[str] = set()
         self._room, self._said = execution.budget.most, ""
         self._message = Message("user")
         self._attached: set[str] = set()
@@ -63,6 +72,7 @@ class Prompt:
             if not continues and heading != (heading := _heading(message, zone)):
                 self._write(heading)
             continues = bool(message.settle)
+            await self._name_files(message)
             for file in message.attachments:
                 await self._attach(message, file)
             if message.edits:
@@ -107,21 +117,39 @@ class Prompt:
         taken = budget.most - self._room + request_tokens(prefix)
         return max(budget.tokens / max(budget.scale, 1) - taken, 0)
 
-    async def _attach(self, message: Incoming, file: Attachment) -> None:
+    @cached_property
+    def _tools_take_files(self) -> bool:
+        return any(tool.takes_files for tool in self._execution.agent.tools)
+
+    async def _name_files(self, message: Incoming) -> None:
+        """For the model to hand to a tool, whether or not it can read them itself."""
+        if not self._tools_take_files:
+            return
+        files = self._originals.files_of(message)
+        if new := [(name, file) for name, file in files.items() if name not in self._named]:
+            await self._execution.write(self._originals.keep(message.origin.chat, new))
+            self._named |= files.keys()
+            for name, file in new:
+                self._add(Shown(f"[File {quoted(file.name)} has the id {name}]"))
+
+    async def _attach(self, message: Incoming, file: SentFile) -> None:
         if file.ref in self._attached:  # each part of an album carries what the album replies to
             return
         self._attached.add(file.ref)
         shown = await self._read(message, file)
         if file.is_optional and (shown is None or shown.tokens > self._room / 2):
             self.problems.pop(file.ref, None)
+        elif shown is None and self._tools_take_files:  # it may be meant for one of them
+            self._write(f"[You cannot read that file: {quoted(self._reasons[file.ref])}]")
+            self.problems.pop(file.ref)
         elif shown is None:
             self._write("[An attached file could not be read. The user has been told.]")
         else:
             self._add(shown)
             self._file_tokens += shown.tokens
 
-    async def _read(self, message: Incoming, file: Attachment) -> Shown | None:
-        if file.ref in self.problems:  # a second try could bring words that no guard has seen
+    async def _read(self, message: Incoming, file: SentFile) -> Shown | None:
+        if file.ref in self._reasons:  # a second try could bring words that no guard has seen
             return None
         channel, attachments = message.origin.chat.channel, self._execution.attachments
         try:
@@ -135,7 +163,8 @@ class Prompt:
                 meter = self._execution.listen
                 self._heard[file.ref] = await attachments.files.transcribe(channel, file, meter)
         except Unreadable as problem:
-            self.problems[file.ref] = str(problem)
+            self._reasons[file.ref] = str(problem)
+            self.problems[file.ref] = problem.notice(self._execution.texts)
             return None
         return Shown(f"[Transcript of audio] {escape_headers(self._heard[file.ref])}")
 

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass, replace
 
+from proteus_bot.agent.calling import Failed
 from proteus_bot.chat import has_group_limits
 from proteus_bot.conversation.state import Conversation, turns_of
 from proteus_bot.conversation.work import (
@@ -10,12 +11,13 @@ from proteus_bot.conversation.work import (
     Work,
     asker_of,
 )
+from proteus_bot.languages import Languages
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.outbox import Outbox, room_for
 from proteus_bot.runs.budgets import Budgets
+from proteus_bot.runs.profiles import USUAL, Profile
 from proteus_bot.store import OverCap
-from proteus_bot.texts import Texts
 
 _RETRY_SECONDS = 5.0
 _UNSENT_ANSWERS = 50
@@ -27,9 +29,11 @@ class Rates:
 
     budgets: Budgets
     outbox: Outbox
-    texts: Texts
+    languages: Languages
 
-    async def allow(self, conversation: Conversation, work: Work) -> bool:
+    async def allow(
+        self, conversation: Conversation, work: Work, profile: Profile | Failed | None
+    ) -> bool:
         session, state = conversation.session, conversation.state
         origin = asker_of(work, state)
         if origin is None:
@@ -38,9 +42,12 @@ class Rates:
             state.deferred[str(origin.user.id)] = session.now() + _RETRY_SECONDS
             return False
         if isinstance(work, Answer):
-            is_allowed = await self.budgets.allows_turn(session, origin.user)
+            if not isinstance(profile, Profile):  # the turn will wait for it to mend
+                profile = USUAL
+            account = self.budgets.account(origin.user, profile)
+            is_allowed = await self.budgets.allows_turn(session, account)
             # A caller is told and may try again, and a rate of zero never passes.
-            if not is_allowed and (origin.receipt or not self.budgets.turns_per_minute):
+            if not is_allowed and (origin.receipt or not account.turns_per_minute):
                 self._tell(conversation, origin)
                 session.consume(work.items)
                 return False
@@ -59,7 +66,7 @@ class Rates:
 
     def _tell(self, conversation: Conversation, origin: Origin) -> None:
         if not {str(origin.user.id), turns_of(origin.user)} & conversation.state.deferred.keys():
-            notice = Reply(self.texts.too_fast, to=origin, failure="limit")
+            notice = Reply(self.languages.of(origin.user).too_fast, to=origin, failure="limit")
             self.outbox.say(conversation.session, origin.chat, notice)
 
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from proteus_bot.agent.history import Turn
-from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import RunState
+from proteus_bot.chat import User
 from proteus_bot.conversation.lending import lookups_of
 from proteus_bot.conversation.preview import preview_key
 from proteus_bot.conversation.sources import Sources
 from proteus_bot.conversation.state import ActiveTurn, Conversation
 from proteus_bot.conversation.turn_parts import TurnParts
+from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.channel import Failure, Reply
 from proteus_bot.runs.waiting import Wait, Waiting
-from proteus_bot.texts import Texts
+from proteus_bot.sessions.held import HeldSession
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +37,14 @@ def say_how_it_ended(
     sources: Sources | None,
 ) -> str:
     """Stages the turn's notices and its reply, and returns the reply's text."""
-    session, state, texts = conversation.session, conversation.state, parts.texts
+    session, state, texts = (
+        conversation.session,
+        conversation.state,
+        parts.languages.of(turn.origin.user),
+    )
     run, origin, new = turn.run, turn.origin, Waiting(list(stretch.waits))
     has_failed = run.stop_reason == "failed"
-    text = _account_of(run, parts.executor.agent, texts) if has_failed else run.text
+    text = _account_of(parts, run, origin.user) if has_failed else run.text
     said, run.remarks = "\n\n".join(filter(None, [*run.remarks, text])), []
     if sources:
         said = sources.numbered(said) if has_failed else sources.cited(said)
@@ -64,21 +70,33 @@ def say_how_it_ended(
     return reply.text
 
 
-def _account_of(run: RunState, agent: Runnable, texts: Texts) -> str:
+def say_not_run(parts: TurnParts, session: HeldSession, approval: Approval) -> None:
+    """To those who have just approved a call whose asker has lost access."""
+    for place in approval.places:
+        language, call = approval.languages.get(place.key), approval.call
+        title = parts.languages.pick(call.title, language) or call.tool
+        notice = parts.languages.texts(language).card_not_run.format(tool=title)
+        parts.outbox.say(session, place, Reply(notice))
+
+
+def _account_of(parts: TurnParts, run: RunState, reader: User) -> str:
     """The failure, with the calls that may have changed something. After one, it never says to
     try again."""
-    if not (calls := calls_made(run, agent, texts)):
+    texts = parts.languages.of(reader)
+    if not (calls := calls_made(parts, run, reader)):
         return run.text
     is_retry_advice = run.text in (texts.failed, texts.model_slipped)
     return "\n".join([texts.unfinished if is_retry_advice else run.text, *calls])
 
 
-def calls_made(run: RunState, agent: Runnable, texts: Texts) -> list[str]:
+def calls_made(parts: TurnParts, run: RunState, reader: User) -> list[str]:
     """A line for the calls that have changed something, and one for those that may have."""
+    agent, texts = parts.executor.agent, parts.languages.of(reader)
+    title = partial(parts.tool_names.title, reader)
     only_read = {tool.name for tool in agent.tools if tool.effects == {"reads"}} | lookups_of(agent)
     results = [r for message in run.messages for r in message.results if r.name not in only_read]
-    done = dict.fromkeys(result.name for result in results if not result.is_error)
-    unknown = dict.fromkeys(result.name for result in results if result.is_unknown)
+    done = dict.fromkeys(title(result.name) for result in results if not result.is_error)
+    unknown = dict.fromkeys(title(result.name) for result in results if result.is_unknown)
     lines = []
     if done:
         lines.append(texts.calls_done.format(tools=", ".join(done)))

@@ -114,6 +114,8 @@ class ConversationState:
     """The chat has been told that answers must wait, and has had none since."""
     retries: dict[int, HandlerRetry] = field(default_factory=dict)
     """By item, the handlers that have failed and will be tried again."""
+    routes: dict[int, str] = field(default_factory=dict)
+    """By item, what the author's filters have made of it (`filters.py`)."""
     scale: float = 1.0
     idle_until: float | None = None
     erasure_wait: ErasureWait | None = None
@@ -176,6 +178,12 @@ class Conversation:
     def stage_state(self) -> None:
         self.session.stage_state(b"" if self.state == _BLANK else _STATE.encode(self.state))
 
+    def forget_routes(self) -> None:
+        """Those of the items that are done with."""
+        if routes := self.state.routes:
+            remaining = self.session.remaining()
+            self.state.routes = {item: route for item, route in routes.items() if item in remaining}
+
     def append(self, turn: Turn) -> None:
         self.session.append_history(_TURN.encode({"messages": turn}))
         if self._turns is not None:
@@ -197,4 +205,6 @@ class Conversation:
         self.replace([])
         self.is_cleared = True
         kept = self.state
-        self.state = ConversationState(parked=kept.parked, retries=kept.retries, served=kept.served)
+        self.state = ConversationState(
+            parked=kept.parked, retries=kept.retries, routes=kept.routes, served=kept.served
+        )

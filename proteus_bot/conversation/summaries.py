@@ -27,7 +27,7 @@ from proteus_bot.messaging.entries import chat_of, session_of
 from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Execution, Executor
-from proteus_bot.runs.outages import InstructionsFailed
+from proteus_bot.runs.outages import AuthorsCodeFailed
 from proteus_bot.runs.waiting import Waiting
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
@@ -130,10 +130,13 @@ class Summaries(Processor):
         execution = Execution(self.executor, session, context, Waiting(), lambda: None)
         execution.budget.scale, execution.cache_key = order.scale, order.cache_key
         execution.confirm = partial(self._confirm, session, chat, order)
-        loan = self.lender.loan(chat, RunState([]), lambda: points_to_shelf(chain(*order.turns)))
+        loan = self.lender.loan(
+            chat, RunState([]), execution.texts, lambda: points_to_shelf(chain(*order.turns))
+        )
         execution.lend, budget, turns = loan, execution.budget, order.turns
-        provider = execution.provider(execution.agent.provider)
         try:
+            await execution.load_profile()
+            provider = execution.provider(execution.agent.provider)
             prefix = await execution.prefix()
             while len(turns) > 1 and not budget.fits(prefix, [*flatten(turns), _ROOM_TO_ASK]):
                 turns = turns[:-1]
@@ -144,7 +147,7 @@ class Summaries(Processor):
             if summary is None and order.is_nearly_full:  # its window may be under our budget
                 turns = turns[: (len(turns) + 1) // 2]
                 summary = await budget.summarise(provider, prefix, turns)
-        except (LLMError, BudgetSpent, InstructionsFailed) as error:
+        except (LLMError, BudgetSpent, AuthorsCodeFailed) as error:
             log.warning("The summary failed, so the history stays as it is for now: %r", error)
             return None
         return Written(summary, len(order.turns) - len(turns), "written")

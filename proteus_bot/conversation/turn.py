@@ -28,7 +28,7 @@ from proteus_bot.messaging.stops import Stopped
 from proteus_bot.redaction import redact
 from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.hooks import TurnReport
-from proteus_bot.runs.outages import InstructionsFailed
+from proteus_bot.runs.outages import AuthorsCodeFailed
 from proteus_bot.runs.waiting import ForVerdict, Wait, Waiting
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Item
@@ -48,13 +48,16 @@ class TurnInProgress:
     ) -> None:
         self._parts, self._conversation, self._active = parts, conversation, active
         self._session, self._run, self._saved = conversation.session, active.run, saved
-        self._outbox, self._texts = parts.outbox, parts.texts
+        self._outbox, self._texts = parts.outbox, parts.languages.of(active.origin.user)
         self._items = [item for item in self._session.items if item.id in active.items]
         self._parking = Parking(parts.store, conversation)
         self._parked = conversation.state.parked_run(active.run.id) or ParkedTurn(
             active.run.id, active.origin, Waiting()
         )
-        context = parts.contexts.make(self._session, active.origin.user, active.origin.chat)
+        self._asked = saved.asked if saved else [item.body.decode() for item in self._items]
+        self._messages = partial(_messages_in, self._asked)
+        user, chat = active.origin.user, active.origin.chat
+        context = parts.contexts.make(self._session, user, chat, causes=self._messages)
         self.execution = TurnExecution(
             parts, conversation, context, self._parked.waiting, self._run, self._history
         )
@@ -86,6 +89,7 @@ class TurnInProgress:
         self._conversation.state.active = self._active
         channel = parts.channels[origin.chat.channel]
         feed = PreviewFeed(channel, parts.observer, self._session, origin, self._items)
+        feed.turn.status_of = partial(parts.tool_names.status, origin.user)
         feed.turn.is_retry = self._conversation.state.is_delayed
         try:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
@@ -129,9 +133,7 @@ class TurnInProgress:
         """For an asker who has lost their access. Whoever has just approved is told."""
         self.execution.end(self._run, "stopped", "[The user may no longer use this bot]")
         if isinstance(wait, ForVerdict) and wait.verdict(wake) == "approved":
-            notice = Reply(self._texts.card_not_run.format(tool=wait.approval.call.tool))
-            for place in wait.approval.places:
-                self._outbox.say(self._session, place, notice)
+            replies.say_not_run(self._parts, self._session, wait.approval)
         self._conversation.state.is_delayed = False
         self._conclude(Stretch())
         await self._report("")
@@ -158,6 +160,9 @@ class TurnInProgress:
             messages = self._messages()
         try:
             async with self._parts.stops.stoppable(feed.turn, self._items[0].at):
+                account = await self.execution.load_profile()
+                if account.turns_per_minute == 0 and messages:  # its profile had failed at first
+                    return self._fail("limit", self._texts.too_fast, keep=False)
                 ended = await self._read(messages) if messages else None
                 return ended or await self._work(feed)
         except Stopped:
@@ -168,7 +173,7 @@ class TurnInProgress:
         except ContextOverflowError as error:
             log.warning("The prompt does not fit: %s", error)
             return self._fail("input", self._texts.too_large, keep=False)
-        except (LLMError, InstructionsFailed) as error:
+        except (LLMError, AuthorsCodeFailed) as error:
             return await self._wait_or_fail(error)
 
     def _can_restart(self, last: Incoming, message_id: int, since: float) -> bool:
@@ -176,14 +181,14 @@ class TurnInProgress:
         is_before = last.origin.message_id < message_id and not last.edits
         return is_before and self._items[-1].at >= since and not self.execution.has_saved
 
-    async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> Stretch:
+    async def _wait_or_fail(self, error: LLMError | AuthorsCodeFailed) -> Stretch:
         execution, texts = self.execution, self._texts
-        cause = error.error if isinstance(error, InstructionsFailed) else error
+        cause = error.error if isinstance(error, AuthorsCodeFailed) else error
         is_first = execution.waiting.outage is None
         wait = await execution.wait_after(error)
         if self.origin.receipt:  # a caller gets the error at once
             wait = None
-            if isinstance(error, InstructionsFailed):
+            if isinstance(error, AuthorsCodeFailed):
                 raise cause from None
         if is_first or not wait:
             details = None if cause is error else cause
@@ -202,22 +207,12 @@ class TurnInProgress:
         self._parts.observer.set_aside(LANE)
         if calls := self._calls_made():  # a replay may make them again
             reason = " ".join([f"{reason.rstrip('.')}.", *calls])
-        for body in self._asked():
+        for body in self._asked:
             record = record_for(self._session, Item(0, 0, body.encode()), reason)
             self._session.stage(listed_in(self.origin.chat, record))
 
-    def _asked(self) -> list[str]:
-        return self._saved.asked if self._saved else [item.body.decode() for item in self._items]
-
-    def _messages(self) -> list[Incoming]:
-        return [
-            entry
-            for entry in map(ENTRY.decode, map(str.encode, self._asked()))
-            if isinstance(entry, Incoming)
-        ]
-
     def _calls_made(self) -> list[str]:
-        return calls_made(self._run, self.execution.agent, self._texts)
+        return calls_made(self._parts, self._run, self.origin.user)
 
     def _history(self) -> list[Turn]:
         return self._saved.turns if self._saved else self._conversation.turns
@@ -240,7 +235,7 @@ class TurnInProgress:
     async def _read(self, messages: Sequence[Incoming]) -> Stretch | None:
         """Begins the run, and ends it too if there is nothing for the model to do."""
         parts, execution, conversation = self._parts, self.execution, self._conversation
-        prompt = Prompt(messages, execution, self._heard)
+        prompt = Prompt(messages, execution, parts.contexts.originals, self._heard)
         answer = await parts.hooks.answer_before(execution.context, await prompt.listen())
         if answer is not None:
             self._run.finish("done", answer)
@@ -298,7 +293,7 @@ class TurnInProgress:
             if not is_reported:
                 parked.unreported = self._active.unreported
             self._parking.save(
-                parked, ParkedRun(stretch.history, self._run, self._asked(), self._heard)
+                parked, ParkedRun(stretch.history, self._run, self._asked, self._heard)
             )
         self._session.consume(self._items)
         conversation.state.active, conversation.state.sitting.last_at = None, self._session.now()
@@ -312,5 +307,19 @@ class TurnInProgress:
         self._parts.observer.turn(stop_reason, seconds)
         if hooks.after_turn:
             await self._session.commit()  # so that no hook delays the reply
-            report = TurnReport(text, stop_reason, execution.usage, execution.audited, seconds)
+            report = TurnReport(
+                text,
+                stop_reason,
+                execution.usage,
+                execution.audited,
+                seconds,
+                tuple(self._run.messages),
+                execution.model,
+                execution.cost,
+            )
             await hooks.report(execution.context, report)
+
+
+def _messages_in(bodies: Sequence[str]) -> list[Incoming]:
+    entries = (ENTRY.decode(body.encode()) for body in bodies)
+    return [entry for entry in entries if isinstance(entry, Incoming)]

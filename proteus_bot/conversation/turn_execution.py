@@ -17,6 +17,7 @@ from proteus_bot.documents.shelf import Part
 from proteus_bot.llm import Request, ToolResult, Usage
 from proteus_bot.runs.execution import Execution
 from proteus_bot.runs.waiting import Waiting
+from proteus_bot.store import Writes
 
 # An hour's cache costs 0.75 more for what a request adds. About one turn in ten comes after the
 # short one has run out, and then pays 1.15 more for the whole history.
@@ -38,9 +39,12 @@ class TurnExecution(Execution):
         session, sitting = conversation.session, conversation.state.sitting
         super().__init__(parts.executor, session, context, waiting, conversation.stage_state)
         self.lend = self.loan = parts.lender.loan(
-            conversation.chat, run, lambda: points_to_shelf(chain(run.messages, *history()))
+            conversation.chat,
+            run,
+            self.texts,
+            lambda: points_to_shelf(chain(run.messages, *history())),
         )
-        self.attachments = Attachments(parts.files, self.shelve, parts.texts)
+        self.attachments = Attachments(parts.files, self.shelve)
         self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
         self.referred_to: list[str] = []
         """Texts in the history that the turn's message points to, and does not repeat."""
@@ -48,10 +52,13 @@ class TurnExecution(Execution):
         sitting.is_warm &= not run.messages  # or it has waited, or was cut off
         self._shelved: set[str] = set()
 
+    async def write(self, writes: Writes) -> None:
+        await self._session.write(writes)
+
     async def shelve(self, parts: Sequence[Part]) -> set[str]:
         """At once, since a large file should not wait in memory for the turn's next commit."""
         writes, kept = await self.loan.access.shelf.add(parts)
-        await self._session.write(writes)
+        await self.write(writes)
         self._shelved |= kept
         return kept
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from proteus_bot.chat import User
 from proteus_bot.conversation.lending import Lender
 from proteus_bot.conversation.thinning import Thinning
+from proteus_bot.conversation.tool_names import ToolNames
 from proteus_bot.documents.files import Files
+from proteus_bot.languages import Languages
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.observer import Observer
@@ -16,7 +18,6 @@ from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.hooks import Hooks
 from proteus_bot.store import SessionStore
-from proteus_bot.texts import Texts
 
 
 @dataclass(frozen=True)
@@ -35,5 +36,6 @@ class TurnParts:
     thinning: Thinning
     hooks: Hooks
     observer: Observer
-    texts: Texts
+    languages: Languages
+    tool_names: ToolNames
     zone_of: Callable[[User], Awaitable[str | None]]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from proteus_bot.agent.calling import Failed
 from proteus_bot.agent.state import RunState
 from proteus_bot.conversation import orders
 from proteus_bot.conversation.parking import Parking
@@ -16,7 +17,8 @@ from proteus_bot.conversation.work import (
 )
 from proteus_bot.errors import Interruption
 from proteus_bot.messaging.channel import Reply
-from proteus_bot.messaging.entries import Wake
+from proteus_bot.messaging.entries import Wake, in_language
+from proteus_bot.runs.profiles import Profile, language_of
 from proteus_bot.store import Item
 
 TurnWork = Answer | Resume | Recover
@@ -28,11 +30,18 @@ class Turns:
     def __init__(self, parts: TurnParts) -> None:
         self._parts = parts
 
-    async def take(self, conversation: Conversation, work: TurnWork, mail: Mail) -> None:
+    async def take(
+        self,
+        conversation: Conversation,
+        work: TurnWork,
+        mail: Mail,
+        profile: Profile | Failed | None,
+    ) -> None:
         if isinstance(work, Answer):
             await self._parts.thinning.before_turn(conversation)
         if (turn := await self._turn_for(conversation, work)) is None:
             return
+        turn.execution.profile = turn.execution.profile or profile
         try:
             if isinstance(work, Resume) and turn.is_only_withdrawn(work.wake):
                 await turn.withdraw(orders.move_ahead(mail, conversation.chat))
@@ -68,7 +77,9 @@ class Turns:
         if parked:
             Parking(self._parts.store, conversation).remove(parked)
             origin = replace(parked.origin, receipt=receipt)
-            reply = Reply(self._parts.texts.set_aside, to=origin, failure="internal")
+            reply = Reply(
+                self._parts.languages.of(origin.user).set_aside, to=origin, failure="internal"
+            )
             self._parts.outbox.say(conversation.session, origin.chat, reply)
 
     async def _turn_for(self, conversation: Conversation, work: TurnWork) -> TurnInProgress | None:
@@ -101,10 +112,14 @@ class Turns:
         if parked and (saved := await parking.load(parked)):
             user = await parts.access.admit(parked.origin.user, parked.origin.chat)  # as of now
             origin = replace(parked.origin, user=user or parked.origin.user, receipt=wake.receipt)
+            goes_on = user and wake.ending != "withdrawn"
+            profile = await parts.executor.profiles.of(origin.user) if goes_on else None
+            origin = in_language(origin, language_of(profile))
             wait = parked.waiting.find(wake)
             active = ActiveTurn(saved.run, origin, [item.id], unreported=parked.unreported)
             parked.unreported = []
             turn = TurnInProgress(parts, conversation, active, saved)
+            turn.execution.profile = profile
             turn.wake(wake)
             if user:
                 return turn
@@ -115,6 +130,7 @@ class Turns:
         if parked:  # its run has been erased
             parking.remove(parked)
             if wake.ending == "answered" and not wake.caller:
-                gone = Reply(parts.texts.approval_closed, to=replace(parked.origin, receipt=None))
+                text = parts.languages.of(parked.origin.user).approval_closed
+                gone = Reply(text, to=replace(parked.origin, receipt=None))
                 parts.outbox.say(session, conversation.chat, gone)
         return None

@@ -1,6 +1,6 @@
 """The kinds of work that a conversation can do next. `agenda.py` picks one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proteus_bot.conversation.state import ActiveTurn, ConversationState
 from proteus_bot.messaging.entries import (
@@ -12,6 +12,7 @@ from proteus_bot.messaging.entries import (
     Moved,
     Origin,
     Wake,
+    in_language,
 )
 from proteus_bot.runs.waiting import Wait
 from proteus_bot.store import Item
@@ -125,3 +126,29 @@ def sender_of(entry: Entry) -> str | None:
     if isinstance(entry, Incoming | Invocation | Control):
         return str(entry.origin.user.id)
     return None
+
+
+def reader_of(work: Work) -> Origin | None:
+    """Whom new work answers. A turn that goes on has its origin already."""
+    match work:
+        case Answer(_, messages):
+            return messages[-1].origin
+        case Handle(_, Invocation(origin) | Control(origin, "new" | "stop" | "forget")):
+            return origin
+        case Cancel(_, [origin]):
+            return origin
+    return None
+
+
+def with_language(work: Work, language: str | None) -> Work:
+    """For its reader. All that is then said to them goes by `User.language`."""
+    match work:
+        case Answer(items, messages) if language:
+            return Answer(
+                items, [replace(m, origin=in_language(m.origin, language)) for m in messages]
+            )
+        case Handle(item, Invocation(origin) | Control(origin) as entry) if language:
+            return Handle(item, replace(entry, origin=in_language(origin, language)))
+        case Cancel(items, [origin]):
+            return Cancel(items, [in_language(origin, language)])
+    return work

@@ -12,7 +12,7 @@ from proteus_bot.llm import LLMError, Media, Transcriber
 from proteus_bot.llm.errors import is_passing
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channel, FileTooLarge, FileUnavailable
-from proteus_bot.messaging.entries import Attachment
+from proteus_bot.messaging.entries import SentFile
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
@@ -23,13 +23,29 @@ _BYTES_IN_USE = 32 << 20  # each takes up to five times its size while it is rea
 _BYTES_FOR_SMALL = 8 << 20
 _CACHE_BYTES = 32 << 20
 _AUDIO_BYTES_A_SECOND = 16_000
+_NOTICES: dict[str, Callable[[Texts], str]] = {
+    "unknown": lambda texts: texts.file_unreadable,
+    "broken": lambda texts: texts.file_broken,
+    "locked": lambda texts: texts.file_locked,
+    "empty": lambda texts: texts.file_empty,
+    "too_large": lambda texts: texts.file_too_long,
+    "too_slow": lambda texts: texts.file_too_slow,
+    "passing": lambda texts: texts.file_not_now,
+}
 
 AudioMeter = Callable[[int, Callable[[], Awaitable[str]]], Awaitable[str]]
 """Makes a transcript of that many seconds, and charges for it."""
 
 
 class Unreadable(Exception):
-    """Its message is for the person who sent the file."""
+    """A file cannot be read. Its message is for the model, and `notice` for the sender."""
+
+    def __init__(self, text: Callable[[Texts], str], **values: object) -> None:
+        self._text, self._values = text, values
+        super().__init__(self.notice(Texts()))
+
+    def notice(self, texts: Texts) -> str:
+        return self._text(texts).format(**self._values)
 
 
 class Files:
@@ -44,22 +60,20 @@ class Files:
         channels: Mapping[str, Channel],
         reader: Reader,
         transcriber: Transcriber | None,
-        texts: Texts,
     ) -> None:
-        self._channels, self._reader = channels, reader
-        self._transcriber, self._texts = transcriber, texts
+        self._channels, self._reader, self._transcriber = channels, reader, transcriber
         self._cache: OrderedDict[str, bytes] = OrderedDict()
         self._cached_bytes = 0
         # Apart, as a request that holds its share may have to make a picture again.
         self.sending = Allowance(_BYTES_IN_USE, _BYTES_FOR_SMALL)
         self._reading = Allowance(_BYTES_IN_USE, _BYTES_FOR_SMALL)
 
-    async def transcribe(self, channel: str, file: Attachment, meter: AudioMeter) -> str:
+    async def transcribe(self, channel: str, file: SentFile, meter: AudioMeter) -> str:
         """Raises `Unreadable`, or an `LLMError` that will pass."""
         if (transcriber := self._transcriber) is None:
-            raise Unreadable(self._texts.no_transcription)
+            raise Unreadable(lambda texts: texts.no_transcription)
         try:
-            with self._explained(file.name):
+            with _explained(file.name):
                 async with self.sending.holding(file.size or USUAL_BYTES):
                     data = await self._channels[channel].fetch(file.ref, file.size)
                     seconds = file.seconds or len(data) // _AUDIO_BYTES_A_SECOND + 1
@@ -71,7 +85,14 @@ class Files:
             if is_passing(error):
                 raise
             log.warning("A transcription failed: %s", error)
-        raise Unreadable(self._texts.transcription_failed.format(name=file.name))
+        raise Unreadable(lambda texts: texts.transcription_failed, name=file.name)
+
+    async def original(self, channel: str, file: SentFile) -> bytes:
+        """Raises `Unreadable`."""
+        async with self._reading.holding(file.size or USUAL_BYTES):
+            with _explained(file.name):
+                ref = f"{channel}:{file.ref}"
+                return self._cache.get(ref) or await self._fetch(ref, file.size)
 
     async def photo(self, file: Media) -> Media:
         """For one that its channel has already made fit. Raises `Unreadable`."""
@@ -82,7 +103,7 @@ class Files:
     async def open(self, file: Media) -> AsyncIterator[tuple[Media, Document | None]]:
         """What it really is, and its text unless it is a picture. Raises `Unreadable`."""
         async with self._reading.holding(file.size or USUAL_BYTES):
-            with self._explained(file.name):
+            with _explained(file.name):
                 found = await self._read(file)
             yield found
 
@@ -106,7 +127,7 @@ class Files:
         return await self._typed(page)
 
     async def _typed(self, picture: Media) -> Media:
-        with self._explained(picture.name):
+        with _explained(picture.name):
             data = (await self.load(picture)).data or b""
         return replace(picture, mime_type=picture_type(data) or picture.mime_type, size=len(data))
 
@@ -145,29 +166,20 @@ class Files:
         while self._cached_bytes > _CACHE_BYTES:
             self._cached_bytes -= len(self._cache.popitem(last=False)[1])
 
-    @contextmanager
-    def _explained(self, name: str | None) -> Iterator[None]:
-        texts = self._texts
-        try:
-            yield
-        except FileTooLarge as error:
-            megabytes = error.limit >> 20
-            raise Unreadable(texts.file_too_large.format(name=name, megabytes=megabytes)) from None
-        except FileUnavailable as error:
-            log.warning("A download failed: %s", error)
-            raise Unreadable(texts.file_unavailable.format(name=name)) from None
-        except CannotRead as error:
-            log.info("A file cannot be read: %s", error)
-            text = {
-                "unknown": texts.file_unreadable,
-                "broken": texts.file_broken,
-                "locked": texts.file_locked,
-                "empty": texts.file_empty,
-                "too_large": texts.file_too_long,
-                "too_slow": texts.file_too_slow,
-                "passing": texts.file_not_now,
-            }[error.cause]
-            raise Unreadable(text.format(name=name)) from None
+
+@contextmanager
+def _explained(name: str | None) -> Iterator[None]:
+    try:
+        yield
+    except FileTooLarge as error:
+        megabytes = error.limit >> 20
+        raise Unreadable(lambda t: t.file_too_large, name=name, megabytes=megabytes) from None
+    except FileUnavailable as error:
+        log.warning("A download failed: %s", error)
+        raise Unreadable(lambda texts: texts.file_unavailable, name=name) from None
+    except CannotRead as error:
+        log.info("A file cannot be read: %s", error)
+        raise Unreadable(_NOTICES[error.cause], name=name) from None
 
 
 def _made_from(source: Media, page: int) -> str:

@@ -15,6 +15,7 @@ from proteus_bot.errors import ConfigError
 from proteus_bot.features.declarations import BuiltInCommand
 from proteus_bot.features.definition import Definition
 from proteus_bot.features.feature import Feature, TextFunction
+from proteus_bot.languages import Languages
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatKeeper
@@ -36,7 +37,7 @@ class Core:
 
     definition: Definition
     settings: Settings
-    texts: Texts
+    languages: Languages
     store: SessionStore
     channels: Channels
     outbox: Outbox

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from proteus_bot.agent import Context
+from proteus_bot.agent.calling import Failed
 from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
+from proteus_bot.languages import Languages
 from proteus_bot.messaging.access import Access
 from proteus_bot.runs.budgets import Budgets, Spending
+from proteus_bot.runs.profiles import Profiles
 from proteus_bot.telegram.setup import start_link
 from proteus_bot.texts import Texts
 
@@ -15,15 +19,26 @@ from proteus_bot.texts import Texts
 class Commands(Service):
     """What those commands read and change."""
 
-    texts: Texts
+    languages: Languages
+    profiles: Profiles
     access: Access
     budgets: Budgets
-    menu: Callable[[], dict[str, str]]
+    menu: Callable[[str | None], dict[str, str]]
+    is_built_in: Callable[[str], bool]
     username: str
 
 
 def _start(core: Core) -> Commands:
-    return Commands(core.texts, core.access, core.budgets, core.definition.menu, core.username)
+    menu, profiles = partial(core.definition.menu, core.languages), core.executor.profiles
+    return Commands(
+        core.languages,
+        profiles,
+        core.access,
+        core.budgets,
+        menu,
+        core.definition.is_built_in,
+        core.username,
+    )
 
 
 feature = BuiltIn("commands", _start)
@@ -31,19 +46,20 @@ feature = BuiltIn("commands", _start)
 
 @own_command(feature, "start")
 async def start(ctx: Context, payload: str) -> str:
-    return feature.service(ctx).texts.start
+    return _texts(ctx).start
 
 
 @own_command(feature, "help", lambda texts: texts.about_help)
 async def show_help(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
-    texts, listed = commands.texts, commands.menu()
+    texts, listed = _texts(ctx), commands.menu(ctx.user.language)
     if ctx.user.is_owner:
-        listed |= {
+        own = {
             "allow": texts.about_allow,
             "remove": texts.about_remove,
             "invite": texts.about_invite,
         }
+        listed |= {name: about for name, about in own.items() if commands.is_built_in(name)}
     return "\n".join([texts.help, *(f"/{name} - {about}" for name, about in listed.items())])
 
 
@@ -51,17 +67,20 @@ async def show_help(ctx: Context, argument: str) -> str:
 @own_command(feature, "stop", lambda texts: texts.about_stop, control="stop")
 @own_command(feature, "new", lambda texts: texts.about_new, control="new")
 async def refuse_control(ctx: Context, argument: str) -> str:
-    return feature.service(ctx).texts.private_only
+    return _texts(ctx).private_only
 
 
 @own_command(feature, "usage", lambda texts: texts.about_usage)
 async def usage(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     is_for_owner = ctx.user.is_owner and not ctx.chat.is_group
-    lines = _spending(await commands.budgets.today(ctx.user), commands.texts, is_for_owner)
+    if isinstance(profile := await commands.profiles.of(ctx.user), Failed):
+        raise profile.error
+    account = commands.budgets.account(ctx.user, profile)
+    lines = _spending(await commands.budgets.today(account), _texts(ctx), is_for_owner)
     if is_for_owner:
-        lines += ["", commands.texts.usage_overall]
-        lines += _spending(await commands.budgets.today(None), commands.texts, is_for_owner)
+        lines += ["", _texts(ctx).usage_overall]
+        lines += _spending(await commands.budgets.today(None), _texts(ctx), is_for_owner)
     return "\n".join(lines)
 
 
@@ -69,17 +88,17 @@ async def usage(ctx: Context, argument: str) -> str:
 async def allow(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     if not ctx.user.is_owner:
-        return commands.texts.owners_only
+        return _texts(ctx).owners_only
     if (subject := _subject(ctx, argument)) is None:
-        return commands.texts.which_id
+        return _texts(ctx).which_id
     await commands.access.allow(subject)
-    return commands.texts.allowed.format(id=subject)
+    return _texts(ctx).allowed.format(id=subject)
 
 
 @own_command(feature, "remove")
 async def remove(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
-    texts, access = commands.texts, commands.access
+    texts, access = _texts(ctx), commands.access
     if not ctx.user.is_owner:
         return texts.owners_only
     if (subject := _subject(ctx, argument)) is None:
@@ -96,11 +115,15 @@ async def remove(ctx: Context, argument: str) -> str:
 async def invite(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     if not ctx.user.is_owner:
-        return commands.texts.owners_only
+        return _texts(ctx).owners_only
     if ctx.chat.is_group:
-        return commands.texts.private_only
+        return _texts(ctx).private_only
     link = start_link(commands.username, await commands.access.invite())
-    return commands.texts.invite.format(link=link)
+    return _texts(ctx).invite.format(link=link)
+
+
+def _texts(ctx: Context) -> Texts:
+    return feature.service(ctx).languages.of(ctx.user)
 
 
 def _spending(spending: Spending, texts: Texts, shows_money: bool) -> list[str]:

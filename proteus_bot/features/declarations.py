@@ -22,7 +22,7 @@ Function = Callable[..., Any]
 class Hook:
     """A function that is called at a certain point. Any number can share one."""
 
-    point: Literal["rule", "before_turn", "after_turn", "on_error"]
+    point: Literal["rule", "before_turn", "after_turn", "on_error", "profile"]
     function: Function
 
 
@@ -66,11 +66,11 @@ class BuiltInCommand:
     about: Callable[[Texts], str] | None
     control: ControlAction | None
 
-    def handler(self, texts: Texts) -> Handler:
+    def handler(self) -> Handler:
         return Handler(
             f"command:{self.name}",
             self.function,
-            self.about(texts) if self.about else "",
+            self.about or "",
             idempotent=True,
             is_built_in=True,
             control=self.control,
@@ -115,12 +115,14 @@ class Names:
         match what := declaration.what:
             case Tool():
                 key, fault = ("tool", what.name), f"Two tools are named {what.name!r}"
-            case Handler():
+            case Handler(when=None):
                 key, fault = (what.name,), f"Two functions handle the {what.name.replace(':', ' ')}"
             case Job():
                 key, fault = (what.name, what.cron, what.zone), f"Two jobs are named {what.name!r}"
             case Reaction():
                 key, fault = (what.role, what.name), f"Two {what.role}s are named {what.name!r}"
+            case Hook("profile"):
+                key, fault = ("profile",), "Two functions give a user's profile"
             case _:
                 return
         remedy = "Give one a name=." if isinstance(what, Tool | Job) else "Rename or remove one."

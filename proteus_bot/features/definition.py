@@ -1,5 +1,9 @@
 """All that a bot and its features declare, gathered for one life of the bot."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from proteus_bot.agent.calling import name_of
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.tools import Tool, Toolset
@@ -12,14 +16,14 @@ from proteus_bot.features.declarations import (
     Reaction,
 )
 from proteus_bot.features.feature import Feature, walk
+from proteus_bot.languages import ENGLISH, SHIPPED, GivenTexts, Languages
 from proteus_bot.runs.hooks import Handler, Hooks
-from proteus_bot.texts import Texts
 
 
 class Definition:
     """Declarations sorted by their kind. `agent` is a copy, with the declared tools added."""
 
-    def __init__(self, agent: Runnable, texts: Texts) -> None:
+    def __init__(self, agent: Runnable, texts: GivenTexts, removed: Collection[str] = ()) -> None:
         self.agent = agent.copy()
         self.features: list[Feature] = []
         self.rules: list[Rule] = []
@@ -27,7 +31,7 @@ class Definition:
         self.handlers: dict[str, Handler] = {}
         self.jobs: list[Job] = []
         self.reactions: list[Reaction] = []
-        self.texts, self._names = texts, names_of(agent)
+        self.texts, self._names, self._removed = texts, names_of(agent), removed
 
     def add(self, entry: Declaration | Feature) -> None:
         """Raises `ConfigError` if two claim one name."""
@@ -38,13 +42,29 @@ class Definition:
                 self._names.claim(one)
                 self._sort(one)
 
-    def menu(self) -> dict[str, str]:
+    def menu(self, languages: Languages, language: str | None) -> dict[str, str]:
         """The commands that have a description, the author's first."""
-        listed = [
+        texts, menu = languages.texts(language), {}
+        for handler in sorted(self._listed(), key=lambda handler: handler.is_built_in):
+            about = handler.description
+            about = about(texts) if callable(about) else languages.pick(about, language)
+            menu[handler.name.removeprefix("command:")] = about
+        return menu
+
+    def menu_languages(self, languages: Languages) -> list[str]:
+        """Those that may need a menu of their own, or have had one."""
+        descriptions = (handler.description for handler in self._listed())
+        own = (tag for about in descriptions if isinstance(about, Mapping) for tag in about)
+        return list(dict.fromkeys([ENGLISH, *SHIPPED, *languages.spoken, *own]))
+
+    def is_built_in(self, command: str) -> bool:
+        handler = self.handlers.get(f"command:{command}")
+        return bool(handler and handler.is_built_in)
+
+    def _listed(self) -> list[Handler]:
+        return [
             h for h in self.handlers.values() if h.name.startswith("command:") and h.description
         ]
-        listed.sort(key=lambda handler: handler.is_built_in)
-        return {handler.name.removeprefix("command:"): handler.description for handler in listed}
 
     def reactions_as(self, role: str) -> list[Reaction]:
         return [reaction for reaction in self.reactions if reaction.role == role]
@@ -53,11 +73,16 @@ class Definition:
         match what := declaration.what:
             case Tool() | Toolset():
                 self.agent.add_tool(what)
+            case Handler(when=when) if when:
+                name = f"{what.name}:{what.function.__module__}.{name_of(what.function)}"
+                while name in self.handlers:
+                    name += "+"
+                self.handlers[name] = replace(what, name=name)
             case Handler():
                 self.handlers.pop(what.name, None)  # a built-in one
                 self.handlers[what.name] = what
-            case BuiltInCommand():
-                handler = what.handler(self.texts)
+            case BuiltInCommand(name) if name not in self._removed:
+                handler = what.handler()
                 self.handlers.setdefault(handler.name, handler)
             case Hook("rule", function):
                 self.rules.append(function)

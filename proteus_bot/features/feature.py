@@ -13,7 +13,7 @@ from proteus_bot.agent.calling import name_of
 from proteus_bot.agent.policy import Rule
 from proteus_bot.agent.signature import check_parameters
 from proteus_bot.agent.tools import ToolOptions
-from proteus_bot.chat import Chat, as_chat
+from proteus_bot.chat import Chat, User, as_chat
 from proteus_bot.errors import ConfigError, misspelling_of
 from proteus_bot.features.declarations import (
     Declaration,
@@ -25,9 +25,12 @@ from proteus_bot.features.declarations import (
     Names,
     Reaction,
 )
+from proteus_bot.languages import Localized, localized
 from proteus_bot.runs.hooks import Handler, TurnReport
+from proteus_bot.runs.profiles import Profile
 from proteus_bot.telegram.types import UPDATE_TYPES
 
+Filter = Callable[[dict[str, Any]], object]
 _Text = str | Awaitable[str | None] | None
 
 # Each decorator gives back the very type that it was given, and checks the parameters.
@@ -37,6 +40,9 @@ TextFunction = TypeVar("TextFunction", bound=Callable[[Context[Any], str], _Text
 UpdateFunction = TypeVar("UpdateFunction", bound=Callable[[Context[Any], dict[str, Any]], _Text])
 ReportFunction = TypeVar("ReportFunction", bound=Callable[[Context[Any], TurnReport], object])
 ErrorFunction = TypeVar("ErrorFunction", bound=Callable[[Context[Any], Exception], object])
+ProfileFunction = TypeVar(
+    "ProfileFunction", bound=Callable[[User], Profile | Awaitable[Profile | None] | None]
+)
 JobFunction = TypeVar("JobFunction", bound=Callable[[Context[Any]], _Text])
 EventFunction = TypeVar("EventFunction", bound=Callable[[Any], object])
 LifespanFunction = TypeVar("LifespanFunction", bound=Callable[[], AsyncIterator[Any]])
@@ -97,7 +103,7 @@ class Feature:
         return rule
 
     def command(
-        self, name: str, description: str = "", *, idempotent: bool = False
+        self, name: str, description: Localized = "", *, idempotent: bool = False
     ) -> Callable[[TextFunction], TextFunction]:
         """Handles `/name` with `(ctx, argument)`. The docstring describes it in Telegram's menu."""
         name = _named(name, "command").removeprefix("/")
@@ -105,6 +111,7 @@ class Feature:
             raise ConfigError(
                 f"Telegram refuses the command {name!r}. Use up to 32 of a-z, 0-9 and _."
             )
+        description = localized(description, f"The description of /{name}")
         return self._handler("command", name, "argument", idempotent, description)
 
     def button(
@@ -118,13 +125,18 @@ class Feature:
         return self._handler("button", name, "data", idempotent)
 
     def on(
-        self, update_type: str, *, idempotent: bool = False
+        self, update_type: str, *, when: Filter | None = None, idempotent: bool = False
     ) -> Callable[[UpdateFunction], UpdateFunction]:
-        """Handles with `(ctx, payload)` the updates of a type that the bot leaves alone."""
+        """Handles with `(ctx, payload)` the updates of a type that the bot leaves alone.
+
+        With `when`, it gets those for which that is true of the payload, and the model does not.
+        """
+        if when is not None:
+            check_parameters(when, f"when= of the update {update_type!r}", "payload")
         # Telegram ignores a type that it does not know, and it keeps adding new ones.
         if meant := misspelling_of(_named(update_type, "on"), UPDATE_TYPES, 0.9):
             raise ConfigError(f"Telegram has no update {update_type!r}. Write {meant!r}.")
-        return self._handler("update", update_type, "payload", idempotent)
+        return self._handler("update", update_type, "payload", idempotent, when=when)
 
     def before_turn(self, hook: TextFunction) -> TextFunction:
         """Called with `(ctx, text)`. Text that it returns is the answer, and no model is asked."""
@@ -137,6 +149,12 @@ class Feature:
     def on_error(self, hook: ErrorFunction) -> ErrorFunction:
         """Called with `(ctx, error)` when the model, a turn or a handler fails."""
         return self._hook("on_error", hook, "error")
+
+    def profile(self, function: ProfileFunction) -> ProfileFunction:
+        """Called with `(user)` once a turn, for their model, prices, caps and language."""
+        check_parameters(function, "the profile", "user")
+        self._declare(Hook("profile", function), function)
+        return function
 
     def lifespan(self, generator: LifespanFunction) -> LifespanFunction:
         """Runs up to its `yield` at the start, and on at the stop. What it yields is `ctx.deps`."""
@@ -191,12 +209,19 @@ class Feature:
         return self._reaction("attention rule", pattern)
 
     def _handler(
-        self, kind: str, name: str, parameter: str, idempotent: bool, description: str = ""
+        self,
+        kind: str,
+        name: str,
+        parameter: str,
+        idempotent: bool,
+        description: Localized = "",
+        when: Filter | None = None,
     ) -> Callable[[AnyFunction], AnyFunction]:
         def register(function: AnyFunction) -> AnyFunction:
             check_parameters(function, f"the {kind} {name!r}", "ctx", parameter)
             about = description or (function.__doc__ or "").strip().partition("\n")[0]
-            self._declare(Handler(f"{kind}:{name}", function, about or name, idempotent), function)
+            handler = Handler(f"{kind}:{name}", function, about or name, idempotent, when=when)
+            self._declare(handler, function)
             return function
 
         return register

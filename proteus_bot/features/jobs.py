@@ -9,15 +9,16 @@ from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.cron import marked_if_late, next_time
 from proteus_bot.features.declarations import Job
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels, Reply
+from proteus_bot.messaging.readers import language_in
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Hooks
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, Processor
 from proteus_bot.sessions.records import DAY
-from proteus_bot.store import Release
-from proteus_bot.texts import Texts
+from proteus_bot.store import Release, SessionStore
 
 log = get_logger(__name__)
 
@@ -35,7 +36,8 @@ class Jobs(Service, Processor):
     announcer: Announcer
     channels: Channels
     hooks: Hooks
-    texts: Texts
+    store: SessionStore
+    languages: Languages
 
     def lanes(self) -> Mapping[str, Lane]:
         return {LANE: Lane(self, standing=list(self.by_session))}
@@ -71,7 +73,8 @@ class Jobs(Service, Processor):
         if job.chat.channel not in self.channels:
             log.warning("Dropped a message for %s, since its channel is not set up", job.chat.key)
         else:
-            reply = Reply(marked_if_late(text, due, job.zone, began, self.texts), is_markdown=True)
+            texts = self.languages.texts(await language_in(self.store, job.chat))
+            reply = Reply(marked_if_late(text, due, job.zone, began, texts), is_markdown=True)
             self.announcer.announce(
                 session, job.chat, reply, f"The scheduled job {job.name} ran.", user
             )
@@ -96,7 +99,13 @@ def _start(core: Core) -> Jobs:
     # With the timetable in the id, a changed one does not wait for the old one's time.
     jobs = {f"{LANE}:{job.name}:{job.cron}:{job.zone}": job for job in core.definition.jobs}
     return Jobs(
-        jobs, core.contexts, core.announcer, core.channels, core.definition.hooks, core.texts
+        jobs,
+        core.contexts,
+        core.announcer,
+        core.channels,
+        core.definition.hooks,
+        core.store,
+        core.languages,
     )
 
 

@@ -78,6 +78,8 @@ class Response:
     usage: Usage = field(default_factory=Usage)
     refused_tools: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The request's tools that were left out because the host refuses them, with its words."""
+    model: str = field(default="", compare=False)
+    """The name of the one that was asked."""
 
     @property
     def text(self) -> str:

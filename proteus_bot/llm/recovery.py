@@ -26,6 +26,17 @@ async def close(client: object) -> None:
         await aclose()
 
 
+def model_of(provider: Provider) -> str:
+    """The name of the model that it asks first, or else of its class."""
+    while isinstance(provider, _Recovering):
+        provider = provider.provider
+    return (
+        name
+        if isinstance(name := getattr(provider, "model", None), str)
+        else type(provider).__name__
+    )
+
+
 class _Recovering(ABC):
     """Asks `provider`, and after each failure whichever provider `_recover` names."""
 

@@ -38,6 +38,8 @@ class Approval:
     """Among its asker's open cards."""
     unreached: list[Chat] = field(default_factory=list)
     """The places where its card could not be delivered."""
+    languages: dict[str, str | None] = field(default_factory=dict)
+    """Of those who read it in each place, by the place's key."""
 
 
 @dataclass(frozen=True, slots=True)

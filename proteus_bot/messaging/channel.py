@@ -10,11 +10,12 @@ from pydantic import with_config
 
 from proteus_bot.agent.events import Progress
 from proteus_bot.agent.state import StopReason
-from proteus_bot.chat import Button, Chat, File, User
+from proteus_bot.chat import Buttons, Chat, File, Keyboard, User
 from proteus_bot.errors import Interruption
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
-from proteus_bot.messaging.entries import Origin, Receipt
+from proteus_bot.messaging.entries import Origin, Pressed, Receipt, SentFile
+from proteus_bot.sent import Attachment, UserMessage
 
 log = get_logger(__name__)
 
@@ -23,6 +24,14 @@ Failure = Literal["model", "limit", "input", "internal", "closed"]
 
 Rank = Literal["live", "notice", "bulk", "spare"]
 """Someone waits for it; nobody does; it may be one of very many; it is dropped if it must wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class MethodCall:
+    """A call of any method of the channel's service."""
+
+    method: str
+    params: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +44,18 @@ class Reply:
     """The message that it answers. A caller who holds the receipt gets this as the outcome."""
     preview: str | None = None
     """The key of the preview whose place it takes."""
-    buttons: Sequence[Button] = ()
+    buttons: Buttons = ()
     file: File | None = None
     pending: Sequence[Approval] = ()
     failure: Failure | None = None
     stop_reason: StopReason | None = None
     notifies: User | None = None
     """Someone who is named in a plain text, and is to be alerted to it."""
+    keyboard: Keyboard | None = None
+    edits: Pressed | None = None
+    """The message whose place it takes."""
+    call: MethodCall | None = None
+    """It is no message, but this."""
 
 
 @with_config(ser_json_bytes="base64", val_json_bytes="base64")
@@ -84,6 +98,8 @@ class LiveTurn:
     text: io.StringIO = field(default_factory=io.StringIO)
     can_restart: Callable[[int, float], bool] = lambda message_id, since: False
     """Whether it has done nothing yet, and ends before that message but since that time."""
+    status_of: Callable[[str], str] = str
+    """The line to show while the tool of that name runs."""
     is_retry: bool = False
     """A further try in an outage. If that fails too, no message follows."""
 
@@ -169,6 +185,12 @@ class Channel(Protocol):
 
     async def fetch(self, ref: str, size: int = 0) -> bytes:
         raise FileUnavailable(ref)
+
+    def message_from(
+        self, raw: dict[str, Any], attach: Callable[[SentFile], Attachment]
+    ) -> UserMessage:
+        """For a channel that keeps a message's `raw` form."""
+        return UserMessage(raw=raw)
 
     async def is_admin(self, chat: Chat, user: User) -> bool:
         return False

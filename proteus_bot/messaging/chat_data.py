@@ -39,11 +39,11 @@ class ChatData(Records):
         writes.add(*await format1.unlisted_set_aside(self.store, self.chat), then)
         return writes
 
-    async def move(self, prefix: str, new: Chat) -> Writes:
+    async def move(self, prefix: str, new: Chat, lifetime: float | None = None) -> Writes:
         """Hands the records whose keys begin with `prefix` to the chat's new id."""
         writes = Writes()
         async for key, value in self.scan(prefix):
-            writes.add(Put(_scope(new), key, value), self.put(key, None))
+            writes.add(Put(_scope(new), key, value, lifetime), self.put(key, None))
         return writes
 
 

@@ -1,6 +1,6 @@
 """What a conversation's mailbox can hold. Channels turn what they receive into these."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -38,7 +38,7 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
-class Attachment:
+class SentFile:
     """A file that came with a message. The channel fetches it by `ref`."""
 
     ref: str
@@ -60,7 +60,7 @@ class Incoming:
     origin: Origin
     text: str
     sent_at: float
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[SentFile, ...] = ()
     settle: float = 0.0
     """More of the same may follow within this many seconds: an album, or a split paste."""
     is_addressed: bool = True
@@ -73,7 +73,18 @@ class Incoming:
     """For an edit: when the message was first sent."""
     is_live: bool = False
     """A location whose newest position the channel keeps at `location_key`."""
+    raw: str = ""
+    """The JSON that it came as, for the author's code."""
     kind: Literal["message"] = "message"
+
+
+@dataclass(frozen=True, slots=True)
+class Pressed:
+    """The message that has the button."""
+
+    message_id: int
+    has_text: bool
+    """If not, its words are a caption."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,11 +97,20 @@ class Invocation:
     argument: str | dict[str, Any]
     money: Literal["paid", "refunded"] | None = None
     """Set if the update says that money has moved."""
+    raw: str = ""
+    """A command's message, as in `Incoming`."""
+    pressed: Pressed | None = None
+    is_taken: bool = False
+    """A filter has taken it from the model. Like a command, it has a rate and can be stopped."""
     kind: Literal["invocation"] = "invocation"
 
     @property
     def is_update(self) -> bool:
-        return self.handler.startswith("update:")
+        return self.handler.startswith("update:") and not self.is_taken
+
+    @property
+    def update_type(self) -> str | None:
+        return update_type_of(self.handler)
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +170,18 @@ class Flushed:
 
 Entry = Incoming | Invocation | Control | Wake | AddTurns | Moved | Flushed
 ENTRY: Codec[Entry] = Codec(Annotated[Entry, Field(discriminator="kind")], upgrade=format1.entry)
+
+
+def in_language(origin: Origin, language: str | None) -> Origin:
+    """With None, as it is."""
+    if language in (None, origin.user.language):
+        return origin
+    return replace(origin, user=replace(origin.user, language=language))
+
+
+def update_type_of(handler: str) -> str | None:
+    kind, name, *_ = handler.split(":")
+    return name if kind == "update" else None
 
 
 def location_key(user: User) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, Protocol
 
 from proteus_bot.chat import Chat, User
+from proteus_bot.languages import Languages
 from proteus_bot.messaging import cards
 from proteus_bot.messaging.access import Access, Role
 from proteus_bot.messaging.channel import Reply
@@ -21,6 +22,7 @@ from proteus_bot.messaging.entries import (
     Origin,
     post_to,
     session_of,
+    update_type_of,
 )
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
@@ -30,7 +32,6 @@ from proteus_bot.messaging.topics import Topics
 from proteus_bot.sessions.set_aside import SetAside
 from proteus_bot.store import Post, Posted, Put, SessionStore, Writes
 from proteus_bot.store.base import lane_of
-from proteus_bot.texts import Texts
 
 _MOST_ERASURES = 20  # under way in one chat. Their marks are not capped like other entries
 
@@ -52,13 +53,13 @@ class Inbox:
         access: Access,
         outbox: Outbox,
         routes: Mapping[str, Route],
-        texts: Texts,
+        languages: Languages,
         mailbox_items: int,
         observer: Observer,
     ) -> None:
         self._observer = observer
         self._store, self._access, self._outbox = store, access, outbox
-        self._routes, self._texts, self._mailbox_items = routes, texts, mailbox_items
+        self._routes, self._languages, self._mailbox_items = routes, languages, mailbox_items
 
     def batch(self) -> "Batch":
         return Batch(self._store, self._routes, self._mailbox_items)
@@ -72,7 +73,7 @@ class Inbox:
 
     def update_types(self) -> list[str]:
         """Those that have a handler."""
-        return [name.partition(":")[2] for name in self._routes if name.startswith("update:")]
+        return list(dict.fromkeys(filter(None, map(update_type_of, self._routes))))
 
     async def approval(self, approval_id: str) -> cards.Approval | Literal["spent"] | None:
         return await cards.find_approval(self._store, approval_id)
@@ -80,7 +81,8 @@ class Inbox:
     async def redeem(self, code: str, user: User, chat: Chat, dedupe: str) -> Role | None:
         """Lets a stranger in by a claim or an invite link, and welcomes them."""
         if role := await self._access.role_for(code):
-            text = self._texts.claimed if role == "owner" else self._texts.invited
+            texts = self._languages.of(user)
+            text = texts.claimed if role == "owner" else texts.invited
             welcome = self._outbox.posts(chat, Reply(text))
             welcome[0].dedupe = dedupe  # so a redelivery is not an ordinary /start
             if await self._access.redeem(code, role, user, welcome):
@@ -89,7 +91,9 @@ class Inbox:
 
     def refusal(self, user: User, chat: Chat) -> Writes:
         """For a stranger, who gets one a day."""
-        text = self._texts.stranger.format(id=chat.id if user.is_anonymous else user.id)
+        text = self._languages.of(user).stranger.format(
+            id=chat.id if user.is_anonymous else user.id
+        )
         dedupe = f"stranger:{chat.id}:{user.id}"
         return Writes(self._outbox.posts(chat, Reply(text), dedupe, "spare"))
 
@@ -98,7 +102,7 @@ class Inbox:
         notices, minute = Writes(), int(self._store.clock.now() // 60)
         for origin in origins:
             dedupe = f"full:{origin.chat.id}:{origin.user.id}:{minute}"
-            notice = Reply(self._texts.mailbox_full, to=origin)
+            notice = Reply(self._languages.of(origin.user).mailbox_full, to=origin)
             notices.add(*self._outbox.posts(origin.chat, notice, dedupe))
         await self._store.write(notices)
 
@@ -168,11 +172,13 @@ class Batch:
             self._writes.add(Post(session, body))
         return is_held_back
 
-    async def command(self, origin: Origin, name: str, argument: str, dedupe: str) -> None:
+    async def command(
+        self, origin: Origin, name: str, argument: str, dedupe: str, raw: str
+    ) -> None:
         handler = f"command:{name}"
         action = self._routes[handler].control
         if action is None or (action == "forget" and origin.chat.is_group):
-            self.post(Invocation(origin, handler, argument), dedupe)
+            self.post(Invocation(origin, handler, argument, raw=raw), dedupe)
         else:
             await self.control(origin, action, dedupe)
 

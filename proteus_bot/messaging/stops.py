@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
+from proteus_bot.languages import Languages
 from proteus_bot.messaging import sequels
 from proteus_bot.messaging.channel import LiveTurn, Part, Reply
 from proteus_bot.messaging.entries import Origin, session_of
@@ -17,7 +18,6 @@ from proteus_bot.messaging.outbox import Outbox, post_of
 from proteus_bot.messaging.sequels import SEQUEL, Continued, Sequel
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import Post, SessionStore, Signal, StoreUnavailable, Writes
-from proteus_bot.texts import Texts
 
 _TOPIC = "stop"
 
@@ -89,8 +89,8 @@ class _Running:
 class Stops:
     """The turns under way in this process, and the stops that may hit them."""
 
-    def __init__(self, store: SessionStore, outbox: Outbox, texts: Texts) -> None:
-        self._store, self._outbox, self._texts = store, outbox, texts
+    def __init__(self, store: SessionStore, outbox: Outbox, languages: Languages) -> None:
+        self._store, self._outbox, self._languages = store, outbox, languages
         self._running: dict[str, _Running] = {}
         self._recent: deque[Stop] = deque(maxlen=32)  # a stop can overtake its turn's claim
         self._sequels: deque[Sequel] = deque(maxlen=32)
@@ -157,7 +157,8 @@ class Stops:
         answers: dict[int | str, list[Post]] = {}
         for stop in stops if origin.chat.is_group else ():
             if stop.command and (stop.is_refused_for(origin) or stop.hits(origin, None)):
-                text = self._texts.not_yours_to_stop if stop.is_refused_for(origin) else ""
+                texts = self._languages.of(stop.command.user)
+                text = texts.not_yours_to_stop if stop.is_refused_for(origin) else ""
                 posts = answer_once(self._outbox, stop.command, text)
                 answers.setdefault(stop.command.user.id, posts)
         if answers:

@@ -163,7 +163,7 @@ class Adapter(Endpoint, ABC):
             raise self._unreadable(str(error), stream) from None
         if answer.screen.had_unopened_thought != self.quirks.starts_in_thought:
             self.quirks = replace(self.quirks, starts_in_thought=answer.screen.had_unopened_thought)
-        return replace(response, refused_tools=tools.refused) if tools.refused else response
+        return replace(response, refused_tools=tools.refused, model=self.model)
 
     def _unreadable(self, cause: str, stream: bool) -> StreamError | ServerError:
         message = f"The model's answer cannot be read: {self._redact(cause)}"

@@ -17,13 +17,13 @@ from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import PRESS, Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.channel import Channel, Channels
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
-from proteus_bot.messaging.entries import ENTRY, Origin, Wake
+from proteus_bot.messaging.entries import ENTRY, Origin, Wake, in_language
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.readers import language_in
 from proteus_bot.runs.card_slots import CardSlots
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Item, Post, Put, Release, SessionStore, Writes
-from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
@@ -44,11 +44,10 @@ class Approvals(ChatProcessor, ChatKeeper):
         outbox: Outbox,
         access: Access,
         alerts: Alerts,
-        texts: Texts,
         lifetime: float,
     ) -> None:
         self._store, self._channels, self._outbox, self._access = store, channels, outbox, access
-        self._alerts, self._texts, self._lifetime = alerts, texts, lifetime
+        self._alerts, self._lifetime = alerts, lifetime
 
     async def draft(
         self, session: HeldSession, call: PendingCall, asker: User, chat: Chat
@@ -64,9 +63,14 @@ class Approvals(ChatProcessor, ChatKeeper):
         ):
             return TOO_MANY
         expires_at = session.now() + self._lifetime
-        return Approval(
+        approval = Approval(
             secrets.token_hex(16), call, asker, chat, session.id, places, expires_at, slot
         )
+        for place in places:
+            is_askers = place.key == chat.key
+            language = asker.language if is_askers else await language_in(self._store, place)
+            approval.languages[place.key] = language
+        return approval
 
     def open(self, session: HeldSession, approval: Approval) -> None:
         """Stages it, to be committed together with the parked run."""
@@ -103,8 +107,15 @@ class Approvals(ChatProcessor, ChatKeeper):
         session.consume(session.items)
         if outcomes := [(press, o) for press, o in outcomes if press.ruling != "withdrawn"]:
             await session.commit()  # the decision stands, whatever becomes of the answers
-            await asyncio.gather(*(self._channel_of(p).acknowledge(p, o) for p, o in outcomes))
+            await asyncio.gather(*(self._acknowledge(*outcome) for outcome in outcomes))
         return Release(approval.expires_at if approval else None)
+
+    async def _acknowledge(self, press: Press, outcome: PressOutcome) -> None:
+        if outcome != "accepted":  # only a refusal has words
+            user = press.origin.user
+            language = await language_in(self._store, Chat(user.id)) or user.language
+            press = replace(press, origin=in_language(press.origin, language))
+        await self._channel_of(press).acknowledge(press, outcome)
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         cards_there = ChatData(self._store, old).scan(_OPEN_CARDS)
@@ -128,8 +139,11 @@ class Approvals(ChatProcessor, ChatKeeper):
         wake = Wake(approval.id, "answered", {"approved": False, "reason": _UNDELIVERED})
         self._end(session, approval, wake)
         if approval.places != [approval.chat]:  # an asker who blocks the bot is nobody's trouble
-            alert = self._texts.card_undelivered.format(tool=tool, chats=chats)
-            await self._alerts.tell(session, f"card:{chats}", alert)
+            await self._alerts.tell(
+                session,
+                f"card:{chats}",
+                lambda t: t.card_undelivered.format(tool=tool, chats=chats),
+            )
         return None
 
     def _listings(self, approval: Approval, value: bytes | None) -> list[Put]:

@@ -4,9 +4,11 @@ Each model call reserves its estimated cost first, and settles the difference af
 between leaves the reservation spent, which errs on the safe side.
 """
 
+import math
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from proteus_bot.agent.history import HistoryBudget, message_tokens, request_tokens
 from proteus_bot.chat import User
@@ -21,15 +23,20 @@ from proteus_bot.llm import (
     Usage,
 )
 from proteus_bot.llm.messages import CHARS_A_TOKEN, text_tokens
+from proteus_bot.runs.prices import Prices
+from proteus_bot.runs.profiles import USUAL, Profile
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Charge, OverCap, SessionStore
 from proteus_bot.texts import Texts
 
+N = TypeVar("N", int, float)
+
 _EVERYONE = "*"
-_MICRO = 1_000_000  # money is counted in millionths
+KEPT_DAYS = 90
+"""For the whole bot's counters. A user's are needed only for their day."""
+MICRO = 1_000_000  # money is counted in millionths
 _ANSWER_ALLOWANCE = 1000
-_LONG_WRITE_SURCHARGE = 0.6  # twice the input's price, where a short one is 1.25 times
 _AUDIO_TOKENS_A_SECOND = 32
 _SPOKEN_TOKENS_A_SECOND = 4
 _LEAST_COMMANDS = 20
@@ -50,26 +57,6 @@ class BudgetSpent(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Prices:
-    """Per million tokens, in any one currency."""
-
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
-
-    def millionths(self, usage: Usage) -> int:
-        fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
-        return round(
-            fresh * self.input
-            + usage.output_tokens * self.output
-            + usage.cache_read_tokens * self.cache_read
-            + usage.cache_write_tokens * self.cache_write
-            + usage.long_cache_write_tokens * self.cache_write * _LONG_WRITE_SURCHARGE
-        )
-
-
-@dataclass(frozen=True, slots=True)
 class Caps:
     """For one day, from 00:00 UTC. None is no cap, and zero is zero."""
 
@@ -78,7 +65,7 @@ class Caps:
 
     def of(self, measure: str) -> int | None:
         if measure == "cost":
-            return None if self.cost is None else round(self.cost * _MICRO)
+            return None if self.cost is None else round(self.cost * MICRO)
         return self.tokens if measure == "tokens" else None
 
 
@@ -87,6 +74,24 @@ class Spending:
     usage: Usage
     cost: float | None
     caps: Caps
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """The terms of one user: those of their profile, over the settings."""
+
+    user: User
+    caps: Caps
+    turns_per_minute: int | None
+    prices: Prices | None
+
+    def measure(self, usage: Usage) -> dict[str, int]:
+        return {
+            "tokens": usage.total_tokens,
+            "output": usage.output_tokens,
+            "cached": usage.cache_read_tokens,
+            "cost": self.prices.millionths(usage) if self.prices else 0,
+        }
 
 
 @dataclass
@@ -101,31 +106,33 @@ class Budgets:
     _unchecked: float = field(default=0.0, init=False)
     """The share of the whole bot's cap that this process has spent since it last looked."""
 
-    async def allows_turn(self, session: HeldSession, user: User) -> bool:
-        return await self._is_under(session, user, "turns", 0)
+    def account(self, user: User, profile: Profile = USUAL) -> Account:
+        prices = profile.prices or self.prices
+        if user.is_owner:
+            return Account(user, Caps(), None, prices)
+        caps = Caps(
+            _cap(int, profile.daily_tokens, self.user.tokens),
+            _cap(float, profile.daily_cost, self.user.cost),
+        )
+        return Account(
+            user, caps, _cap(int, profile.turns_per_minute, self.turns_per_minute), prices
+        )
+
+    async def allows_turn(self, session: HeldSession, account: Account) -> bool:
+        return await _is_under(session, account, "turns", 0)
 
     async def allows_command(self, session: HeldSession, user: User) -> bool:
         """Counted apart from turns, so that `/forget` works however few of those are allowed."""
-        return await self._is_under(session, user, "commands", _LEAST_COMMANDS)
+        return await _is_under(session, self.account(user), "commands", _LEAST_COMMANDS)
 
-    async def _is_under(self, session: HeldSession, user: User, counter: str, least: int) -> bool:
-        if self.turns_per_minute is None or user.is_owner:
-            return True
-        cap = max(self.turns_per_minute, least)
-        try:
-            await session.charge([Charge(f"{counter}:{user.id}", 1, 60, cap)])
-        except OverCap:
-            return False
-        return True
-
-    async def today(self, user: User | None) -> Spending:
+    async def today(self, account: Account | None) -> Spending:
         """One user's, or the whole bot's."""
-        who, caps = self.accounts(user)[0]
+        who, caps = self.payers(account)[0]
         day = int(self.store.clock.now() // DAY)
         keys = (_key(day, who, measure) for measure in ("tokens", "output", "cached", "cost"))
         tokens, output, cached, cost = await self.store.counters(*keys)
-        usage = Usage(tokens - output, output, cached)
-        return Spending(usage, cost / _MICRO if self.prices else None, caps)
+        usage, is_priced = Usage(tokens - output, output, cached), (account or self).prices or cost
+        return Spending(usage, cost / MICRO if is_priced else None, caps)
 
     def note_spent(self, amounts: dict[str, int]) -> None:
         self._unchecked += self._share(amounts)
@@ -143,17 +150,24 @@ class Budgets:
         caps = ((amounts[measure], self.overall.of(measure)) for measure in _CAPPED)
         return max((amount / cap for amount, cap in caps if cap), default=0.0)
 
-    def accounts(self, user: User | None) -> list[tuple[str, Caps]]:
-        own = [(str(user.id), Caps() if user.is_owner else self.user)] if user else []
+    def payers(self, account: Account | None) -> list[tuple[str, Caps]]:
+        own = [(str(account.user.id), account.caps)] if account else []
         return [*own, (_EVERYONE, self.overall)]
 
-    def measure(self, usage: Usage) -> dict[str, int]:
-        return {
-            "tokens": usage.total_tokens,
-            "output": usage.output_tokens,
-            "cached": usage.cache_read_tokens,
-            "cost": self.prices.millionths(usage) if self.prices else 0,
-        }
+
+def _cap(kind: Callable[[float], N], own: float | None, usual: N | None) -> N | None:
+    return usual if own is None else None if own == math.inf else kind(own)
+
+
+async def _is_under(session: HeldSession, account: Account, counter: str, least: int) -> bool:
+    if account.turns_per_minute is None:
+        return True
+    cap = max(account.turns_per_minute, least)
+    try:
+        await session.charge([Charge(f"{counter}:{account.user.id}", 1, 60, cap)])
+    except OverCap:
+        return False
+    return True
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,12 +186,13 @@ class Metered:
     provider: Provider
     budgets: Budgets
     session: HeldSession
-    user: User
+    account: Account
     prompts: HistoryBudget
     prepare: Callable[[Request], Awaitable[Request]]
     """Gives the request as it is sent, within the prompt's budget."""
     on_usage: Callable[[int, Usage], None]
     """Gets the estimate of the input, and what the call really used."""
+    on_response: Callable[[Response], None]
 
     async def complete(self, request: Request) -> Response:
         reservation = await self._reserve_for(request := await self.prepare(request))
@@ -185,6 +200,7 @@ class Metered:
         try:
             response = await self.provider.complete(request)
             used = _usage_of(response, reservation)
+            self.on_response(response)
         except LLMError:
             used = Usage()
             raise
@@ -202,6 +218,7 @@ class Metered:
                 async for event in events:
                     if isinstance(event, Completed):
                         used = _usage_of(event.response, attempt)
+                        self.on_response(event.response)
                     elif isinstance(event, TextDelta):
                         characters += len(event.text)
                     elif event.is_new_call:  # the attempt that broke off is billed too
@@ -236,18 +253,19 @@ class Metered:
 
     async def _reserve(self, estimate: int, tokens: int, answer: int | None) -> _Reservation:
         day, charges = int(self.session.now() // DAY), []
-        for who, caps in self.budgets.accounts(self.user):
+        for who, caps in self.budgets.payers(self.account):
             # A small cap must not be used up by the allowance alone.
             allowance = min(_ANSWER_ALLOWANCE, (caps.tokens or 10 * _ANSWER_ALLOWANCE) // 10)
             expected = Usage(tokens, allowance if answer is None else answer)
-            for measure, amount in self.budgets.measure(expected).items():
+            for measure, amount in self.account.measure(expected).items():
                 if (cap := caps.of(measure)) is not None:
-                    charges.append(Charge(_key(day, who, measure), max(amount, 1), 2 * DAY, cap))
+                    key = _key(day, who, measure)
+                    charges.append(Charge(key, max(amount, 1), _lifetime(who), cap))
         try:
             if charges:
                 await self.session.charge(charges)
         except OverCap as error:
-            if is_overall := _account_of(error.key) == _EVERYONE:
+            if is_overall := _payer_of(error.key) == _EVERYONE:
                 self.budgets.note_spent({m: self.budgets.overall.of(m) or 0 for m in _CAPPED})
             raise BudgetSpent(is_overall) from None
         return _Reservation(
@@ -256,20 +274,24 @@ class Metered:
 
     def _settle(self, reservation: _Reservation, used: Usage) -> None:
         self.on_usage(reservation.estimate, used)
-        amounts = self.budgets.measure(used)
+        amounts = self.account.measure(used)
         self.budgets.note_spent(amounts)
-        for who, _ in self.budgets.accounts(self.user):
+        for who, _ in self.budgets.payers(self.account):
             for measure, amount in amounts.items():
                 key = _key(reservation.day, who, measure)
                 if owed := amount - reservation.amounts.get(key, 0):
-                    self.session.stage(Charge(key, owed, 2 * DAY))
+                    self.session.stage(Charge(key, owed, _lifetime(who)))
 
 
 def _key(day: int, who: str, measure: str) -> str:
     return f"{measure}:{day}:{who}"
 
 
-def _account_of(key: str) -> str:
+def _lifetime(who: str) -> float:
+    return (KEPT_DAYS if who == _EVERYONE else 2) * DAY
+
+
+def _payer_of(key: str) -> str:
     return key.split(":", 2)[2]
 
 

@@ -1,11 +1,14 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from proteus_bot import logs
 from proteus_bot.agent import Context, HistoryBudget
+from proteus_bot.agent.calling import Failed
 from proteus_bot.agent.dispatch import report
 from proteus_bot.agent.events import Progress
 from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
@@ -14,8 +17,18 @@ from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, RunState, StopReason
 from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
-from proteus_bot.llm import AuthError, LLMError, Message, Provider, QuotaError, Request, Usage
-from proteus_bot.llm.recovery import before_retry
+from proteus_bot.languages import Languages
+from proteus_bot.llm import (
+    AuthError,
+    LLMError,
+    Message,
+    Provider,
+    QuotaError,
+    Request,
+    Response,
+    Usage,
+)
+from proteus_bot.llm.recovery import before_retry, model_of
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import Approval
@@ -25,10 +38,11 @@ from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs import audit
 from proteus_bot.runs.approvals import TOO_MANY, Approvals
-from proteus_bot.runs.budgets import Budgets, BudgetSpent, Metered
+from proteus_bot.runs.budgets import MICRO, Account, Budgets, BudgetSpent, Metered
 from proteus_bot.runs.card_slots import MAX_OPEN_CARDS
 from proteus_bot.runs.models import Models
-from proteus_bot.runs.outages import InstructionsFailed, Outages
+from proteus_bot.runs.outages import AuthorsCodeFailed, Outages
+from proteus_bot.runs.profiles import Profile, Profiles
 from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
@@ -51,7 +65,8 @@ class Executor:
     alerts: Alerts
     outbox: Outbox
     observer: Observer
-    texts: Texts
+    languages: Languages
+    profiles: Profiles
     context_tokens: int
     audit_seconds: float
 
@@ -68,7 +83,9 @@ class Executor:
     def turn_away(self, session: HeldSession, caller: Origin | None) -> None:
         """Answers a caller who has woken a run that is gone."""
         if caller:
-            reply = Reply(self.texts.approval_closed, to=caller, failure="closed")
+            reply = Reply(
+                self.languages.of(caller.user).approval_closed, to=caller, failure="closed"
+            )
             self.outbox.say(session, caller.chat, reply)
 
 
@@ -89,7 +106,14 @@ class Execution(Driver):
         self.agent, self.context, self.waiting = executor.agent, context, waiting
         self.policy = Policy(executor.rules)
         self.budget = HistoryBudget(executor.context_tokens)
+        self.texts = executor.languages.of(context.user)
+        self.profile: Profile | Failed | None = None
+        """None until it has been asked for."""
         self.usage, self.has_saved = Usage(), False
+        self.model = ""
+        """The last that has answered."""
+        self._account: Account | None = None
+        self._provider = self.agent.provider
         self.audited: list[audit.AuditEntry] = []
         self.stand_ins: dict[str, Shown] = {}
         self.lend: Lend = lend_none
@@ -112,24 +136,55 @@ class Execution(Driver):
         self._executor.observer.tool(entry.tool if call.policy else "", entry.outcome)
 
     async def report_refused(self, tool: str) -> None:
-        text = self._executor.texts.tool_refused.format(tool=tool)
-        await self._executor.alerts.tell(self._session, f"tool:{tool}", text)
+        await self._alert(f"tool:{tool}", lambda texts: texts.tool_refused.format(tool=tool))
+
+    async def _alert(self, matter: str, text: Callable[[Texts], str]) -> None:
+        await self._executor.alerts.tell(self._session, matter, text)
+
+    async def load_profile(self) -> Account:
+        """Before any call to a model."""
+        if self.profile is None:
+            self.profile = await self._executor.profiles.of(self.context.user)
+        if isinstance(self.profile, Failed):
+            raise AuthorsCodeFailed(self.profile.error) from self.profile.error
+        self._provider = self.profile.provider or self._provider
+        self._account = self._executor.budgets.account(self.context.user, self.profile)
+        return self._account
+
+    @property
+    def cost(self) -> float | None:
+        prices = self._account.prices if self._account else self._executor.budgets.prices
+        return prices.millionths(self.usage) / MICRO if prices else None
 
     def provider(self, own: Provider | None) -> Metered:
-        self._hosts.add(id(own))
-        executor, user = self._executor, self.context.user
-        provider = executor.models.provider(own, self.stand_ins)
+        """A specialist that has a model of its own keeps it, whatever the profile says."""
+        assert self._account, "load_profile comes first"
+        models = self._executor.models
+        chosen = models.choose(self._provider if own is None or own is self.agent.provider else own)
+        name = model_of(chosen)
+        is_profiles = isinstance(self.profile, Profile) and chosen is self.profile.provider
+        self._hosts.add(name if is_profiles else id(chosen))  # a profile's may be new each turn
         return Metered(
-            provider, executor.budgets, self._session, user, self.budget, self._prepare, self._count
+            models.ready(chosen, self.stand_ins),
+            self._executor.budgets,
+            self._session,
+            self._account,
+            self.budget,
+            self._prepare,
+            self._count,
+            partial(self._note_model, name),
         )
 
+    def _note_model(self, asked: str, response: Response) -> None:
+        self.model = response.model or asked
+
     async def _prepare(self, request: Request) -> Request:
-        before_retry.set(self._check)
+        before_retry.set(partial(self._check, asyncio.current_task()))
         return replace(await self._within_budget(request), cache_key=self.cache_key)
 
-    async def _check(self) -> None:
+    async def _check(self, asker: object) -> None:
         """After a freeze, the chat may have been taken over and erased. An outage hides that."""
-        if not self._session.is_released:  # a tool's own task may outlive the turn
+        if asyncio.current_task() is asker:  # a tool's own task inherits the variable
             with suppress(StoreUnavailable):
                 await self.confirm()
 
@@ -153,7 +208,7 @@ class Execution(Driver):
             except Interruption:
                 raise
             except Exception as error:
-                raise InstructionsFailed(error) from error
+                raise AuthorsCodeFailed(error) from error
         return self._system
 
     async def prefix(self) -> Request:
@@ -180,7 +235,7 @@ class Execution(Driver):
             streams=True,
             text_interval=text_interval,
             policy=self.policy,
-            texts=self._executor.texts,
+            texts=self.texts,
         )
         new: dict[str, Wait] = {}
         while True:
@@ -216,18 +271,17 @@ class Execution(Driver):
         return all_asked
 
     async def _warn_of_caps(self) -> None:
-        executor = self._executor
-        if percent := await executor.budgets.percent_if_near():
-            day, text = int(self._session.now() // DAY), executor.texts.cap_near
-            await executor.alerts.tell(self._session, f"cap:{day}", text.format(percent=percent))
+        if percent := await self._executor.budgets.percent_if_near():
+            day = int(self._session.now() // DAY)
+            await self._alert(f"cap:{day}", lambda texts: texts.cap_near.format(percent=percent))
 
-    async def wait_after(self, error: LLMError | InstructionsFailed) -> ForRecovery | None:
+    async def wait_after(self, error: LLMError | AuthorsCodeFailed) -> ForRecovery | None:
         """The wait for a failure to pass, or None if it is final. Owners hear of what is theirs."""
         executor, session = self._executor, self._session
         if isinstance(error, AuthError):
-            await executor.alerts.tell(session, "key", executor.texts.key_rejected)
+            await self._alert("key", lambda texts: texts.key_rejected)
         elif isinstance(error, QuotaError):
-            await executor.alerts.tell(session, "credit", executor.texts.credit_spent)
+            await self._alert("credit", lambda texts: texts.credit_spent)
         self.waiting.drop_recoveries()
         return executor.outages.wait_after(session, self.waiting, error, self._hosts)
 

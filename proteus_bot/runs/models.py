@@ -1,4 +1,6 @@
-"""The providers that the bot's agents use: the default one, and any of their own."""
+"""The providers that the bot's agents use: the default one, a profile's, and any of their own."""
+
+from weakref import WeakValueDictionary
 
 from proteus_bot.documents.files import Files
 from proteus_bot.documents.loading import StandIns, WithFiles
@@ -11,19 +13,19 @@ class Models:
 
     def __init__(self, default: Provider, override: Provider | None, files: Files) -> None:
         self._default, self._override, self._files = default, override, files
-        self._used: dict[int, tuple[Provider, Provider]] = {}
+        # Weakly, as a profile may make a new one for every turn.
+        self._used: WeakValueDictionary[int, Provider] = WeakValueDictionary()
 
-    def provider(self, own: Provider | None, stand_ins: StandIns) -> Provider:
-        return WithFiles(self._with_retries(own), self._files, stand_ins)
+    def choose(self, own: Provider | None) -> Provider:
+        return self._override or own or self._default
 
-    def _with_retries(self, own: Provider | None) -> Provider:
-        """Unless the author has arranged recovery."""
-        provider = self._override or own or self._default
-        if id(provider) not in self._used:
-            recovers = isinstance(provider, Retry | Fallback)
-            self._used[id(provider)] = provider, provider if recovers else Retry(provider)
-        return self._used[id(provider)][1]
+    def ready(self, provider: Provider, stand_ins: StandIns) -> Provider:
+        """With retries, unless the author has arranged recovery."""
+        if hasattr(provider, "__weakref__"):
+            self._used[id(provider)] = provider
+        recovers = isinstance(provider, Retry | Fallback)
+        return WithFiles(provider if recovers else Retry(provider), self._files, stand_ins)
 
     async def close(self) -> None:
-        for provider, _ in self._used.values():
+        for provider in list(self._used.values()):
             await close(provider)

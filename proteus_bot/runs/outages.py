@@ -24,8 +24,8 @@ _LONE_TRIES = 2  # some hosts refuse one request with a 500, every time
 _BILLED_TRIES = 3  # a stream that breaks off has been paid for, and may break off every time
 
 
-class InstructionsFailed(Exception):
-    """The author's `instructions` function raised, as when its database is away."""
+class AuthorsCodeFailed(Exception):
+    """The author's `instructions` or profile raised, as when its database is away."""
 
     def __init__(self, error: Exception) -> None:
         super().__init__(error)
@@ -52,7 +52,7 @@ class Outages:
         self,
         session: HeldSession,
         waiting: Waiting,
-        error: LLMError | InstructionsFailed,
+        error: LLMError | AuthorsCodeFailed,
         hosts: Set[Hashable],
     ) -> ForRecovery | None:
         """None if the failure is final, or has lasted too long. It is of one of `hosts`."""

@@ -28,7 +28,9 @@ def dedupe_key(chat: Chat, reply: Reply) -> str | None:
     if (current := _try.get()) is None:
         return None
     key, times_sent = current
-    what = repr((key, chat.key, reply.text, reply.buttons, reply.file and reply.file.name))
+    what = repr(
+        (key, chat.key, reply.text, reply.buttons, reply.file and reply.file.name, reply.call)
+    )
     digest = hashlib.sha256(what.encode(errors="replace")).hexdigest()[:32]
     times_sent[digest] += 1
     return f"sent:{digest}:{times_sent[digest]}"

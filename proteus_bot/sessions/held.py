@@ -118,6 +118,10 @@ class HeldSession:
     def is_consuming(self) -> bool:
         return bool(self._staged.consume)
 
+    def remaining(self) -> set[int]:
+        """The ids of the items that will be left once the staged changes are committed."""
+        return {item.id for item in self.items}.difference(self._staged.consume)
+
     def discard(self) -> None:
         """Drops what is staged, except charges: what was spent stays spent."""
         self._staged = Commit(charges=self._staged.charges)

@@ -3,39 +3,47 @@
 import json
 from typing import Any
 
+from proteus_bot.agent import PendingCall
 from proteus_bot.chat import Chat, User
+from proteus_bot.languages import Languages
+from proteus_bot.messaging.card_lines import labelled_lines
 from proteus_bot.messaging.cards import Card
 from proteus_bot.messaging.channel import Part
 from proteus_bot.telegram.buttons import decision_data
 from proteus_bot.telegram.rendering import utf16_length
-from proteus_bot.texts import Texts
 from proteus_bot.visible import visible
 
 _LONGEST_ARGUMENTS = 2000  # UTF-16 units; leaves room for the summary and the outcome
+_MOST_LINES = 48  # each has two entities, and Telegram drops those past 100
 _ARGUMENTS_FILE = "arguments-{}.json"
 
+Line = list[tuple[str, str]]
+"""Pieces of text, each with its style."""
 
-def card_parts(chat: Chat, card: Card, texts: Texts) -> list[Part]:
+
+def card_parts(chat: Chat, card: Card, languages: Languages) -> list[Part]:
     approval, call = card.approval, card.approval.call
-    lines = json.dumps(call.arguments, ensure_ascii=False, indent=2).split("\n")
-    arguments = "\n".join(map(visible, lines))
-    is_attached = utf16_length(arguments) > _LONGEST_ARGUMENTS
+    texts = languages.texts(language := approval.languages.get(chat.key))
+    arguments = [_argument(label, value) for label, value in labelled_lines(call)]
+    size = sum(utf16_length(text) for line in arguments for text, _ in line)
+    is_attached = size > _LONGEST_ARGUMENTS or len(arguments) > _MOST_LINES
     filename = _ARGUMENTS_FILE.format(approval.id[:6])
-    blocks = [(texts.card_title.format(tool=call.tool), "bold")]
+
+    title = languages.pick(call.title, language)[:200] or call.tool
+    lines = [[(texts.card_title.format(tool=title), "bold")]]
     if chat.is_group or chat.id != approval.asker.id:
         asker = approval.asker
-        blocks.append((texts.card_asker.format(name=_name(asker), id=asker.id), ""))
+        lines.append([(texts.card_asker.format(name=_name(asker), id=asker.id), "")])
     if summary := visible(" ".join(call.summary.split()))[:500]:
-        blocks.append((summary, "blockquote"))
+        lines.append([(summary, "blockquote")])
     if call.is_repeat:
-        blocks.append((texts.card_repeat, ""))
-    blocks.append(
-        (texts.card_attached.format(file=filename), "") if is_attached else (arguments, "pre")
-    )
+        lines.append([(texts.card_repeat, "")])
+    lines += [[(texts.card_attached.format(file=filename), "")]] if is_attached else arguments
+
     if card.verdict:
         outcome = getattr(texts, f"card_{card.verdict}")
         name = _name(card.by) if card.by else ""
-        closed = _joined([*blocks, (outcome.replace("{name}", name), "")])
+        closed = _joined([*lines, [(outcome.replace("{name}", name), "")]])
         return [Part(chat, closed, key=approval.id)]
     keyboard = [
         {"text": label, "callback_data": decision_data(approval.id, approve), "style": style}
@@ -44,20 +52,32 @@ def card_parts(chat: Chat, card: Card, texts: Texts) -> list[Part]:
             (texts.deny_button, False, "danger"),
         ]
     ]
-    payload = _joined(blocks) | {"reply_markup": {"inline_keyboard": [keyboard]}}
-    attachment = [Part(chat, {"filename": filename}, arguments.encode())] if is_attached else []
+    payload = _joined(lines) | {"reply_markup": {"inline_keyboard": [keyboard]}}
+    attachment = [Part(chat, {"filename": filename}, _as_file(call))] if is_attached else []
     return [*attachment, Part(chat, payload, key=approval.id)]
+
+
+def _argument(label: str, value: str) -> Line:
+    """As code, in which Telegram makes no link, mention or command of anything."""
+    gap, style = ("\n", "pre") if "\n" in value else (" ", "code")
+    return [(f"{label}:", "code" if label.startswith('"') else "bold"), (gap, ""), (value, style)]
+
+
+def _as_file(call: PendingCall) -> bytes:
+    lines = json.dumps(call.arguments, ensure_ascii=False, indent=2).split("\n")
+    return "\n".join(map(visible, lines)).encode()
 
 
 def _name(user: User) -> str:
     return visible(user.name[:64]) or str(user.id)
 
 
-def _joined(blocks: list[tuple[str, str]]) -> dict[str, Any]:
+def _joined(lines: list[Line]) -> dict[str, Any]:
+    pieces = [piece for line in lines for piece in [*line, ("\n", "")]][:-1]
     entities, offset = [], 0
-    for text, style in blocks:
+    for text, style in pieces:
         length = utf16_length(text)
         if style:
             entities.append({"type": style, "offset": offset, "length": length})
-        offset += length + 1
-    return {"text": "\n".join(text for text, _ in blocks), "entities": entities}
+        offset += length
+    return {"text": "".join(text for text, _ in pieces), "entities": entities}

@@ -1,10 +1,12 @@
 """Telegram as a `Channel`."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from proteus_bot.chat import Chat, File, User, has_group_limits
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Card, Press, PressOutcome
 from proteus_bot.messaging.channel import (
@@ -18,14 +20,17 @@ from proteus_bot.messaging.channel import (
     Reply,
     TryLater,
 )
+from proteus_bot.messaging.entries import SentFile
+from proteus_bot.sent import Attachment, UserMessage
 from proteus_bot.tasks import cancel
-from proteus_bot.telegram import delivery
+from proteus_bot.telegram import calls, content, delivery
 from proteus_bot.telegram.api import BotApi, TelegramError, patiently
 from proteus_bot.telegram.buttons import Signer
 from proteus_bot.telegram.cards import card_parts
+from proteus_bot.telegram.keyboards import markup_of
 from proteus_bot.telegram.previews import Previews, Streaming, TurnPreview, reply_to
 from proteus_bot.telegram.rendering import Formatted, render, render_cut_off, split, utf16_length
-from proteus_bot.texts import Texts
+from proteus_bot.telegram.types import Message
 
 log = get_logger(__name__)
 
@@ -43,29 +48,36 @@ class TelegramChannel(Channel):
     text_interval = 0.4  # a frame comes at most once a second
 
     def __init__(
-        self, api: BotApi, signer: Signer, texts: Texts, streaming: Streaming, send_rate: float
+        self,
+        api: BotApi,
+        signer: Signer,
+        languages: Languages,
+        streaming: Streaming,
+        send_rate: float,
     ) -> None:
-        self._api, self._signer, self._texts, self._send_rate = api, signer, texts, send_rate
-        self._previews = Previews(api, streaming, texts)
+        self._api, self._signer, self._send_rate = api, signer, send_rate
+        self._languages = languages
+        self._previews = Previews(api, streaming)
         self._background: set[asyncio.Task[None]] = set()
 
     def prepare(self, chat: Chat, outgoing: Reply | Card) -> list[Part]:
         if isinstance(outgoing, Card):
-            return card_parts(chat, outgoing, self._texts)
-        reply = outgoing
+            return card_parts(chat, outgoing, self._languages)
+        if (reply := outgoing).call:
+            return [calls.part_for(chat, reply.call, MAX_UPLOAD)]
         messages = self._rendered(reply) if reply.is_markdown else split(_plain(reply))
         payloads: list[dict[str, Any]] = [
             {"text": message.text, "entities": message.entities or None, **reply_to(reply.to)}
             for message in messages
         ]
-        if reply.buttons:
+        if markup := markup_of(reply, chat, self._signer):
             if not payloads:
                 raise ValueError("Buttons need a text to go with.")
-            rows = [
-                [{"text": b.label, "callback_data": self._signer.sign(chat, b)}]
-                for b in reply.buttons
-            ]
-            payloads[-1]["reply_markup"] = {"inline_keyboard": rows}
+            payloads[-1]["reply_markup"] = markup
+        if reply.edits:
+            if not payloads:
+                raise ValueError("An edit needs a text.")
+            payloads[0]["edits"] = chat.id, reply.edits.message_id, reply.edits.has_text
         if reply.file:
             return _with_file(chat, reply.file, payloads)
         if reply.preview and self._previews.mode(chat) == "edits":
@@ -76,7 +88,8 @@ class TelegramChannel(Channel):
     def _rendered(self, reply: Reply) -> list[Formatted]:
         if reply.stop_reason not in ("stopped", "truncated"):
             return render(reply.text)
-        notice = self._texts.stopped if reply.stop_reason == "stopped" else self._texts.truncated
+        texts = self._languages.of(reply.to.user if reply.to else None)
+        notice = texts.stopped if reply.stop_reason == "stopped" else texts.truncated
         return render_cut_off(reply.text, notice)
 
     async def deliver(self, part: Part, replaces: str | None, failures: int) -> str:
@@ -96,10 +109,8 @@ class TelegramChannel(Channel):
         return Pace(chat=1 / (rate * _HEADROOM), overall=1 / (self._send_rate * _HEADROOM))
 
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
-        refusals = {
-            "forbidden": self._texts.not_your_decision,
-            "closed": self._texts.approval_closed,
-        }
+        texts = self._languages.of(press.origin.user)
+        refusals = {"forbidden": texts.not_your_decision, "closed": texts.approval_closed}
         self.answer_press(press.id, refusals.get(outcome))
 
     def answer_press(self, press_id: str, text: str | None = None) -> None:
@@ -135,6 +146,15 @@ class TelegramChannel(Channel):
             if not error.says("file is too big"):
                 raise FileUnavailable(error.description) from None
         raise FileTooLarge(MAX_DOWNLOAD)
+
+    def message_from(
+        self, raw: dict[str, Any], attach: Callable[[SentFile], Attachment]
+    ) -> UserMessage:
+        message = Message.model_validate(raw)
+        target = self.message_from(raw["reply_to_message"], attach) if message.replied_to else None
+        files = tuple(map(attach, content.originals(message)))
+        contact, location = raw.get("contact"), raw.get("location")
+        return UserMessage(content.words(message), files, contact, location, target, raw)
 
     async def is_admin(self, chat: Chat, user: User) -> bool:
         async def ask(method: str, **params: object) -> Any:

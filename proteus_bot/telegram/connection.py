@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.sessions.lanes import Lane
@@ -16,7 +17,6 @@ from proteus_bot.telegram.channel import TelegramChannel
 from proteus_bot.telegram.inbound import Inbound, replays
 from proteus_bot.telegram.inbound.presses import Presses
 from proteus_bot.telegram.types import Me
-from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
@@ -24,11 +24,11 @@ log = get_logger(__name__)
 class TelegramConnection:
     """The API client, the channel that sends through it, and whatever receives the updates."""
 
-    def __init__(self, token: str, settings: Settings, texts: Texts) -> None:
-        self._settings, self._texts, self._signer = settings, texts, Signer(token)
+    def __init__(self, token: str, settings: Settings, languages: Languages) -> None:
+        self._settings, self._languages, self._signer = settings, languages, Signer(token)
         self.api = BotApi(token, settings.telegram_api_url, settings.telegram_proxy)
         self.channel = TelegramChannel(
-            self.api, self._signer, texts, settings.streaming, settings.send_rate
+            self.api, self._signer, languages, settings.streaming, settings.send_rate
         )
         self.inbound: Inbound | None = None
         self.poller: polling.Poller | None = None
@@ -42,7 +42,9 @@ class TelegramConnection:
 
     async def receive(self, me: Me, inbox: Inbox, clock: Clock) -> Mapping[str, Lane]:
         """Gets ready to take updates. Returns the lanes that this needs."""
-        self.inbound = Inbound(inbox, self.channel, Presses(inbox, self._signer, self._texts), me)
+        self.inbound = Inbound(
+            inbox, self.channel, Presses(inbox, self._signer, self._languages), me
+        )
         lanes = {replays.LANE: Lane(replays.Replays(self.inbound.accept))}
         if self._settings.webhook_url:
             return lanes
@@ -50,12 +52,12 @@ class TelegramConnection:
         self.poller = polling.Poller(self.api, self.inbound, clock)
         return lanes | {polling.LANE: Lane(self.poller, 1, [polling.SESSION], is_endless=True)}
 
-    async def go_live(self, inbound: Inbound, menu: dict[str, str]) -> None:
+    async def go_live(self, inbound: Inbound, menus: setup.Menus) -> None:
         """Once the bot can take updates: tells Telegram where, and what its commands are."""
         url, secret = self._settings.webhook_url, self._settings.webhook_token
         if url:
             await setup.set_webhook(self.api, url, secret, inbound.allowed_updates)
-        self._publishing.append(asyncio.create_task(setup.publish_menu(self.api, menu)))
+        self._publishing.append(asyncio.create_task(setup.publish_menus(self.api, menus)))
         log.info("@%s is running, by %s", self.username, "webhook" if url else "long poll")
 
     async def close(self) -> None:

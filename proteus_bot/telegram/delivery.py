@@ -1,7 +1,8 @@
 """Sends one part, and translates Telegram's refusals into what the outbox should do next.
 
-A part's payload holds the parameters of `sendMessage`, and two of our own: `reply_to`, as the
-chat's id and the message's, and for a file its `filename`, with `is_photo`.
+A part's payload holds the parameters of `sendMessage`, and some of our own: `reply_to`, as the
+chat's id and the message's; `edits`, as those two and whether the message has a text; and for a
+file its `filename`, with `is_photo`. Or else it is a call of another method (`calls.py`).
 """
 
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 
 from proteus_bot.chat import Chat, File
 from proteus_bot.messaging.channel import ChatGone, ChatMoved, Part, TryLater, Undeliverable
+from proteus_bot.telegram import calls
 from proteus_bot.telegram.api import BotApi, TelegramError
 
 _NO_LINK_PREVIEW = {"is_disabled": True}  # Telegram would fetch any address that a model writes
@@ -21,22 +23,34 @@ async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) 
     try:
         return await _send(api, part, replaces)
     except TelegramError as error:
-        if error.is_transient or error.code in (401, 404):  # a revoked token can be replaced
+        method = calls.method_of(part)
+        # A revoked token can be replaced. For a call, a 404 means that there is no such method.
+        if error.is_transient or error.code == 401 or (error.code == 404 and not method):
             raise TryLater(error.description, error.retry_after) from None
         if error.migrate_to_chat_id:
             raise ChatMoved(Chat(error.migrate_to_chat_id, is_group=True)) from None
-        if error.code == 403 or error.says("chat not found"):
+        if _is_chat_gone(error, method):
             raise ChatGone(error.description) from None
         if not part.payload or error.says("message is not modified"):
             return (replaces or "") if part.payload else ""
         if error.says("thread not found", "topic_deleted", "topic_closed"):
             return await deliver(api, _outside_its_topic(part, error, failures), replaces, failures)
+        if method:
+            raise Undeliverable(f"{method}: {error.description}") from None
         is_gone = error.says("to edit not found", "can't be edited", "message_id_invalid")
+        is_gone |= "edits" in part.payload and error.says("too long", "too_long")  # for a caption
         if not is_gone and (plainer := _plainer(part, error)):
             return await deliver(api, plainer, replaces, failures)
-        if replaces:
-            return await deliver(api, part, None, failures)
+        if replaces or "edits" in part.payload:
+            payload = {name: value for name, value in part.payload.items() if name != "edits"}
+            return await deliver(api, replace(part, payload=payload), None, failures)
         raise Undeliverable(error.description) from None
+
+
+def _is_chat_gone(error: TelegramError, method: str | None) -> bool:
+    if method:  # it may name a second chat, or need a right that messages do not
+        return error.says("blocked by the user", "user is deactivated")
+    return error.code == 403 or error.says("chat not found")
 
 
 def _outside_its_topic(part: Part, error: TelegramError, failures: int) -> Part:
@@ -76,8 +90,14 @@ def _reply_targets(part: Part) -> tuple[int, ...]:
 
 
 async def _send(api: BotApi, part: Part, replaces: str | None) -> str:
+    if calls.method_of(part):
+        await calls.make(api, part)
+        return ""
     params: dict[str, Any] = {"chat_id": part.chat.id, **part.payload}
     params.pop("reply_to", None)
+    edited_in, edited, has_text = params.pop("edits", (None, 0, True))
+    if edited_in == part.chat.id:  # as in `_reply_targets`
+        replaces = str(edited)
     if replaces and not part.payload:
         await api.call("deleteMessage", message_id=int(replaces), **params)
         return ""
@@ -86,10 +106,13 @@ async def _send(api: BotApi, part: Part, replaces: str | None) -> str:
     else:
         kind = "photo" if params.pop("is_photo", False) else "document"
         method, params[kind] = f"send{kind.title()}", File(params.pop("filename"), part.file)
+    if part.file is not None or (replaces and not has_text):
+        params.pop("link_preview_options", None)
         params["caption"] = params.pop("text", None)
         params["caption_entities"] = params.pop("entities", None)
     if replaces:
-        await api.call("editMessageText", message_id=int(replaces), **params)
+        method = "editMessageText" if has_text else "editMessageCaption"
+        await api.call(method, message_id=int(replaces), **params)
         return replaces
     if targets := _reply_targets(part):
         params["reply_parameters"] = {

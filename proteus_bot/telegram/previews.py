@@ -16,7 +16,6 @@ from proteus_bot.messaging.entries import Origin
 from proteus_bot.tasks import cancel
 from proteus_bot.telegram.api import BotApi, TelegramError
 from proteus_bot.telegram.rendering import Formatted, may_have_spoiler, render, split, utf16_length
-from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
@@ -39,8 +38,8 @@ _DOT_IN_A_HOST = re.compile(r"(?<=\S)\.(?=[^\W\d_]{2}|\d{1,3}\.\d{1,3}\.\d)")
 class Previews:
     """What previews share across turns."""
 
-    def __init__(self, api: BotApi, streaming: Streaming, texts: Texts) -> None:
-        self.api, self.texts, self._streaming = api, texts, streaming
+    def __init__(self, api: BotApi, streaming: Streaming) -> None:
+        self.api, self._streaming = api, streaming
         self.under_way = 0
         self._waiting_shown: deque[float] = deque(maxlen=_FRAMES_PER_SECOND)
         self._quiet_until: OrderedDict[int | str, float] = OrderedDict()
@@ -166,8 +165,8 @@ class TurnPreview:
 
     def _frame(self, tools: list[str], mode: Streaming) -> Formatted:
         frame = _answer_so_far(self._turn.tail(_SPOILER_CHARS))
-        status = self._shared.texts.running_tool
-        ending = "".join(f"\n\n{status.format(tool=t)}" for t in list(dict.fromkeys(tools))[:3])
+        statuses = list(dict.fromkeys(map(self._turn.status_of, tools)))
+        ending = "".join(f"\n\n{status}" for status in statuses[:3])
         if mode == "edits" and frame.text:
             ending = ending or " …"
         return _last(split(Formatted(frame.text + ending, frame.entities))) if ending else frame

@@ -1,6 +1,9 @@
 """What the bot settles with Telegram at start-up. A failure is one line with its remedy."""
 
 import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from proteus_bot.errors import ConfigError
@@ -13,6 +16,14 @@ log = get_logger(__name__)
 
 _PATIENCE_SECONDS = 20
 _MAX_COMMANDS = 100
+
+
+@dataclass(frozen=True)
+class Menus:
+    """The commands with their descriptions, for each language and with None for all others."""
+
+    languages: Sequence[str]
+    of: Callable[[str | None], Mapping[str, str]]
 
 
 async def identify(api: BotApi) -> Me:
@@ -34,12 +45,20 @@ async def set_webhook(api: BotApi, url: str, secret: str, allowed_updates: list[
     await _call(api, "setWebhook", url=url, secret_token=secret, allowed_updates=allowed_updates)
 
 
-async def publish_menu(api: BotApi, menu: dict[str, str]) -> None:
-    commands = [{"command": name, "description": about[:256]} for name, about in menu.items()]
-    try:
-        await api.call("setMyCommands", commands=commands[:_MAX_COMMANDS])
-    except TelegramError as error:
-        log.warning("The menu of commands could not be published: %s", error)
+async def publish_menus(api: BotApi, menus: Menus) -> None:
+    """A language that needs no menu of its own loses any that an earlier deploy gave it."""
+    usual = menus.of(None)
+    for language in (None, *(tag for tag in menus.languages if len(tag) == 2)):  # ISO 639-1 only
+        if (menu := menus.of(language)) == usual and language:
+            publish = partial(api.call, "deleteMyCommands", language_code=language)
+        else:
+            commands = [{"command": n, "description": about[:256]} for n, about in menu.items()]
+            commands = commands[:_MAX_COMMANDS]
+            publish = partial(api.call, "setMyCommands", commands=commands, language_code=language)
+        try:
+            await patiently(publish)
+        except TelegramError as error:
+            log.warning("The menu of commands could not be published: %s", error)
 
 
 async def _call(api: BotApi, method: str, **params: Any) -> Any:

@@ -14,7 +14,7 @@ from proteus_bot.llm import LLMError, Provider, Request, Response, StreamEvent, 
 from proteus_bot.messaging.entries import Wake
 from proteus_bot.runs.budgets import Metered
 from proteus_bot.runs.execution import Execution, Executor
-from proteus_bot.runs.outages import InstructionsFailed
+from proteus_bot.runs.outages import AuthorsCodeFailed
 from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Waiting
 from proteus_bot.sessions.held import HeldSession
 
@@ -62,7 +62,7 @@ class GoalExecution(Execution):
         metered = super().provider(own)
         return replace(metered, provider=_Checked(metered.provider, self._count_model_call))
 
-    async def wait_after(self, error: LLMError | InstructionsFailed) -> ForRecovery | None:
+    async def wait_after(self, error: LLMError | AuthorsCodeFailed) -> ForRecovery | None:
         if (wait := await super().wait_after(error)) and wait.is_hosts:
             self._goal.steps = max(self._goal.steps - 1, 0)  # an outage must not use up its limit
         return wait
@@ -76,7 +76,7 @@ class GoalExecution(Execution):
         self._goal.tokens += usage.total_tokens
 
     def _count_model_call(self, request: Request) -> None:
-        goal, texts = self._goal, self._executor.texts
+        goal, texts = self._goal, self.texts
         if goal.steps >= goal.limits.steps:
             raise LimitReached(texts.goal_out_of_steps.format(limit=goal.limits.steps))
         if goal.tokens + request_tokens(request) > goal.limits.tokens:

@@ -37,7 +37,6 @@ def _start_goals(core: Core) -> Goals:
         announcer=core.announcer,
         outbox=core.outbox,
         hooks=core.definition.hooks,
-        texts=core.texts,
         retention=core.settings.goal_days * DAY,
     )
     return Goals(parts, core.channels)
@@ -69,7 +68,7 @@ async def list_or_cancel(ctx: Context, argument: str) -> str:
     match argument.lower().split():
         case ["cancel", goal_id]:
             return await _cancel(goals, ctx, goal_id)
-    texts, lines = goals.texts, []
+    texts, lines = goals.languages.of(ctx.user), []
     for goal in await goals.unfinished(ctx.chat):
         template = texts.goal_waiting if goal.status == "waiting" else texts.goal_working
         lines.append(template.format(id=goal.id, title=goal.title))
@@ -77,7 +76,7 @@ async def list_or_cancel(ctx: Context, argument: str) -> str:
 
 
 async def _cancel(goals: Goals, ctx: Context, goal_id: str) -> str:
-    goal, texts = await find_goal(goals.store, goal_id), goals.texts
+    goal, texts = await find_goal(goals.store, goal_id), goals.languages.of(ctx.user)
     is_here = goal is not None and goal.chat is not None and goal.chat.key == ctx.chat.key
     if goal is None or not (is_here or ctx.user.is_owner):
         return texts.no_such_goal

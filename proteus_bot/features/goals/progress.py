@@ -23,12 +23,11 @@ from proteus_bot.runs.budgets import BudgetSpent
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.hooks import Hooks
-from proteus_bot.runs.outages import InstructionsFailed
+from proteus_bot.runs.outages import AuthorsCodeFailed
 from proteus_bot.runs.waiting import Wait, Waiting
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Item, Release, SessionStore
-from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
@@ -46,7 +45,6 @@ class GoalParts:
     announcer: Announcer
     outbox: Outbox
     hooks: Hooks
-    texts: Texts
     retention: float
 
 
@@ -84,10 +82,11 @@ class GoalInProgress:
         self, parts: GoalParts, session: HeldSession, record: SessionRecord, goal: Goal
     ) -> None:
         self._parts, self._session, self._record, self._goal = parts, session, record, goal
-        self._state, self._texts = state_of(session), parts.texts
+        self._state = state_of(session)
         self._world = World(parts.store)
         rule = User(f"rule:{goal.rule}", goal.objective)
         self._execution = self._acting_as(goal.creator.user if goal.creator else rule)
+        self.texts = self._execution.texts
 
     def _acting_as(self, user: User) -> GoalExecution:
         parts, session, goal = self._parts, self._session, self._goal
@@ -97,7 +96,7 @@ class GoalInProgress:
         )
 
     async def go_on(self) -> Release:
-        goal, texts, user = self._goal, self._texts, self._execution.context.user
+        goal, texts, user = self._goal, self.texts, self._execution.context.user
         is_woken = await self._read_mail()
         if goal.cancelled_by is not None:
             return await self.end(
@@ -111,12 +110,13 @@ class GoalInProgress:
         self._execution = self._acting_as(admitted)  # with their rights and its chat as of now
         current_cause.set(Cause(goal.depth, goal.creator, goal.chat))
         try:
+            await self._execution.load_profile()
             return await self._work()
         except (LimitReached, StructuredOutputError) as error:
             return await self.end("failed", str(error))
         except BudgetSpent as error:
             return await self.end("failed", error.notice(texts))
-        except (LLMError, InstructionsFailed) as error:
+        except (LLMError, AuthorsCodeFailed) as error:
             return await self._wait_or_fail(error)
 
     async def _read_mail(self) -> bool:
@@ -216,8 +216,8 @@ class GoalInProgress:
         await self._execution.save()
         return Release(wake_at, waiting=wake_at is not None)
 
-    async def _wait_or_fail(self, error: LLMError | InstructionsFailed) -> Release:
-        cause = error.error if isinstance(error, InstructionsFailed) else error
+    async def _wait_or_fail(self, error: LLMError | AuthorsCodeFailed) -> Release:
+        cause = error.error if isinstance(error, AuthorsCodeFailed) else error
         is_first = self._state.waiting.outage is None
         wait = await self._execution.wait_after(error)
         if is_first or not wait:
@@ -226,14 +226,14 @@ class GoalInProgress:
         if wait:
             return await self._park([wait])
         self._execution.trace("result", f"it failed with {type(cause).__name__}")
-        texts = self._texts
+        texts = self.texts
         return await self.end(
             "failed", texts.goal_model_failed if cause is error else texts.goal_broke
         )
 
     async def end(self, ending: Ending, text: str) -> Release:
         """The record, the report and the result's event land together."""
-        goal, session, texts = self._goal, self._session, self._texts
+        goal, session, texts = self._goal, self._session, self.texts
         [merged] = await self._parts.store.counters(merged_key(goal.id))
         self._execution.end(goal.run, "stopped", text)
         self._execution.trace("result", f"{ending}: {text}")

@@ -23,7 +23,7 @@ class Goals(AttachedSessions, Service, Processor):
 
     def __init__(self, parts: GoalParts, channels: Channels) -> None:
         super().__init__(parts.store, LANE)
-        self.store, self.channels, self.texts = parts.store, channels, parts.texts
+        self.store, self.channels, self.languages = parts.store, channels, parts.executor.languages
         self._parts = parts
 
     def lanes(self) -> Mapping[str, Lane]:
@@ -57,7 +57,7 @@ class Goals(AttachedSessions, Service, Processor):
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
         if progress := await self._open(session):
-            await progress.end("failed", self.texts.goal_broke)
+            await progress.end("failed", progress.texts.goal_broke)
 
     async def _open(self, session: HeldSession) -> GoalInProgress | None:
         """None for a goal that has ended or is erased, whose session is then cleared up."""

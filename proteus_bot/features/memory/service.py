@@ -8,10 +8,10 @@ from proteus_bot.agent import ToolError
 from proteus_bot.chat import Chat, User
 from proteus_bot.features.builtin import BuiltIn, Core, Service
 from proteus_bot.features.facts import FACT, Fact, prefix_of
+from proteus_bot.languages import Languages
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.store import SessionStore, Writes
-from proteus_bot.texts import Texts
 
 Deletion = Literal["deleted", "missing", "refused"]
 
@@ -24,8 +24,8 @@ RECALLED = 20
 class Memory(Service):
     """Each chat's notes. They are erased with the rest of its data, and follow it to a new id."""
 
-    def __init__(self, store: SessionStore, channels: Channels, texts: Texts) -> None:
-        self._store, self._channels, self.texts = store, channels, texts
+    def __init__(self, store: SessionStore, channels: Channels, languages: Languages) -> None:
+        self._store, self._channels, self.languages = store, channels, languages
 
     async def all(self, chat: Chat) -> list[Fact]:
         """The newest first."""
@@ -76,7 +76,7 @@ class Memory(Service):
 
 
 def start(core: Core) -> Memory:
-    return Memory(core.store, core.channels, core.texts)
+    return Memory(core.store, core.channels, core.languages)
 
 
 write_only = BuiltIn("memory", start)

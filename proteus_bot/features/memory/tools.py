@@ -38,15 +38,16 @@ async def forget(ctx: Context, id: str) -> str:
 @own_command(feature, "memory", lambda texts: texts.about_memory)
 async def list_or_delete(ctx: Context, argument: str) -> str:
     memory = feature.service(ctx)
+    texts = memory.languages.of(ctx.user)
     match argument.lower().split():
         case ["delete", name]:
             return {
-                "deleted": memory.texts.memory_deleted,
-                "missing": memory.texts.no_such_memory,
-                "refused": memory.texts.not_your_memory,
+                "deleted": texts.memory_deleted,
+                "missing": texts.no_such_memory,
+                "refused": texts.not_your_memory,
             }[await memory.forget(ctx.chat, ctx.user, None if name == "all" else name)]
     lines = _lines(await memory.all(ctx.chat))
-    return "\n".join([memory.texts.memories, *lines]) if lines else memory.texts.no_memories
+    return "\n".join([texts.memories, *lines]) if lines else texts.no_memories
 
 
 def _lines(facts: list[Fact]) -> list[str]:

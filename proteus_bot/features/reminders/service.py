@@ -17,6 +17,7 @@ from proteus_bot.chat import Chat, User, is_person
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.features.builtin import Service
 from proteus_bot.features.cron import marked_if_late, next_time
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.attached import AttachedSessions, SessionRecord
@@ -24,13 +25,13 @@ from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import ENTRY, Moved
 from proteus_bot.messaging.outbox import room_for
+from proteus_bot.messaging.readers import language_in
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, Processor
 from proteus_bot.sessions.records import DAY, nudge, scan_all
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Conflict, Item, OverCap, Put, Release, SessionStore, Writes
-from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
@@ -67,13 +68,13 @@ class Reminders(AttachedSessions, Service, Processor):
         channels: Channels,
         access: Access,
         announcer: Announcer,
-        texts: Texts,
+        languages: Languages,
         cap: int,
     ) -> None:
         """`cap` is how many one user may have."""
         super().__init__(store, LANE)
         self._channels, self._access, self._announcer = channels, access, announcer
-        self._texts, self._cap = texts, cap
+        self._languages, self._cap = languages, cap
         self._asked: WeakKeyDictionary[object, Counter[tuple[str, str]]] = WeakKeyDictionary()
 
     def lanes(self) -> Mapping[str, Lane]:
@@ -182,7 +183,8 @@ class Reminders(AttachedSessions, Service, Processor):
 
     async def _fire(self, session: HeldSession, reminder: Reminder) -> Reminder | None:
         """Returns what is left of it. Times that were missed in a row make one late message."""
-        texts, user, chat, now = self._texts, reminder.user, reminder.chat, session.now()
+        user, chat, now = reminder.user, reminder.chat, session.now()
+        texts = self._languages.texts(await language_in(self._store, chat) or user.language)
         self._channels.require(chat.channel)
         if is_person(user) and not await self._access.admit(user, chat):
             log.info("Dropped a reminder of user %s, who is no longer let in", user.id)

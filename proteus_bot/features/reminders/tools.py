@@ -16,7 +16,7 @@ _NO_ZONE = "The user's time zone is not known. Ask where they are, then call set
 
 def _start(core: Core) -> Reminders:
     cap = core.settings.user_reminders
-    return Reminders(core.store, core.channels, core.access, core.announcer, core.texts, cap)
+    return Reminders(core.store, core.channels, core.access, core.announcer, core.languages, cap)
 
 
 feature = BuiltIn("reminders", _start)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from proteus_bot.telegram.inbound import rich
+from proteus_bot.telegram import rich
 from proteus_bot.telegram.types import Me, Message
 
 _MENTION = re.compile(r"(?<!\w)@(\w+)")

@@ -2,13 +2,16 @@
 
 import zlib
 from dataclasses import replace
+from typing import Any
+
+from pydantic_core import to_json
 
 from proteus_bot.chat import Chat, User
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.entries import Incoming, Origin, location_key
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.sessions.records import DAY
-from proteus_bot.telegram.inbound import content
+from proteus_bot.telegram import content
 from proteus_bot.telegram.inbound.addressing import (
     Command,
     command_in,
@@ -36,7 +39,8 @@ class Messages:
         self._inbox, self._me = inbox, me
         self._owes_privacy_hint = not me.can_read_all_group_messages
 
-    async def read(self, message: Message, batch: Batch) -> bool:
+    async def read(self, raw: dict[str, Any], batch: Batch) -> bool:
+        message = Message.model_validate(raw)
         if self._owes_privacy_hint and message.place.is_group:
             self._owes_privacy_hint = False
             log.info(_PRIVACY_MODE)
@@ -45,17 +49,20 @@ class Messages:
             new = Chat(message.migrate_to_chat_id or message.chat.id, is_group=True)
             await self._inbox.move(old, new)
             return False
-        return await self._read(message, batch, is_edit=False)
+        return await self._read(message, raw, batch, is_edit=False)
 
-    async def read_edit(self, message: Message, batch: Batch) -> bool:
+    async def read_edit(self, raw: dict[str, Any], batch: Batch) -> bool:
+        message = Message.model_validate(raw)
         if content.live_location(message):
             await self._follow(message, batch)
         is_recent = message.edit_date - message.date <= DAY  # later, a non-change would look new
         if is_recent and content.words(message) and not command_in(message, self._me):
-            return await self._read(message, batch, is_edit=True)
+            return await self._read(message, raw, batch, is_edit=True)
         return False
 
-    async def _read(self, message: Message, batch: Batch, *, is_edit: bool) -> bool:
+    async def _read(
+        self, message: Message, raw: dict[str, Any], batch: Batch, *, is_edit: bool
+    ) -> bool:
         author, chat = message.author, message.place
         if author is None or author.is_bot or message.is_automatic_forward:
             return False
@@ -73,11 +80,11 @@ class Messages:
             if addressed and not await self._redeem(author.as_user(), message, command):
                 batch.add(self._inbox.refusal(author.as_user(), chat))
             return True
-        origin = Origin(user, chat, message.message_id)
+        origin, kept = Origin(user, chat, message.message_id), to_json(raw).decode()
         if command and is_known:
-            await batch.command(origin, command.name, command.argument, _identity(message))
+            await batch.command(origin, command.name, command.argument, _identity(message), kept)
             return True
-        if (entry := self._entry(message, origin, batch, is_edit)) is None:
+        if (entry := self._entry(message, kept, origin, batch, is_edit)) is None:
             return False
         dedupe = await _edit_identity(message, batch) if is_edit else _identity(message)
         entry = entry if addressed else replace(entry, is_addressed=False)
@@ -85,7 +92,7 @@ class Messages:
         return addressed
 
     def _entry(
-        self, message: Message, origin: Origin, batch: Batch, is_edit: bool
+        self, message: Message, raw: str, origin: Origin, batch: Batch, is_edit: bool
     ) -> Incoming | None:
         text, files = content.describe(message, self._me), content.files(message, self._me)
         if not text and not files:
@@ -104,6 +111,7 @@ class Messages:
             formatted="" if formatted == text else lead + formatted,
             edits=message.date if is_edit else 0.0,
             is_live=_keep_position(message, origin.user, batch),
+            raw=raw,
         )
 
     async def _follow(self, message: Message, batch: Batch) -> None:

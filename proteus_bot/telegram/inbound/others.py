@@ -6,7 +6,8 @@ from proteus_bot.chat import NOBODY, NOWHERE, Chat
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.entries import Invocation, Origin
 from proteus_bot.messaging.inbox import Batch, Inbox
-from proteus_bot.telegram.types import Located, Peer
+from proteus_bot.telegram.inbound.presses import pressed_in
+from proteus_bot.telegram.types import CallbackQuery, Located, Peer
 
 log = get_logger(__name__)
 
@@ -37,7 +38,10 @@ async def pass_to_handler(inbox: Inbox, kind: str, update: dict[str, Any], batch
         )
     if not user or sender.is_bot:
         return
-    invocation = Invocation(Origin(user, chat), f"update:{kind}", payload, money)
+    pressed = (
+        pressed_in(CallbackQuery.model_validate(payload)) if kind == "callback_query" else None
+    )
+    invocation = Invocation(Origin(user, chat), f"update:{kind}", payload, money, pressed=pressed)
     dedupe = f"{update['update_id']}:{kind}:{sender.id}"
     if kind in QUERIES:
         await batch.query(invocation, dedupe)

@@ -1,12 +1,12 @@
 """Presses of buttons: on approval cards, and on the author's own messages."""
 
 from proteus_bot.chat import NOWHERE
+from proteus_bot.languages import Languages
 from proteus_bot.messaging.cards import Approval, Press
-from proteus_bot.messaging.entries import Invocation, Origin
+from proteus_bot.messaging.entries import Invocation, Origin, Pressed
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.telegram.buttons import Signer, read_decision
 from proteus_bot.telegram.types import CallbackQuery
-from proteus_bot.texts import Texts
 
 PressAnswers = dict[str, str | None]
 """By id, the presses that no session will answer, with the text for each."""
@@ -15,12 +15,12 @@ PressAnswers = dict[str, str | None]
 class Presses:
     """The reader of callback queries."""
 
-    def __init__(self, inbox: Inbox, signer: Signer, texts: Texts) -> None:
-        self._inbox, self._signer, self._texts = inbox, signer, texts
+    def __init__(self, inbox: Inbox, signer: Signer, languages: Languages) -> None:
+        self._inbox, self._signer, self._languages = inbox, signer, languages
 
     async def read(self, query: CallbackQuery, batch: Batch, answers: PressAnswers) -> bool:
         """False for one that is left to the author's handler, which then answers it."""
-        inbox, texts = self._inbox, self._texts
+        inbox, texts = self._inbox, self._languages.texts(query.sender.language_code)
         chat = query.message.place if query.message else NOWHERE
         user = await inbox.admit(query.sender.as_user(), chat)
         origin, dedupe = Origin(user or query.sender.as_user(), chat), f"press:{query.id}"
@@ -37,7 +37,7 @@ class Presses:
         elif invocation := self._invocation(origin, query):
             batch.post(invocation, dedupe)
             answers[query.id] = None
-        elif inbox.has_handler("update:callback_query"):
+        elif "callback_query" in inbox.update_types():
             return False
         else:
             answers[query.id] = texts.approval_closed
@@ -49,4 +49,11 @@ class Presses:
             return None
         name, data = self._signer.read(origin.chat, query.data) or ("", "")
         is_known = self._inbox.has_handler(f"button:{name}")
-        return Invocation(origin, f"button:{name}", data) if is_known else None
+        invocation = Invocation(origin, f"button:{name}", data, pressed=pressed_in(query))
+        return invocation if is_known else None
+
+
+def pressed_in(query: CallbackQuery) -> Pressed | None:
+    if query.message is None:
+        return None
+    return Pressed(query.message.message_id, bool(query.message.text) or not query.message.date)

@@ -9,7 +9,7 @@ from proteus_bot.telegram.inbound import replays
 from proteus_bot.telegram.inbound.messages import Messages
 from proteus_bot.telegram.inbound.others import money_in, pass_to_handler
 from proteus_bot.telegram.inbound.presses import PressAnswers, Presses
-from proteus_bot.telegram.types import CallbackQuery, Me, Message, StoppedGeneration
+from proteus_bot.telegram.types import CallbackQuery, Me, StoppedGeneration
 
 _ALWAYS_READ = ("message", "edited_message", "callback_query", "stopped_message_generation")
 
@@ -68,9 +68,9 @@ class Inbound:
         """Whether the bot deals with it itself."""
         match kind:
             case "message":
-                return await self._messages.read(Message.model_validate(payload), batch)
+                return await self._messages.read(payload, batch)
             case "edited_message":
-                return await self._messages.read_edit(Message.model_validate(payload), batch)
+                return await self._messages.read_edit(payload, batch)
             case "callback_query":
                 query = CallbackQuery.model_validate(payload)
                 return await self._presses.read(query, batch, answers)

@@ -57,7 +57,7 @@ def render_cut_off(markdown: str, notice: str) -> list[Formatted]:
     return split_clean(out.finish())
 
 
-def _is_web_url(url: str) -> bool:
+def is_web_url(url: str) -> bool:
     """One address that Telegram cannot parse fails the whole message."""
     found = _WEB_URL.fullmatch(url)
     if found is None or len(url.encode()) > _MAX_URL_LENGTH:
@@ -233,7 +233,7 @@ class _Renderer:
 
     def _link(self, link: dict[str, str], span: _Span) -> _Ending:
         url, title = self._as_written(link["dest_url"]), self._as_written(link["title"])
-        if _is_web_url(url) and self._out.open("text_link", url=url):
+        if is_web_url(url) and self._out.open("text_link", url=url):
             return self._end_link, (self._out.position, url, title)
         target = f'{url} "{title}"' if title else url
         if self._is_glued(span["start"]):

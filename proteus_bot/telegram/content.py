@@ -1,18 +1,20 @@
 """What a Telegram message says, as text for the model and files to fetch."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from proteus_bot.messaging.entries import Attachment
+from proteus_bot.messaging.entries import SentFile
 from proteus_bot.messaging.headers import escape_headers, when
-from proteus_bot.telegram.inbound import rich
-from proteus_bot.telegram.inbound.formatting import MARKS, as_markdown
+from proteus_bot.telegram import rich
+from proteus_bot.telegram.formatting import MARKS, as_markdown
 from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 
 _QUOTE_CHARS = 1500
 _LONGEST_PHOTO_SIDE = 1600  # hosts scale larger ones down anyway
+_VIDEOS = ("video", "animation")
 _SOUND_NAMES = {"voice_note": "voice.ogg", "audio": "audio.mp3", "video_note": "video.mp4"}
 
 
@@ -69,7 +71,7 @@ def has_formatting(message: Message) -> bool:
     return bool(message.replied_to and has_formatting(message.replied_to))
 
 
-def files(message: Message, me: Me) -> tuple[Attachment, ...]:
+def files(message: Message, me: Me) -> tuple[SentFile, ...]:
     """Its own, and those of the message that it replies to."""
     own, target = _attachments(message), message.replied_to
     if not (target and target.author and (own or _body(message))):
@@ -77,6 +79,17 @@ def files(message: Message, me: Me) -> tuple[Attachment, ...]:
     is_ours = target.author.id == me.id
     theirs = (file for file in _attachments(target) if not (is_ours and file.is_speech))
     return (*own, *(replace(file, is_optional=is_ours) for file in theirs))
+
+
+def originals(message: Message) -> list[SentFile]:
+    """Its own, for the author's code: a photo at its best, and also what no model is given."""
+    if message.photo:
+        return [_photo(message.photo, math.inf)]
+    videos = (FileInfo.model_validate(message.extra[k]) for k in _VIDEOS if k in message.extra)
+    return _attachments(message) + [
+        SentFile(v.file_id, v.file_name or "video.mp4", v.mime_type or "video/mp4", v.file_size)
+        for v in videos
+    ]
 
 
 def live_location(message: Message) -> str:
@@ -89,7 +102,7 @@ def live_location(message: Message) -> str:
     return f"[Their live location at {when(message.edit_date or message.date)}: {_location(place)}]"
 
 
-def _attachments(message: Message) -> list[Attachment]:
+def _attachments(message: Message) -> list[SentFile]:
     if message.photo:
         return [_photo(message.photo)]
     kinds = {
@@ -108,16 +121,16 @@ def _attachments(message: Message) -> list[Attachment]:
     return found
 
 
-def _attachment(kind: str, file: FileInfo) -> Attachment:
+def _attachment(kind: str, file: FileInfo) -> SentFile:
     name, mime_type = file.file_name or _SOUND_NAMES.get(kind, "file"), file.mime_type or ""
     is_speech = kind in _SOUND_NAMES or mime_type.startswith("audio/")
-    return Attachment(file.file_id, name, mime_type, file.file_size, is_speech, file.duration)
+    return SentFile(file.file_id, name, mime_type, file.file_size, is_speech, file.duration)
 
 
-def _photo(sizes: tuple[FileInfo, ...]) -> Attachment:
-    small_enough = [size for size in sizes if max(size.width, size.height) <= _LONGEST_PHOTO_SIDE]
+def _photo(sizes: tuple[FileInfo, ...], longest: float = _LONGEST_PHOTO_SIDE) -> SentFile:
+    small_enough = [size for size in sizes if max(size.width, size.height) <= longest]
     best = max(small_enough or sizes, key=lambda size: size.width * size.height)
-    return Attachment(best.file_id, "photo.jpg", "image/jpeg", best.file_size, is_photo=True)
+    return SentFile(best.file_id, "photo.jpg", "image/jpeg", best.file_size, is_photo=True)
 
 
 def _body(message: Message, *, is_formatted: bool = False) -> str:

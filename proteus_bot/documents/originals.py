@@ -1,0 +1,79 @@
+"""What people have sent, for the author's code: messages, and the files that a model may name."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from proteus_bot.agent import ToolError
+from proteus_bot.chat import Chat
+from proteus_bot.documents.files import Files, Unreadable
+from proteus_bot.messaging.channel import Channels
+from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
+from proteus_bot.messaging.entries import Incoming, Invocation, SentFile
+from proteus_bot.messaging.headers import unescape_headers
+from proteus_bot.sent import Attachment, UserMessage
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.store import SessionStore, Writes
+
+_FILES = "file/"
+_FILE: Codec[SentFile] = Codec(SentFile, sparse=True)
+
+
+@dataclass(frozen=True)
+class Originals(ChatKeeper):
+    """A file's name for the model is a key among its chat's data, so no other chat can use it."""
+
+    store: SessionStore
+    channels: Channels
+    files: Files
+    lifetime: float
+
+    def message_of(self, entry: Incoming | Invocation) -> UserMessage | None:
+        chat = entry.origin.chat
+        attach = partial(self._attachment, chat)
+        if entry.raw:
+            return self.channels[chat.channel].message_from(json.loads(entry.raw), attach)
+        if isinstance(entry, Incoming):
+            return UserMessage(unescape_headers(entry.text), tuple(map(attach, entry.attachments)))
+        if isinstance(entry.argument, dict) and _is_message(entry):
+            return self.channels[chat.channel].message_from(entry.argument, attach)
+        return None
+
+    def files_of(self, entry: Incoming) -> dict[str, Attachment]:
+        """By their names for the model: its own, and those of the message that it replies to."""
+        message = self.message_of(entry) or UserMessage()
+        files = [*message.files, *(message.reply_to.files if message.reply_to else ())]
+        return {f"file-{hashlib.sha256(f.file_id.encode()).hexdigest()[:8]}": f for f in files}
+
+    def keep(self, chat: Chat, files: Iterable[tuple[str, Attachment]]) -> Writes:
+        data, writes = ChatData(self.store, chat), Writes()
+        for name, file in files:
+            sent = SentFile(file.file_id, file.name, file.mime_type, file.size)
+            writes.add(data.put(_FILES + name, _FILE.encode(sent), self.lifetime))
+        return writes
+
+    async def named(self, chat: Chat, names: Sequence[str]) -> dict[str, Attachment]:
+        records = ChatData(self.store, chat).each_of([_FILES + name for name in names])
+        return {
+            key.removeprefix(_FILES): self._attachment(chat, _FILE.decode(value))
+            async for key, value in records
+        }
+
+    async def move(self, old: Chat, new: Chat) -> Writes:
+        return await ChatData(self.store, old).move(_FILES, new, self.lifetime)
+
+    def _attachment(self, chat: Chat, file: SentFile) -> Attachment:
+        fetch = partial(self._read, chat.channel, file)
+        return Attachment(file.name, file.mime_type, file.size, file.ref, fetch)
+
+    async def _read(self, channel: str, file: SentFile) -> bytes:
+        try:
+            return await self.files.original(channel, file)
+        except Unreadable as problem:
+            raise ToolError(str(problem)) from None
+
+
+def _is_message(entry: Invocation) -> bool:
+    return (entry.update_type or "").endswith(("message", "channel_post"))
