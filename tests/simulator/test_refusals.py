@@ -43,9 +43,9 @@ async def test_text_is_trimmed_and_entities_move_with_it(api, chat):
 
 
 async def test_unknown_methods_and_tokens(telegram, api):
-    assert await api.error("sendDice") == "Not Found"
-    telegram.define("sendDice", lambda params: 4)
-    assert await api.result("sendDice") == 4
+    assert await api.error("sendGame") == "Not Found"
+    telegram.define("sendGame", lambda params: 4)
+    assert await api.result("sendGame") == 4
     api.url += "x"
     assert await api.error("getMe") == "Unauthorized"
 

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from proteus_bot.testing.telegram.content import detect_entities
+from proteus_bot.testing.telegram.keyboards import keyboard_message, read_keys
 from proteus_bot.testing.telegram.payments.checkout import Ledger, Payment
 from proteus_bot.testing.telegram.privacy import reaches_bot
-from proteus_bot.testing.telegram.records import ChatMessage, Draft, File, User, present
+from proteus_bot.testing.telegram.records import ChatMessage, Draft, File, Json, User, present
 from proteus_bot.testing.telegram.world import DEFAULT_USER_ID, Feed, Press, Room, World
 
 _GENERAL_TOPIC = 1
 _DRAFT_LIFETIME = 30
+_SOMEWHERE = (52.52, 13.405)
 
 
 class Chat:
@@ -67,6 +69,22 @@ class Chat:
         """Every chat action, such as "typing", that the bot has sent."""
         return self._feed.actions
 
+    @property
+    def keyboard(self) -> list[list[str]]:
+        """The rows of labels on the reply keyboard that the chat's own person sees."""
+        return self.keyboard_of(self.user)
+
+    def keyboard_of(self, user: User | int | None) -> list[list[str]]:
+        message = keyboard_message(self.transcript, self._world.user(user or self.user))
+        return (
+            [[key["text"] for key in row] for row in read_keys(message.params)] if message else []
+        )
+
+    def menu(self, user: User | int | None = None) -> dict[str, str]:
+        """The commands that this person is offered here, by their language and their rights."""
+        person = self._world.user(user or self.user)
+        return self._world.menus.seen_by(person, self.id, is_admin=person.id in self._room.admins)
+
     def topic(self, thread_id: int) -> "Topic":
         """The topic with this id, which is created if it is new."""
         if thread_id == _GENERAL_TOPIC and self.id < 0:
@@ -107,6 +125,35 @@ class Chat:
         file = File("voice", data, mime_type="audio/ogg", duration=duration)
         return self.send(caption, file=file, **options)
 
+    def send_video(
+        self, data: bytes, caption: str = "", *, duration: int = 1, **options: Any
+    ) -> ChatMessage:
+        file = File("video", data, mime_type="video/mp4", duration=duration)
+        return self.send(caption, file=file, **options)
+
+    def send_contact(
+        self,
+        phone_number: str | None = None,
+        *,
+        of: User | int | str | None = None,
+        user: User | int | None = None,
+        **options: Any,
+    ) -> ChatMessage:
+        """Share the sender's own contact, or that `of` another user, or `of` a mere name.
+
+        Left out, the number is the one set for that user, or else is made from their id.
+        """
+        if isinstance(of, str):
+            contact: Json = {"phone_number": phone_number or "+15550000000", "first_name": of}
+        else:
+            owner = self._world.user(of or user or self.user)
+            number = phone_number or owner.phone_number or f"+1555{owner.id:07}"
+            contact = {"phone_number": number, "first_name": owner.name, "user_id": owner.id}
+        return self.send(contact=contact, user=user, **options)
+
+    def send_location(self, latitude: float, longitude: float, **options: Any) -> ChatMessage:
+        return self.send(location={"latitude": latitude, "longitude": longitude}, **options)
+
     def send_document(
         self,
         data: bytes,
@@ -142,20 +189,56 @@ class Chat:
     def press(
         self, label: str, *, user: User | int | None = None, message: ChatMessage | None = None
     ) -> Press:
-        """Press the button whose label holds `label`, on `message` or the newest that has one."""
-        for candidate in [message] if message else reversed(self.messages):
-            matches = [button for button in candidate.buttons if label in button.label]
-            for button in sorted(matches, key=lambda button: button.label != label):
-                if button.data:
-                    return self.press_data(button.data, message=candidate, user=user)
-        raise LookupError(f"No button says {label!r}. Wait for its message first: {self!r}")
+        """Press the button or key whose label holds `label`, on `message` or the newest with one.
+
+        Between a button and a key, one with just that label comes first, and then the newer.
+        """
+        messages = [message] if message else self.messages[::-1]
+        matches: list[tuple[ChatMessage, Json]] = []
+        for one in messages:
+            buttons = [b for row in one.keyboard for b in row if label in b["text"]]
+            if matches := [(one, button) for button in buttons if "callback_data" in button]:
+                break
+        shown = keyboard_message(self.transcript, self._world.user(user or self.user))
+        if shown and shown in messages:
+            matches += (
+                (shown, k) for r in read_keys(shown.params) for k in r if label in k["text"]
+            )
+        if not matches:
+            raise LookupError(self._why_not_pressed(label, messages))
+        one, button = min(matches, key=lambda match: (match[1]["text"] != label, -match[0].id))
+        if one is shown:
+            return self._press_key(button, one, user)
+        return self.press_data(button["callback_data"], message=one, user=user)
+
+    def _why_not_pressed(self, label: str, messages: list[ChatMessage]) -> str:
+        for message in messages:
+            for button in (button for button in message.buttons if label in button.label):
+                if button.url:
+                    return f"{button.label!r} opens {button.url}, and the bot is not told."
+                if message.invoice:
+                    return f"{button.label!r} is an invoice's button. Use pay()."
+        return f"No button says {label!r}. Wait for its message first: {self!r}"
+
+    def _press_key(self, key: Json, message: ChatMessage, user: User | int | None) -> Press:
+        if key.get("request_contact"):
+            self.send_contact(user=user)
+        elif key.get("request_location"):
+            self.send_location(*_SOMEWHERE, user=user)
+        elif asked := [
+            name for name in key if name.startswith(("request_", "web_app")) and key[name]
+        ]:
+            raise LookupError(f"A {asked[0]} key is not simulated. Give its result to send().")
+        else:  # in a group it is a reply, and so it reaches a bot in privacy mode
+            self.send(key["text"], user=user, reply_to=message if self.id < 0 else None)
+        return Press("", self._world.now(), self._world, self._room, message, is_answered=True)
 
     def press_data(
         self, data: str, *, message: ChatMessage, user: User | int | None = None
     ) -> Press:
         """Send any callback data, as a stale or a modified client can."""
         world = self._world
-        press = Press(str(next(world.ids)), world.now(), world, self._room)
+        press = Press(str(next(world.ids)), world.now(), world, self._room, message)
         world.presses[press.id] = press
         inaccessible = {"chat": self._room.info, "message_id": message.id, "date": 0}
         query = {

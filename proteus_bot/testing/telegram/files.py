@@ -80,6 +80,8 @@ class Files:
             mime_type=file.mime_type,
             duration=0 if file.kind == "document" else file.duration,
         )
+        if file.kind == "video":
+            details |= {"width": 1280, "height": 720}
         return {file.kind: file.to_json() | details}
 
     def close(self) -> None:

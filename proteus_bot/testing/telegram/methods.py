@@ -4,7 +4,9 @@ import re
 from functools import partial
 
 from proteus_bot.testing.telegram.content import read_caption, read_keyboard, read_text
+from proteus_bot.testing.telegram.extras import ExtraMethods
 from proteus_bot.testing.telegram.faults import FloodControl
+from proteus_bot.testing.telegram.keyboards import check_keys, has_reply_markup
 from proteus_bot.testing.telegram.members import MemberMethods
 from proteus_bot.testing.telegram.payments.checkout import Ledger
 from proteus_bot.testing.telegram.payments.methods import PaymentMethods
@@ -23,8 +25,6 @@ from proteus_bot.testing.telegram.world import Room, World
 
 _PRESS_LIFETIME = 15
 _MAX_ANSWER_LENGTH = 200
-_MAX_COMMANDS = 100
-_COMMAND = re.compile(r"[a-z0-9_]{1,32}")
 _ACTION = re.compile(
     r"typing|choose_sticker|find_location|upload_(photo|document)"
     r"|(record|upload)_(video|voice|video_note)"
@@ -47,7 +47,6 @@ class Methods:
         self._webhook = webhook
         self._flood = flood
         self._keep_frames = keep
-        self._menus: dict[tuple[str, str], list[Json]] = {}
         methods: dict[str, Method] = {
             "getMe": self.get_me,
             "getUpdates": self.get_updates,
@@ -59,6 +58,7 @@ class Methods:
             "sendDocument": partial(self.send_message, kind="document"),
             "sendVoice": partial(self.send_message, kind="voice"),
             "sendAudio": partial(self.send_message, kind="audio"),
+            "sendVideo": partial(self.send_message, kind="video"),
             "sendMessageDraft": self.send_draft,
             "sendChatAction": self.send_action,
             "editMessageText": self.edit_text,
@@ -68,9 +68,10 @@ class Methods:
             "answerCallbackQuery": self.answer_press,
             "getFile": lambda params: world.files.locate(params.get("file_id", "")),
             "getChat": lambda params: self._world.room_of(params).info,
-            "setMyCommands": self.set_commands,
-            "getMyCommands": lambda params: self._menus.get(_menu_key(params), []),
-            "deleteMyCommands": lambda params: self.set_commands({**params, "commands": []}),
+            "setMyCommands": world.menus.set,
+            "getMyCommands": world.menus.get,
+            "deleteMyCommands": lambda params: world.menus.set({**params, "commands": []}),
+            **ExtraMethods(world, self._send).by_name,
             **MemberMethods(world).by_name,
             **PaymentMethods(ledger, self._send).by_name,
         }
@@ -138,7 +139,7 @@ class Methods:
 
     def edit_text(self, params: Json) -> Json:
         room, message = self._own_message(params)
-        if message.file or message.invoice:
+        if message.file or not message.text:
             raise bad_request("there is no text in the message to edit")
         return self._edit(room, message, params, *read_text(params))
 
@@ -174,24 +175,14 @@ class Methods:
         self._world.touch(press.room)
         return True
 
-    def set_commands(self, params: Json) -> bool:
-        commands = params["commands"]
-        if len(commands) > _MAX_COMMANDS:
-            raise bad_request("BOT_COMMANDS_TOO_MUCH")
-        for command in commands:
-            if not _COMMAND.fullmatch(command["command"].removeprefix("/")):
-                raise bad_request("BOT_COMMAND_INVALID")
-            if not 0 < len(command["description"].strip()) <= 256:
-                raise bad_request("BOT_COMMAND_DESCRIPTION_INVALID")
-        self._menus[_menu_key(params)] = commands
-        return True
-
     def _send(self, room: Room, message: ChatMessage) -> Json:
+        check_keys(message.params, is_private=room.id > 0)
         message.reply_to = reply_to = reply_target(room, message.params)
         message.thread_id = topic_of(room, message.params)
         if reply_to and not message.thread_id:
             message.thread_id = reply_to.thread_id
-        self._flood.admit(room.id, is_message=True)
+        if not _continues_album(room, message):
+            self._flood.admit(room.id, is_message=True)
         return self._world.post(room, message).to_json()
 
     def _own_message(self, params: Json) -> tuple[Room, ChatMessage]:
@@ -199,7 +190,9 @@ class Methods:
         message = room.find(int(params.get("message_id") or 0))
         if message is None:
             raise bad_request("message to edit not found")
-        if message.sender is not self._world.bot:
+        if has_reply_markup(params):
+            raise bad_request("inline keyboard expected")
+        if message.sender is not self._world.bot or has_reply_markup(message.params):
             raise bad_request("message can't be edited")
         return room, message
 
@@ -216,5 +209,7 @@ class Methods:
         return message.to_json()
 
 
-def _menu_key(params: Json) -> tuple[str, str]:
-    return str(params.get("scope") or {"type": "default"}), params.get("language_code") or ""
+def _continues_album(room: Room, message: ChatMessage) -> bool:
+    """An album meets the flood limits once, so that it is never refused halfway."""
+    album, last = message.fields.get("media_group_id"), room.find(room.last_message_id)
+    return bool(album and last and last.fields.get("media_group_id") == album)

@@ -51,6 +51,7 @@ class User:
     username: str | None = None
     language_code: str | None = None
     is_bot: bool = False
+    phone_number: str | None = None  # the bot learns it only from a shared contact
 
     def to_json(self) -> Json:
         optional = present(username=self.username, language_code=self.language_code)
@@ -109,16 +110,24 @@ class ChatMessage:
     reply_to: "ChatMessage | None" = field(default=None, repr=False)
     edits: int = 0
     deleted: bool = False
+    pinned: bool = False
+    reaction: str | None = None  # the bot's
     params: Json = field(default_factory=dict, repr=False)
     fields: Json = field(default_factory=dict, repr=False)
 
     @property
-    def buttons(self) -> list[Button]:
+    def rows(self) -> list[list[Button]]:
         return [
-            Button(button["text"], button.get("callback_data"), button.get("url"))
+            [
+                Button(button["text"], button.get("callback_data"), button.get("url"))
+                for button in row
+            ]
             for row in self.keyboard
-            for button in row
         ]
+
+    @property
+    def buttons(self) -> list[Button]:
+        return [button for row in self.rows for button in row]
 
     @property
     def invoice(self) -> Json | None:
@@ -146,6 +155,7 @@ class ChatMessage:
             notes.append(f"<{self.file.name or self.file.kind}>")
         if self.invoice:
             notes.append(f"<invoice: {self.invoice['title']}>")
+        notes += (f"<{kind}>" for kind in ("contact", "location", "dice") if kind in self.fields)
         if self.deleted:
             notes.append("(deleted)")
         return " ".join([f"{self.sender.name}: {self.text!r}", *notes])

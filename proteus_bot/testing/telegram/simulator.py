@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from http.client import responses
 from typing import Any, Self, TypeVar
 
@@ -116,8 +117,7 @@ class TelegramSimulator:
     @property
     def commands(self) -> dict[str, str]:
         """The bot's default menu: each command and its description."""
-        menu = self._methods["getmycommands"]({})
-        return {entry["command"]: entry["description"] for entry in menu}
+        return self._world.menus.default
 
     @property
     def pending_updates(self) -> int:
@@ -139,15 +139,29 @@ class TelegramSimulator:
         *,
         username: str | None = None,
         language_code: str | None = None,
+        phone_number: str | None = None,
         is_bot: bool = False,
     ) -> User:
         """Describe a person, who is known by this id from then on."""
-        user = User(user_id, name or f"User {user_id}", username, language_code, is_bot)
+        user = User(
+            user_id, name or f"User {user_id}", username, language_code, is_bot, phone_number
+        )
         return self._world.user(user)
 
-    def private(self, user: User | int = DEFAULT_USER_ID, name: str | None = None) -> PrivateChat:
-        """This person's chat with the bot, which is opened if it is new."""
-        person = self.user(user, name) if name and isinstance(user, int) else self._world.user(user)
+    def private(
+        self,
+        user: User | int = DEFAULT_USER_ID,
+        name: str | None = None,
+        *,
+        language_code: str | None = None,
+    ) -> PrivateChat:
+        """This person's chat with the bot, which is opened if it is new.
+
+        A name or a language is theirs from then on, in every chat.
+        """
+        person = self._world.user(user)
+        if changes := present(name=name, language_code=language_code):
+            person = self._world.user(replace(person, **changes))
         return PrivateChat(self._world, self._ledger, self._world.private_room(person))
 
     def direct_messages(

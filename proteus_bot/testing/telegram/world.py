@@ -7,6 +7,7 @@ from itertools import count
 from typing import TypeVar
 
 from proteus_bot.testing.telegram.files import Files
+from proteus_bot.testing.telegram.menus import Menus
 from proteus_bot.testing.telegram.records import (
     Call,
     ChatMessage,
@@ -72,12 +73,16 @@ class Room:
 
 @dataclass(slots=True, eq=False)
 class Press:
-    """A press of a button. `text` and `is_alert` come with the bot's answer."""
+    """A press of a button or a key of `message`. `text` and `is_alert` come with the bot's answer.
+
+    A key sends an ordinary message, so its press counts as answered.
+    """
 
     id: str
     at: float
     _world: "World" = field(repr=False)
     room: Room = field(repr=False)
+    message: ChatMessage = field(repr=False)
     is_answered: bool = False
     text: str = ""
     is_alert: bool = False
@@ -102,6 +107,7 @@ class World:
     users: dict[int, User] = field(default_factory=dict)
     rooms: dict[int, Room] = field(default_factory=dict)
     presses: dict[str, Press] = field(default_factory=dict)
+    menus: Menus = field(default_factory=Menus)
     has_warned: bool = False
     refusals: list[Call] = field(default_factory=list)
     changed: Signal = field(default_factory=Signal)
