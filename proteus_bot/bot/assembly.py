@@ -131,7 +131,7 @@ class Assembly:
         self.budgets = factories.budgets_from(settings, store)
         default = choice.override or choice.provider or agent.provider
         default = default or factories.provider_from(settings)
-        models = Models(default, choice.override, self._files)
+        models = self.models = Models(default, choice.override, self._files)
         self._stack.push_async_callback(models.close)
         alerts = self._alerts = Alerts(self.access, self.channels, self.outbox)
         lifetime = settings.approval_hours * 3600
