@@ -32,8 +32,8 @@ class Probe:
         return (message.params.get("chat_id"), message.params.get("text")) in self._previews
 
     def _watch_models(self, models: Any) -> None:
-        provider = models.provider
-        models.provider = lambda *args, **options: _Noted(provider(*args, **options), self.requests)
+        provider = models.ready
+        models.ready = lambda *args, **options: _Noted(provider(*args, **options), self.requests)
 
     def _watch_sends(self, channel: Any) -> None:
         deliver = channel.deliver
