@@ -13,6 +13,7 @@ from proteus_bot.agent.tools import ToolLike, as_tool
 from proteus_bot.bot import built_ins, factories
 from proteus_bot.bot.assembly import Assembly, ModelChoice
 from proteus_bot.bot.lifespans import enter_lifespans
+from proteus_bot.bot.ports import needs_own_port
 from proteus_bot.bot.process import run_loop, until_signalled
 from proteus_bot.chat import Button, Chat, as_chat
 from proteus_bot.errors import ConfigError
@@ -25,6 +26,9 @@ from proteus_bot.messaging.channel import Reply
 from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
+from proteus_bot.telegram.fed_updates import Update, as_update
+from proteus_bot.telegram.feeding import Feeding
+from proteus_bot.telegram.webhook import Headers, Webhook
 from proteus_bot.texts import Texts, check_texts
 from proteus_bot.web.chat import ChatHandler
 
@@ -126,14 +130,15 @@ class Bot(Feature):
     ) -> None:
         """Starts in the background. With no token it runs without Telegram.
 
-        `receive=False` takes no updates from Telegram. `listen` says whether to open the HTTP
-        port, which by default is done if the settings need it. `jobs=False` runs no `@bot.every`.
+        `receive=False` leaves the webhook, the subscriptions and the menu alone, for a program
+        that calls `feed`. `listen` says whether to open the HTTP port, which by default is done
+        if the settings need it. `jobs=False` runs no `@bot.every`.
         """
         if self._stack:
             raise RuntimeError("The bot is already running.")
         self._stack = AsyncExitStack()
         try:
-            listen = self.settings.needs_http if listen is None else listen
+            listen = needs_own_port(self.settings, receive) if listen is None else listen
             await self._start(self._stack, receive, listen, jobs)
         except BaseException:
             await self.stop()
@@ -193,7 +198,7 @@ class Bot(Feature):
         """For any aiohttp app: the webhook, health, and with a token chat, events and metrics."""
         from proteus_bot.bot import http  # aiohttp's server is slow to import
 
-        return http.routes_for(self.settings, lambda: self.running, self.publish)
+        return http.routes_for(self.settings, lambda: self.running, self._webhook, self.publish)
 
     def mount(self, app: "web.Application") -> None:
         """Adds the routes to your app, and starts and stops the bot with it."""
@@ -205,6 +210,31 @@ class Bot(Feature):
 
         app.add_routes(self.routes())
         app.cleanup_ctx.append(alongside)
+
+    async def webhook(self, body: bytes | str, headers: Headers) -> int:
+        """Checks a post's secret, stores its update, and gives the HTTP status to answer with."""
+        return await self._webhook().receive(body, headers)
+
+    async def feed(self, update: Update) -> None:
+        """Takes an update that your program has received. Returns once it is stored."""
+        plain = as_update(update)
+        await self._feeding().feed(plain)
+
+    async def owns(self, update: Update) -> bool:
+        """Whether only this bot can handle it: a press of its buttons, or its claim or invite."""
+        plain = as_update(update)
+        return await self._feeding().owns(plain)
+
+    def _webhook(self) -> Webhook:
+        telegram = self._assembly.telegram if self._assembly else None
+        return telegram.webhook if telegram else Webhook()
+
+    def _feeding(self) -> Feeding:
+        if self.running.telegram is None:
+            raise ConfigError(NO_TOKEN)
+        if self.running.telegram.feeding is None:
+            raise RuntimeError("The bot is still starting. Await `bot.start()` before you feed it.")
+        return self.running.telegram.feeding
 
     @property
     def chat(self) -> ChatHandler:

@@ -255,8 +255,8 @@ class Assembly:
         await self.access.load()
         if self.telegram:
             me = await self.telegram.identify()
-            if receives:
-                self._lanes |= await self.telegram.receive(me, self._inbox, self.store.clock)
+            clock = self.store.clock
+            self._lanes |= await self.telegram.open(me, self._inbox, clock, receives=receives)
         self._start_features()
 
     async def run(self) -> None:

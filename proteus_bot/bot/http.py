@@ -11,9 +11,10 @@ from yarl import URL
 from proteus_bot.bot.assembly import Assembly
 from proteus_bot.errors import ConfigError
 from proteus_bot.logs import get_logger
+from proteus_bot.network import read_request
 from proteus_bot.settings import Settings
 from proteus_bot.store import Put, Writes
-from proteus_bot.telegram import webhook
+from proteus_bot.telegram.webhook import MAX_BODY, REASONS, Webhook
 from proteus_bot.web.chat import ChatError
 from proteus_bot.web.requests import json_errors, require_token
 
@@ -23,13 +24,18 @@ _POLL_FAILURES = 3  # in a row, before the replica calls itself unready
 
 
 def routes_for(
-    settings: Settings, running: Callable[[], Assembly], publish: Callable[[Any], Awaitable[bool]]
+    settings: Settings,
+    running: Callable[[], Assembly],
+    webhook: Callable[[], Webhook],
+    publish: Callable[[Any], Awaitable[bool]],
 ) -> list[web.RouteDef]:
     async def telegram(request: web.Request) -> web.Response:
-        connection = running().telegram
-        if connection is None or connection.inbound is None:
-            raise web.HTTPNotFound
-        return await webhook.receive(request, connection.inbound, settings.webhook_token)
+        status = webhook().refusal(request.headers)  # so that a stranger's body is never read
+        if status is None:
+            if (request.content_length or 0) > MAX_BODY:
+                raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
+            status = await webhook().receive(await read_request(request, MAX_BODY), request.headers)
+        return web.Response(status=status, text=REASONS.get(status))
 
     async def healthz(request: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
@@ -83,7 +89,8 @@ async def listen(settings: Settings, routes: list[web.RouteDef], stack: AsyncExi
         where = f"{settings.host}:{settings.port}"
         if error.errno == errno.EADDRINUSE:
             raise ConfigError(
-                f"The port of {where} is in use. Free it, or set PROTEUS_PORT."
+                f"The port of {where} is in use. Free it, or set PROTEUS_PORT. "
+                "Inside another web server, use `await bot.start(listen=False)`."
             ) from None
         raise ConfigError(
             f"Cannot listen on {where} ({error.strerror}). Check PROTEUS_HOST and PROTEUS_PORT."

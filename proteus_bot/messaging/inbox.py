@@ -77,6 +77,9 @@ class Inbox:
     async def approval(self, approval_id: str) -> cards.Approval | Literal["spent"] | None:
         return await cards.find_approval(self._store, approval_id)
 
+    async def can_redeem(self, code: str) -> bool:
+        return await self._access.role_for(code) is not None
+
     async def redeem(self, code: str, user: User, chat: Chat, dedupe: str) -> Role | None:
         """Lets a stranger in by a claim or an invite link, and welcomes them."""
         if role := await self._access.role_for(code):

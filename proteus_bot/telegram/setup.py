@@ -52,6 +52,10 @@ async def _call(api: BotApi, method: str, **params: Any) -> Any:
         cause = error
     if cause.code in (401, 404):
         raise ConfigError(TOKEN_IS_REJECTED)
+    if (method, cause.code) == ("setWebhook", 429):  # one a second, and workers start together
+        info = await _call(api, "getWebhookInfo")
+        if info.get("url") == params["url"]:
+            return True
     if cause.is_transient:
         raise ConfigError(
             f"Cannot reach Telegram ({cause}). "

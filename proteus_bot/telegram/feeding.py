@@ -1,0 +1,61 @@
+"""The bot's share of the updates, when it has one token with another program."""
+
+from typing import Any
+
+from proteus_bot.messaging.inbox import Inbox
+from proteus_bot.store import StoreUnavailable
+from proteus_bot.telegram.buttons import Signer, read_decision
+from proteus_bot.telegram.inbound.addressing import command_in
+from proteus_bot.telegram.intake import Intake
+from proteus_bot.telegram.subscriptions import SubscriptionCheck
+from proteus_bot.telegram.types import CallbackQuery, Me, Message
+
+
+class Feeding:
+    """Tells the bot's own updates from the host program's, and stores those that it is fed."""
+
+    def __init__(
+        self, intake: Intake, inbox: Inbox, signer: Signer, me: Me, check: SubscriptionCheck
+    ) -> None:
+        self._intake, self._inbox, self._signer, self._me = intake, inbox, signer, me
+        self._check = check
+
+    async def feed(self, update: dict[str, Any]) -> None:
+        await self._intake.on_own_loop(self._feed(update))
+
+    async def _feed(self, update: dict[str, Any]) -> None:
+        self._check.note_update()
+        if not self._is_hosts_press(update):
+            await self._intake.store_in_order(update)
+
+    async def owns(self, update: dict[str, Any]) -> bool:
+        """Whether it answers something that this bot put out: a button, a draft or a link."""
+        try:
+            match update:
+                case {"callback_query": query}:
+                    return self._is_own_press(query)
+                case {"message": {"text": str(text)} as message} if text.startswith("/start"):
+                    return await self._intake.on_own_loop(self._is_own_link(message))
+        except (ValueError, StoreUnavailable):  # a link stays good, and can be opened again
+            return False
+        return "stopped_message_generation" in update
+
+    def _is_hosts_press(self, update: dict[str, Any]) -> bool:
+        """A press has one answer, so ours would take the place of the host's."""
+        if "callback_query" not in update or self._inbox.has_handler("update:callback_query"):
+            return False
+        try:
+            return not self._is_own_press(update["callback_query"])
+        except ValueError:  # it is set aside when it is read
+            return False
+
+    def _is_own_press(self, payload: Any) -> bool:
+        query = CallbackQuery.model_validate(payload)
+        if read_decision(query.data):
+            return True
+        return bool(query.message and self._signer.read(query.message.place, query.data))
+
+    async def _is_own_link(self, payload: Any) -> bool:
+        command = command_in(Message.model_validate(payload), self._me)
+        code = command.argument if command and command.name == "start" else ""
+        return bool(code and await self._inbox.can_redeem(code))
