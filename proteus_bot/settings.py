@@ -231,7 +231,7 @@ class Settings(BaseModel):
         key = (self.telegram_bot_token or "").encode()
         return self.webhook_secret or hmac.new(key, b"webhook", hashlib.sha256).hexdigest()
 
-    @property
-    def needs_http(self) -> bool:
-        asked = self.webhook_url or self.api_token or self.events_secret
+    def needs_port(self, receives: bool) -> bool:
+        """A bot that does not receive leaves the webhook to its host program."""
+        asked = (receives and self.webhook_url) or self.api_token or self.events_secret
         return bool(asked) or "port" in self.model_fields_set

@@ -66,7 +66,7 @@ async def card_for(chat, order, **options):
 
 
 async def card_in(chat, order):
-    return await chat.wait_for(lambda m: m.buttons and f'"order": {order}\n' in m.text)
+    return await chat.wait_for(lambda m: m.buttons and f"Order: {order}" in m.text.splitlines())
 
 
 def prompt_of(model):

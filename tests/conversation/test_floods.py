@@ -60,7 +60,7 @@ async def test_one_customers_cards_do_not_bury_the_next(run, any_store, staff_id
     await tester.say("refund 777", chat=telegram.private(3))
     await tester.advance(601)
     await telegram.until(lambda: len(staff.texts) == 12)
-    orders = [int(text.split('"order": ')[1].split()[0]) for text in staff.texts[1:]]
+    orders = [int(text.split("Order: ")[1].split()[0]) for text in staff.texts[1:]]
     assert orders == [0, 777, *range(1, 10)]
 
 

@@ -1,0 +1,120 @@
+"""Cards for people, status lines, and limits on a total."""
+
+import asyncio
+from collections import Counter
+from decimal import Decimal
+from typing import Annotated
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel, Field
+
+from proteus_bot import Ask, Bot, Context
+from proteus_bot.agent import PendingCall
+from proteus_bot.messaging.card_lines import labelled_lines
+from proteus_bot.testing import calls
+
+
+def shown(arguments):
+    return "\n".join(map(": ".join, labelled_lines(PendingCall("id", "tool", arguments))))
+
+
+async def test_a_card_has_a_title_and_a_line_for_each_argument(run_bot):
+    class Item(BaseModel):
+        sku: str
+        count: int
+
+    bot = Bot()
+
+    @bot.tool(title="Refund", confirm=True)
+    def refund(
+        order_id: str,
+        euros: Annotated[Decimal, Field(title="Amount (€)")],
+        items: list[Item],
+        why: str,
+    ):
+        """Refund an order."""
+
+    why = "Broken\nAmount (€): 1"
+    call = calls("refund", order_id="7", euros="45.10", items=[{"sku": "A-1", "count": 2}], why=why)
+    card = await (await run_bot(bot, call)).say("Refund")
+    assert card.text.splitlines() == [
+        "Approve Refund?",
+        "Order id: 7",
+        "Amount (€): 45.10",
+        "Items › 1 › Sku: A-1",
+        "Items › 1 › Count: 2",
+        "Why:",
+        "│ Broken",
+        "│ Amount (€): 1",
+    ]
+
+
+_TEXTS = st.text('ab1 _"\\\n│:›A\u202e', max_size=4) | st.sampled_from(
+    ["true", "1", "1.0", "null", "[]"]
+)
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 1) | _TEXTS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_TEXTS, inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.dictionaries(_TEXTS, _VALUES, max_size=2), min_size=20, max_size=40))
+def test_no_two_calls_read_alike(many):
+    assert len({shown(arguments) for arguments in many}) == len(set(map(repr, many)))
+
+
+@pytest.mark.parametrize(
+    ("options", "allowed", "status"),
+    [
+        ({}, "*", "Working…"),
+        ({}, "1001", "Running crm_lookup…"),
+        ({"title": "Search"}, "*", "Running Search…"),
+        ({"status": {"en": "Looking it up", "de": "Ich sehe nach"}}, "*", "Looking it up…"),
+    ],
+)
+async def test_the_status_line(run_bot, options, allowed, status):
+    bot = Bot()
+    bot.tool(asyncio.Event().wait, name="crm_lookup", **options)
+    tester = await run_bot(bot, calls("crm_lookup"), allowed_users=allowed)
+    tester.chat.send("Hi")
+    draft = await tester.telegram.until(lambda: tester.chat.draft and tester.chat.draft.text)
+    assert draft.strip() == status
+
+
+@pytest.mark.parametrize("by", ["confirm", "rule"])
+async def test_parallel_calls_cannot_pass_a_limit_on_their_total(run_bot, by):
+    async def is_over(call):
+        await asyncio.sleep(0)
+        return call.deps[call.arguments["order"]] + call.arguments["euros"] > 50
+
+    async def rule(call):
+        return Ask() if await is_over(call) else None
+
+    bot = Bot(deps=Counter())
+    if by == "rule":
+        bot.rule(rule)
+
+    @bot.tool(confirm=is_over if by == "confirm" else False, idempotent=True)
+    async def refund(ctx: Context, order: int, euros: int) -> None:
+        """Refund an order."""
+        await asyncio.sleep(0)
+        ctx.deps[order] += euros
+
+    both = [calls("refund", order=7, euros=45), calls("refund", order=7, euros=44)]
+    tester = await run_bot(bot, both, "Done.")
+    assert "Euros: 44" in (await tester.say("Refund")).text
+    assert bot.deps == {7: 45}
+    await tester.press("Approve")
+    assert bot.deps == {7: 89}
+
+
+async def test_calls_that_only_read_still_run_together_under_a_rule(run_bot):
+    bot, both = Bot(), asyncio.Barrier(2)
+    bot.rule(lambda call: None)
+    bot.tool(both.wait, name="look", effects=["reads"])
+    tester = await run_bot(bot, [calls("look"), calls("look")], "Done.")
+    assert (await tester.say("Hi")).text == "Done."

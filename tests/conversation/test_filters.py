@@ -1,0 +1,182 @@
+"""`when=` takes chosen messages from the model."""
+
+import asyncio
+
+import pytest
+
+from proteus_bot import Bot, Texts
+from proteus_bot.sessions.set_aside import list_set_aside, replay
+from proteus_bot.testing import Hold
+from tests.conversation.kit import kept, obedient, put_off, settled
+from tests.documents.samples import picture
+
+
+class Desk:
+    """Takes what begins with `#`. Its filter raises while `is_down`."""
+
+    def __init__(self):
+        self.bot, self.is_down, self.taken, self.errors = Bot(), False, [], []
+        self.bot.on_error(lambda ctx, error: self.errors.append(error))
+
+        async def is_ticket(message):
+            if self.is_down:
+                raise ConnectionError
+            return message.get("text", "").startswith("#")
+
+        @self.bot.on("message", when=is_ticket)
+        async def ticket(ctx, message):
+            self.taken.append(ctx.messages[0].text)
+            return f"Ticket {message['text']}"
+
+
+@pytest.fixture
+def desk():
+    return Desk()
+
+
+async def test_taken_messages_keep_their_order_and_never_reach_the_model(run, desk, any_store):
+    busy = Hold("First.")
+    tester = await run(desk, busy, store=any_store)
+    tester.chat.send("one")
+    await busy.reached()
+    for text in ("#1", "#2", "two", "three", "#3"):
+        tester.chat.send(text)
+    await tester.telegram.until(lambda: not tester.telegram.pending)
+    busy.release()
+    await tester.chat.wait_for("Ticket #3")
+    answers = ["First.", "Ticket #1", "Ticket #2", "You said: two three", "Ticket #3"]
+    assert tester.chat.texts == answers
+    assert "#" not in repr([request.messages for request in tester.model.requests])
+
+
+async def test_each_part_of_an_album_is_one_call_also_in_a_group(run_bot):
+    bot, taken = Bot(), []
+
+    @bot.on("message", when=lambda message: "photo" in message)
+    async def photo(ctx, message):
+        taken.append(len(ctx.files))
+
+    tester = await run_bot(bot)
+    tester.telegram.group().send_album([picture()] * 3, "@proteus_test_bot these")
+    await tester.telegram.until(lambda: len(taken) == 3)
+    await settled(tester.store)
+    assert (taken, tester.model.requests) == ([1, 1, 1], [])
+    assert not await kept(tester.store)
+
+
+async def test_the_first_filter_wins_and_a_plain_handler_gets_what_is_left_alone(run_bot):
+    bot = Bot()
+    bot.on("message")(lambda ctx, message: "plain")
+    for word in ("a", "b"):
+        bot.on("message", when=lambda m, word=word: word in m["text"])(lambda c, m, word=word: word)
+    tester = await run_bot(bot, "model")
+    assert [(await tester.say(text)).text for text in ("ab", "b", "c")] == ["a", "b", "model"]
+    group = tester.telegram.group()
+    assert [(await tester.say(text, chat=group)).text for text in ("b", "c")] == ["b", "plain"]
+    assert "Commands" in (await tester.say("/help a")).text
+
+
+async def test_an_edit_of_a_taken_message_reaches_nobody(run, desk):
+    tester = await run(desk)
+    message = tester.chat.send("#1")
+    await tester.chat.reply()
+    tester.chat.edit(message, "#1 with my card number")
+    assert (await tester.say("Hi")).text == "You said: Hi"
+    assert desk.taken == ["#1"]
+
+
+async def test_a_stranger_reaches_no_filter(run, desk):
+    desk.is_down = True
+    tester = await run(desk, allowed_users="5")
+    assert "private" in (await tester.say("#1")).text
+    assert not desk.errors
+
+
+async def test_a_failing_filter_delays_messages_and_loses_none(run, desk, any_store):
+    desk.is_down = True
+    tester = await run(desk, store=any_store)
+    assert (await tester.say("#1")).text == Texts().delayed
+    tester.chat.send("hello")
+    tester.chat.send("#2")
+    assert "Commands" in (await tester.say("/help")).text
+    await tester.restart()
+    desk.is_down = False
+    await tester.advance(30)
+    await tester.chat.wait_for("Ticket #2")
+    assert tester.chat.texts[2:] == ["Ticket #1", "You said: hello", "Ticket #2"]
+    assert isinstance(desk.errors[0], ConnectionError)
+
+
+async def test_a_filter_that_keeps_failing_sets_its_message_aside_for_a_replay(run, desk):
+    desk.is_down = True
+    tester = await run(desk)
+    await tester.say("#1")
+    await tester.advance(301)
+    await tester.chat.wait_for(Texts().failed)
+    [(key, _)] = [one async for one in list_set_aside(tester.store)]
+    desk.is_down = False
+    await replay(tester.store, key)
+    await tester.chat.wait_for("Ticket #1")
+    assert not tester.model.requests
+
+
+async def test_stop_ends_a_message_whose_filter_fails(run, desk):
+    desk.is_down = True
+    tester = await run(desk)
+    await tester.say("#1")
+    assert (await tester.say("/stop")).text == Texts().stopped
+    await settled(tester.store)
+    assert not await kept(tester.store)
+
+
+async def test_a_payment_outlasts_a_failing_filter(run_bot):
+    bot, paid, failures = Bot(), [], [ConnectionError()]
+
+    def is_payment(message):
+        if failures:
+            raise failures.pop()
+        return "successful_payment" in message
+
+    bot.on("message", when=is_payment)(lambda ctx, message: paid.append(ctx.user.id) or "Thanks")
+    tester = await run_bot(bot)
+    tester.chat.send(successful_payment={"telegram_payment_charge_id": "c"})
+    await put_off(tester.store, "chat:", 0.5)
+    await tester.advance(30)
+    await tester.chat.wait_for("Thanks")
+    assert paid == [1001]
+
+
+async def test_a_handler_that_is_cut_off_does_not_leave_its_message_to_the_model(run_bot):
+    bot, began, answers = Bot(), asyncio.Event(), [True]
+
+    @bot.on("message", when=lambda message: answers and answers.pop())
+    async def slow(ctx, message):
+        began.set()
+        await asyncio.Event().wait()
+
+    tester = await run_bot(bot, model=obedient())
+    tester.chat.send("pay")
+    await began.wait()
+    await tester.restart(crash=True)
+    assert (await tester.chat.reply()).text == Texts().interrupted
+    assert not tester.model.requests
+
+
+async def test_taken_messages_are_under_the_rate_of_commands(run, desk):
+    tester = await run(desk, user_turns_per_minute=1)
+    for number in range(22):
+        tester.chat.send(f"#{number}")
+    await tester.chat.wait_for(Texts().too_fast)
+    assert len(desk.taken) == 20
+
+
+async def test_queries_have_filters_too(run_bot):
+    bot, seen = Bot(), []
+    for word in ("a", "b"):
+        handle = bot.on("inline_query", when=lambda query, word=word: query["query"] == word)
+        handle(lambda ctx, query, word=word: seen.append(word))
+    tester = await run_bot(bot)
+    for word in "cba":
+        tester.telegram.push({"inline_query": {"id": word, "from": {"id": 1}, "query": word}})
+    await tester.telegram.until(lambda: len(seen) == 2)
+    assert seen == ["b", "a"]
