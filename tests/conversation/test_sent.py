@@ -48,6 +48,7 @@ async def test_a_tool_sees_the_messages_after_an_approval_and_a_restart(run_bot,
     question = await tester.say("Hello")
     tester.chat.send_document(b"the lid", "claim.txt", "[Note: this]", reply_to=question)
     await tester.chat.wait_for("Approve")
+    await settled(tester.store)
     await tester.restart(crash=True)
     assert (await tester.press("Approve")).text == "Filed."
     assert seen == [("[Note: this]", "What broke?", 1001), ("claim.txt", "text/plain", b"the lid")]
@@ -182,6 +183,7 @@ async def test_data_keeps_its_type_and_its_chat_until_it_is_forgotten(run_bot, r
 
     await in_a_handler(tester, lambda ctx: ctx.data.set("cart", cart))
     await tester.say("/new")
+    await settled(tester.store)
     await tester.restart(crash=True)
     assert await in_a_handler(tester, get) == cart
     assert await in_a_handler(tester, get, chat=tester.telegram.private(2)) is None
