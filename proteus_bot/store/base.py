@@ -233,6 +233,15 @@ class Lease:
 
 
 @dataclass(slots=True)
+class Contents:
+    """What a session holds, as last committed. All is empty if there is no such session."""
+
+    state: bytes
+    history: list[bytes]
+    items: list[Item]
+
+
+@dataclass(slots=True)
 class Claimed:
     """The answer to a claim: the leases, the store's time, and when to claim again."""
 
@@ -359,6 +368,12 @@ class SessionStore(Protocol):
         `number` rises with each commit of a lease. A repeat after a lost reply is never applied
         twice: it succeeds, or raises `LeaseLost` if the first one released the session.
         """
+
+    async def peek(self, session: str) -> Contents:
+        """What a claim would bring. It changes nothing, and the session may be held."""
+
+    async def sessions(self, prefix: str) -> list[str]:
+        """The ids that begin so, in the order of their bytes. All come at once."""
 
     async def get(self, scope: str, *keys: str) -> list[bytes | None]: ...
 

@@ -65,6 +65,8 @@ async def test_the_manuals_user_can_do_everything(start_redis, opened):
     changes |= {"charges": [Charge("n", 1, 60)], "signals": [Signal("t", b"")]}
     await store.commit(lease, 1, finish(lease, **changes))
     assert await next_event(signals) == Signal("t", b"")
+    assert (await store.peek("chat:1")).history == [b"turn"]
+    assert await store.sessions("chat:") == ["chat:1"]
     assert await store.get("s", "k") == [b"v"]
     assert await store.scan("s") == await store.scan("s", reverse=True) == [("k", b"v")]
     assert await store.counters("n") == [1]

@@ -36,8 +36,10 @@ UPGRADE = Script("format", "upgrade")
 OLDER = Script("format", "older")
 WRITE = Script("records", "write")
 SPENT = Script("spent")
-CLAIM = Script("format", "claim")
+CLAIM = Script("format", "mail", "claim")
 RENEW = Script("renew")
+PEEK = Script("mail", "peek")
+SESSIONS = Script("sessions")
 GET = Script("records", "get")
 SCAN = Script("records", "scan")
 COUNTERS = Script("records", "counters")
@@ -54,6 +56,8 @@ ALL = (
     SPENT,
     CLAIM,
     RENEW,
+    PEEK,
+    SESSIONS,
     GET,
     SCAN,
     COUNTERS,

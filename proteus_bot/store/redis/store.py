@@ -9,6 +9,7 @@ from proteus_bot.store.base import (
     Clock,
     Commit,
     Conflict,
+    Contents,
     Item,
     Lease,
     LeaseLost,
@@ -144,6 +145,15 @@ class RedisStore(Notifier):
         holders = [part for lease in leases for part in (lease.session, lease.token)]
         return [leases[i] for i in await self._link.run(scripts.RENEW, lease_seconds, *holders)]
 
+    async def peek(self, session: str) -> Contents:
+        state, history, labels, bodies = await self._link.run(scripts.PEEK, session)
+        return Contents(state or b"", history, _items(labels, bodies))
+
+    async def sessions(self, prefix: str) -> list[str]:
+        low, high = key_range(prefix, None, reverse=False)
+        ids = await self._link.run(scripts.SESSIONS, b"[" + low, b"(" + high)
+        return [session.decode() for session in ids]
+
     async def get(self, scope: str, *keys: str) -> list[bytes | None]:
         values: list[bytes | None] = await self._link.run(scripts.GET, scope, *keys)
         return values
@@ -187,13 +197,17 @@ class RedisStore(Notifier):
         self._notify()
 
 
-def _lease(row: list[Any]) -> Lease:
-    session, token, state, strikes, old_token, history, labels, bodies = row
+def _items(labels: list[bytes], bodies: list[bytes]) -> list[Item]:
     items = []
     for label, body in zip(labels, bodies, strict=True):
         item, at, sender = label.split(b" ", 2)
         items.append(Item(int(item), float(at), body, sender.decode()))
-    strikes, taken_over = int(strikes or 0), old_token is not None
+    return items
+
+
+def _lease(row: list[Any]) -> Lease:
+    session, token, state, strikes, old_token, history, labels, bodies = row
+    items, strikes, taken_over = _items(labels, bodies), int(strikes or 0), old_token is not None
     return Lease(
         session.decode(), token.decode(), state or b"", history, items, strikes, taken_over
     )

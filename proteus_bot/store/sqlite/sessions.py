@@ -15,6 +15,7 @@ from proteus_bot.store.base import (
     URGENT_SECONDS,
     Claimed,
     Commit,
+    Contents,
     Item,
     Lease,
     LeaseLost,
@@ -26,6 +27,7 @@ from proteus_bot.store.base import (
     Writes,
     lane_of,
 )
+from proteus_bot.store.common import key_range
 from proteus_bot.store.sqlite import records
 
 
@@ -152,13 +154,26 @@ def _lease(db: Connection, until: float, token: str, session: str) -> Lease:
         "UPDATE sessions SET due = ?, token = ?, number = NULL, arrived = 0 WHERE id = ?",
         (until, token, session),
     )
+    state, history = read_state(db, session), read_history(db, session)
+    return Lease(session, token, state, history, _read_items(db, session), strikes, bool(held))
+
+
+def peek(db: Connection, now: float, session: str) -> Contents:
+    return Contents(read_state(db, session), read_history(db, session), _read_items(db, session))
+
+
+def ids_from(db: Connection, now: float, prefix: str) -> list[str]:
+    query = "SELECT id FROM sessions WHERE id >= ? AND id < CAST(? AS TEXT) ORDER BY id"
+    _, high = key_range(prefix, None, reverse=False)
+    return [session for (session,) in db.execute(query, (prefix, high))]
+
+
+def _read_items(db: Connection, session: str) -> list[Item]:
     rows = db.execute(
         "SELECT id, at, body, sender FROM items WHERE session = ? ORDER BY id LIMIT ?",
         (session, CLAIM_ITEMS),
     )
-    items = [Item(*row) for row in rows]
-    state, history = read_state(db, session), read_history(db, session)
-    return Lease(session, token, state, history, items, strikes, bool(held))
+    return [Item(*row) for row in rows]
 
 
 def read_state(db: Connection, session: str) -> bytes:

@@ -11,6 +11,7 @@ from proteus_bot.store.base import (
     Claimed,
     Clock,
     Commit,
+    Contents,
     Lease,
     Posted,
     Saved,
@@ -115,6 +116,12 @@ class SQLiteStore(Notifier):
 
     async def renew(self, leases: Sequence[Lease], lease_seconds: float) -> list[Lease]:
         return await self._thread.run(Durability.WRITE, sessions.renew, list(leases), lease_seconds)
+
+    async def peek(self, session: str) -> Contents:
+        return await self._thread.run(Durability.READ, sessions.peek, session)
+
+    async def sessions(self, prefix: str) -> list[str]:
+        return await self._thread.run(Durability.READ, sessions.ids_from, prefix)
 
     async def get(self, scope: str, *keys: str) -> list[bytes | None]:
         return await self._thread.run(Durability.READ, records.get, scope, keys)

@@ -24,8 +24,7 @@ local function lease(session)
   end
   call('HSET', hash, 'token', token)
   if before[3] then call('HDEL', hash, 'number', 'arrived') end
-  local labels, bodies = call('ZRANGE', P .. 'items:' .. session, '0', CLAIM_ITEMS - 1), {}
-  for i, label in ipairs(labels) do bodies[i] = call('HGET', hash, string.match(label, '^%d+')) end
+  local labels, bodies = mail_of(session)
   local history = call('LRANGE', P .. 'history:' .. session, '0', '-1')
   return {session, token, before[1], before[2], before[3], history, labels, bodies}
 end
