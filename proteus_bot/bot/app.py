@@ -15,12 +15,13 @@ from proteus_bot.bot.assembly import Assembly, ModelChoice
 from proteus_bot.bot.lifespans import enter_lifespans
 from proteus_bot.bot.process import run_loop, until_signalled
 from proteus_bot.chat import Button, Chat, as_chat
+from proteus_bot.conversation.outside import Outside
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.declarations import Declaration
 from proteus_bot.features.definition import Definition, names_of
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.goals import has_goals
-from proteus_bot.llm import Provider, Transcriber
+from proteus_bot.llm import Message, Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
@@ -245,3 +246,22 @@ class Bot(Feature):
                 "This bot takes no events. Give it a subscriber, a reducer or an attention rule."
             )
         return await events.publish(self.running.store, event, events.cause_for(by))
+
+    async def history(self, chat: Chat | int) -> list[Message]:
+        """A conversation's messages with their calls and results, unfinished turns included."""
+        return await self._outside().history(chat)
+
+    async def note(self, chat: Chat | int, text: str) -> None:
+        """Tells the model something for its next turn there. Nothing is sent, and nobody asked."""
+        await self._outside().note(chat, text)
+
+    async def forget(self, chat: Chat | int) -> None:
+        """Erases a chat with all its topics, as `/forget` does, and returns when that is done.
+
+        In a tool, a handler or a hook of that very chat, it returns once the order is stored.
+        """
+        await self._outside().forget(chat)
+
+    def _outside(self) -> Outside:
+        parts = self.running
+        return Outside(parts.store, parts.access, parts.channels, lambda: self._assembly is parts)

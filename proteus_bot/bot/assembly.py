@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from proteus_bot.bot import factories
 from proteus_bot.bot.store_watch import watch_store
 from proteus_bot.chat import TELEGRAM, User
-from proteus_bot.conversation import retention, summaries
+from proteus_bot.conversation import forget_hooks, retention, summaries
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.handlers import Handlers
@@ -192,6 +192,8 @@ class Assembly:
             texts=texts,
             zone_of=self._zone_of,
         )
+        on_forget = forget_hooks.ForgetHooks(store, hooks, self._contexts, self.outbox, texts)
+        self._lanes[forget_hooks.LANE] = Lane(on_forget, settings.max_concurrency)
         conversations = Conversations(
             turns=Turns(parts),
             handlers=Handlers(
@@ -207,7 +209,7 @@ class Assembly:
             rates=Rates(self.budgets, self.outbox, texts),
             queue=TurnQueue(self.channels),
             thinning=self._thinning,
-            eraser=Eraser(store, self._keepers, self._audit),
+            eraser=Eraser(store, self._keepers, self._audit, on_forget),
             keepers=self._keepers,
             channels=self.channels,
             outbox=self.outbox,

@@ -1,10 +1,10 @@
 """Decides what a conversation does next. No I/O.
 
-Items are taken in order, with these exceptions. What was cut off comes first, then wakes and an
-upgraded group's history. A user who is over the rate limit is passed over, so as not to hold up a
-group, and so is a handler that waits to be tried again. While a turn waits for a slot, or for a
-failure to pass, later messages stay behind it, and commands go ahead. Several askers take turns.
-What is not addressed to the bot holds up nobody else.
+Items are taken in order, with these exceptions. What was cut off comes first, then wakes, an
+upgraded group's history and the notes that the chat's own work has made. A user who is over the
+rate limit is passed over, so as not to hold up a group, and so is a handler that waits to be tried
+again. While a turn waits for a slot, or for a failure to pass, later messages stay behind it, and
+commands go ahead. Several askers take turns. What is not addressed to the bot holds up nobody else.
 """
 
 from itertools import takewhile
@@ -62,7 +62,7 @@ def next_work(
     for item, entry in mail:
         if isinstance(entry, Wake):
             return Resume(item, entry)
-        if isinstance(entry, AddTurns) and entry.come_first:
+        if isinstance(entry, AddTurns) and (entry.come_first or entry.is_next):
             return Handle(item, entry)
     if not (ready := _ready(state, mail, now, may_answer)):
         times = [*state.deferred.values(), *(retry.at for retry in state.retries.values())]

@@ -1,6 +1,7 @@
-"""What the bot says unprompted, such as a reminder or a goal's report."""
+"""Turns that nobody asked for: what the bot says unprompted, and the program's notes to it."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.chat import Chat, User
@@ -8,13 +9,16 @@ from proteus_bot.conversation.state import Conversation
 from proteus_bot.llm import Message
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import AddTurns, post_to
+from proteus_bot.messaging.headers import escape_headers, when
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.topics import Topics
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import SessionStore
 
 _UNPROMPTED = "[Nobody wrote, and you spoke on your own. {occasion}]"
-_UNANSWERED_KEPT = 20
+_NOTE = "[Note from the program that runs you, {when}. The user did not write it or see it.]"
+_NOTE_CHARS = 4000
+_UNANSWERED_KEPT = {"unprompted": 20, "note": 50}
 
 
 @dataclass(frozen=True)
@@ -34,20 +38,45 @@ class Announcer:
         self.outbox.say(session, chat, reply, "notice", asker)
 
 
+def note_turn(text: str, now: float) -> Turn:
+    """The answer ends the note, so what a user writes next cannot pass for more of it."""
+    if not isinstance(text, str):
+        raise TypeError(f"A note is text, and not a {type(text).__name__}.")
+    if not 0 < len(text := text.strip()) <= _NOTE_CHARS:
+        raise ValueError(f"A note has 1 to {_NOTE_CHARS:,} characters, not {len(text):,}.")
+    words = escape_headers(text.encode(errors="replace").decode())
+    note = Message("user", f"{_NOTE.format(when=when(now))}\n{words}", tag="note")
+    return [note, Message.assistant("Noted.")]
+
+
 def add_turns(conversation: Conversation, entry: AddTurns) -> None:
     if entry.come_first:
         conversation.replace([*entry.turns, *conversation.turns])
         return
     turns = [*conversation.turns, *entry.turns]
-    # Only an answered message makes room in the history, and a daily reminder may never get one.
-    latest = turns[-_UNANSWERED_KEPT - 1 :]
-    if sum(map(is_unprompted, latest)) > _UNANSWERED_KEPT:
-        del turns[-_UNANSWERED_KEPT - 1]
-        conversation.replace(turns)
+    if surplus := _surplus(turns):
+        conversation.replace([turn for at, turn in enumerate(turns) if at not in surplus])
     else:
         for turn in entry.turns:
             conversation.append(turn)
 
 
+def _surplus(turns: list[Turn]) -> set[int]:
+    """Only an answered message makes room in the history, and a daily reminder may never get one.
+
+    Each kind has its own allowance, so that reminders do not push out a note.
+    """
+    unanswered = list(takewhile(lambda at: is_unprompted(turns[at]), reversed(range(len(turns)))))
+    return {
+        position
+        for tag, kept in _UNANSWERED_KEPT.items()
+        for position in [at for at in unanswered if turns[at][0].tag == tag][kept:]
+    }
+
+
 def is_unprompted(turn: Turn) -> bool:
-    return turn[0].tag == "unprompted"
+    return turn[0].tag in _UNANSWERED_KEPT
+
+
+def is_note(turn: Turn) -> bool:
+    return turn[0].tag == "note"

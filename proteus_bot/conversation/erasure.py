@@ -1,11 +1,12 @@
-"""Carries out `/forget`: once, and for what was there when it was asked for.
+"""Carries out `/forget` or `bot.forget`: once, and for what was there when it was asked for.
 
 The request has left a mark in the mailbox of each of the chat's conversations.
 
 1. Each finishes what is ahead of its mark, withdraws its cards, clears its history, and waits.
-2. When all have arrived, the outbox is flushed, since a send can leave a record behind.
-3. One of them erases the chat's records, in one commit.
-4. Each passes its mark, and goes on with what came after.
+2. When all have arrived, the author's `on_forget` hooks are called.
+3. The outbox is flushed, since a send can leave a record behind.
+4. One of them erases the chat's records, in one commit.
+5. Each passes its mark, and goes on with what came after.
 """
 
 import math
@@ -13,12 +14,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from proteus_bot.chat import Chat
+from proteus_bot.conversation.announcements import is_note
+from proteus_bot.conversation.forget_hooks import ForgetHooks, erasure_of
 from proteus_bot.conversation.payments import has_unhandled
 from proteus_bot.conversation.state import Conversation, ErasureWait
 from proteus_bot.conversation.work import Mail
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
-from proteus_bot.messaging.entries import AddTurns, Control, Flushed, post_to, session_of
+from proteus_bot.messaging.entries import AddTurns, Control, Entry, Flushed, post_to, session_of
 from proteus_bot.messaging.outbox import flush_post
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.messaging.topics import Erasure, Topics, is_private_topic
@@ -40,6 +43,11 @@ class Eraser:
     store: SessionStore
     keepers: Sequence[ChatKeeper]
     audit: AuditKeeper
+    hooks: ForgetHooks
+
+    async def have_hooks_failed(self, mark: Control) -> bool:
+        topics = Topics(self.store, mark.origin.chat)
+        return await topics.hooks_outcome(erasure_of(mark)) == "failed"
 
     async def has_kept_actions(self, chat: Chat) -> bool:
         return bool(await self.audit.lasting(chat)) or await has_unhandled(self.store, chat)
@@ -47,23 +55,26 @@ class Eraser:
     async def pass_mark(self, conversation: Conversation, mark: Control, mail: Mail) -> bool:
         """Does what can be done now, and says whether the chat has been erased."""
         session, topics = conversation.session, Topics(self.store, conversation.chat)
-        if erasure := next((e for e in await topics.erasures() if e.id == mark.erasure), None):
+        if erasure := await topics.erasure(mark.erasure):
             await self._take_part(conversation, topics, erasure, mark, mail)
             return False
         if mark.action == "forget" and not mark.erasure:
+            if not await self.hooks.are_over(session, mark):
+                _wait_of(conversation)
+                return False
             session.stage(await self._erase_unmarked(mark, topics))
         _clear(conversation, mail)
         # A reminder that came due meanwhile has been erased, so its words must not come back.
-        session.consume(item for item, entry in mail if isinstance(entry, AddTurns))
+        session.consume(item for item, entry in mail if _is_announcement(entry))
         return True
 
     async def holds_back(self, conversation: Conversation, item: Item) -> bool:
         """Whether this is a topic that began after a `/forget`, which is not done yet."""
         chat, state = conversation.chat, conversation.state
-        if conversation.has_history or not is_private_topic(chat):
+        if conversation.has_history or chat.topic is None:
             return False
         topics = Topics(self.store, chat)
-        if not await topics.is_listed():  # as after a replay
+        if is_private_topic(chat) and not await topics.is_listed():  # as after a replay
             conversation.session.stage(topics.listing())
         is_behind = any(
             chat.topic not in erasure.topics and item.at < erasure.asked_at + PATIENCE_SECONDS
@@ -88,16 +99,21 @@ class Eraser:
         wait = _wait_of(conversation)
         is_late = wait.is_over(session.now())
         if wait.is_overdue:
+            # As an owner's, since in a group the turns are anyone's.
+            order = replace(mark.origin, user=replace(mark.origin.user, is_owner=True))
             for absent in await topics.absent(erasure):
-                session.stage(
-                    Stop(session_of(absent), command=mark.origin, at=session.now()).signal()
-                )
+                session.stage(Stop(session_of(absent), command=order, at=session.now()).signal())
         conversation.stage_state()
         session.stage(topics.arrival(erasure))
         await session.commit()  # before looking, or two that arrive together would miss each other
+        is_flushed = any(entry == Flushed(erasure.id) for _, entry in mail)
+        if not is_flushed:
+            is_ready = is_late or await topics.have_all_arrived(erasure)
+            if not (is_ready and await self.hooks.are_over(session, mark)):
+                return
         if is_late:
             log.warning("A chat is erased without waiting any longer for its topics or its outbox")
-        if is_late or any(entry == Flushed(erasure.id) for _, entry in mail):
+        if is_late or is_flushed:
             waiting = {None, *erasure.topics, *await topics.listed()}
             writes = Writes.of(
                 await topics.end_erasure(erasure), await self._erase(chat, erasure.asked_at)
@@ -107,7 +123,7 @@ class Eraser:
                 await session.commit()
             except Conflict:  # someone else was quicker, or a topic was written to just now
                 session.stage(nudge(session.id))
-        elif await topics.have_all_arrived(erasure):
+        else:
             session.stage(flush_post(chat, erasure.id))
 
     async def _erase(self, chat: Chat, asked_at: float) -> Writes:
@@ -122,6 +138,11 @@ class Eraser:
             there = replace(origin.chat, topic=topic)
             writes.add(post_to(there, Control(replace(origin, chat=there, receipt=None), "erase")))
         return writes
+
+
+def _is_announcement(entry: Entry) -> bool:
+    """Unlike a note, which came after the mark and stays."""
+    return isinstance(entry, AddTurns) and not (entry.turns and all(map(is_note, entry.turns)))
 
 
 def _clear(conversation: Conversation, mail: Mail) -> None:

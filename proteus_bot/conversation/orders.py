@@ -36,7 +36,7 @@ def overtaken(mail: Mail, item: Item, order: Control) -> list[tuple[Item, Origin
 
 def _is_ended_by(order: Control, entry: Incoming | Invocation, *, is_own: bool) -> bool:
     if isinstance(entry, Incoming):
-        return entry.is_addressed and (is_own or stops_all(order))
+        return entry.is_addressed and (is_own or stops_all(order) or is_erasure(order))
     return is_own and order.action == "stop" and not entry.is_update
 
 

@@ -36,8 +36,7 @@ class Parking:
         self._conversation, self._data = conversation, ChatData(store, conversation.chat)
 
     async def load(self, parked: ParkedTurn) -> ParkedRun | None:
-        value = await self._data.get(_key(parked))
-        return _CODEC.decode(value) if value else None
+        return await load_parked(self._data, parked)
 
     def save(self, parked: ParkedTurn, run: ParkedRun) -> None:
         if parked not in self._conversation.state.parked:
@@ -49,6 +48,11 @@ class Parking:
             self._conversation.state.parked.remove(parked)
             parked.waiting.abandon(self._conversation.session)
             self._conversation.session.stage(self._data.put(_key(parked), None))
+
+
+async def load_parked(data: ChatData, parked: ParkedTurn) -> ParkedRun | None:
+    value = await data.get(_key(parked))
+    return _CODEC.decode(value) if value else None
 
 
 def _key(parked: ParkedTurn) -> str:

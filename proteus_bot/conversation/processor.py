@@ -223,7 +223,9 @@ class Conversations(ChatProcessor):
             case Control(origin, action):
                 if not await self.eraser.pass_mark(conversation, entry, mail):
                     return False
-                if action == "forget":
+                if action == "forget" and await self.eraser.have_hooks_failed(entry):
+                    self._say(conversation, Reply(texts.failed, to=origin, failure="internal"))
+                elif action == "forget":
                     has_kept = await self.eraser.has_kept_actions(origin.chat)
                     answer = texts.forgotten_but_audit if has_kept else texts.forgotten
                     self._say(conversation, Reply(answer, to=origin))

@@ -148,14 +148,20 @@ _TURN: Codec[_StoredTurn] = Codec(_StoredTurn, sparse=True, upgrade=format1.turn
 _BLANK = ConversationState()
 
 
+def state_from(stored: bytes) -> ConversationState:
+    return _STATE.decode(stored) if stored else ConversationState()
+
+
+def turn_from(stored: bytes) -> Turn:
+    return _TURN.decode(stored)["messages"]
+
+
 class Conversation:
     """A held conversation, decoded. Raises `ValueError` if its state cannot be read."""
 
     def __init__(self, session: HeldSession, state: ConversationState | None = None) -> None:
         self.session, self.chat = session, chat_of(session.id)
-        self.state = state or (
-            _STATE.decode(session.state) if session.state else ConversationState()
-        )
+        self.state = state or state_from(session.state)
         self.is_cleared = False
         """During this claim, so its shelf is still to be emptied."""
         self._turns: list[Turn] | None = None
@@ -164,7 +170,7 @@ class Conversation:
     def turns(self) -> list[Turn]:
         if self._turns is None:
             stored = self.session.history
-            self._turns = [_TURN.decode(turn)["messages"] for turn in stored]
+            self._turns = [turn_from(turn) for turn in stored]
             if stored and stored[0].startswith(b"["):  # version 1's, which is slow to read
                 self.rewrite(self._turns)
         return self._turns

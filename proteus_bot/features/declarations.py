@@ -22,7 +22,7 @@ Function = Callable[..., Any]
 class Hook:
     """A function that is called at a certain point. Any number can share one."""
 
-    point: Literal["rule", "before_turn", "after_turn", "on_error"]
+    point: Literal["rule", "before_turn", "after_turn", "on_error", "on_forget"]
     function: Function
 
 

@@ -37,6 +37,7 @@ TextFunction = TypeVar("TextFunction", bound=Callable[[Context[Any], str], _Text
 UpdateFunction = TypeVar("UpdateFunction", bound=Callable[[Context[Any], dict[str, Any]], _Text])
 ReportFunction = TypeVar("ReportFunction", bound=Callable[[Context[Any], TurnReport], object])
 ErrorFunction = TypeVar("ErrorFunction", bound=Callable[[Context[Any], Exception], object])
+ForgetFunction = TypeVar("ForgetFunction", bound=Callable[[Context[Any]], object])
 JobFunction = TypeVar("JobFunction", bound=Callable[[Context[Any]], _Text])
 EventFunction = TypeVar("EventFunction", bound=Callable[[Any], object])
 LifespanFunction = TypeVar("LifespanFunction", bound=Callable[[], AsyncIterator[Any]])
@@ -137,6 +138,12 @@ class Feature:
     def on_error(self, hook: ErrorFunction) -> ErrorFunction:
         """Called with `(ctx, error)` when the model, a turn or a handler fails."""
         return self._hook("on_error", hook, "error")
+
+    def on_forget(self, hook: ForgetFunction) -> ForgetFunction:
+        """Called with `(ctx)` just before a chat is erased, at least once, to erase your data."""
+        check_parameters(hook, "on_forget", "ctx")
+        self._declare(Hook("on_forget", hook))
+        return hook
 
     def lifespan(self, generator: LifespanFunction) -> LifespanFunction:
         """Runs up to its `yield` at the start, and on at the stop. What it yields is `ctx.deps`."""

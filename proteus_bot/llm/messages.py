@@ -84,7 +84,7 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
     reasoning: Reasoning | None = None
-    tag: Literal["summary", "unprompted"] | None = None
+    tag: Literal["summary", "unprompted", "note"] | None = None
     """Marks a `user` message that no user wrote. Hosts are not sent it."""
     sources: tuple[tuple[str, int, int], ...] = ()
     """The name of each of a person's messages in `text`, with its start and end. Nor this."""

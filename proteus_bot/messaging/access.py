@@ -16,6 +16,7 @@ from proteus_bot.store import Conflict, Post, Put, SessionStore, Signal, Writes
 Role = Literal["owner", "member"]
 
 _SCOPE = "access"
+_FIRST_SUPERGROUP = -(10**12)  # their ids go down from here, and never change
 _REVISION = "revision"
 _FRESH_SECONDS = 10.0
 _INVITE_LIFETIME = 7 * DAY
@@ -160,3 +161,12 @@ def _revised(records: Mapping[str, bytes | None]) -> Writes:
 
 def _as(user: User, *, is_owner: bool) -> User:
     return user if user.is_owner == is_owner else replace(user, is_owner=is_owner)
+
+
+async def present_id(store: SessionStore, chat: Chat) -> Chat:
+    """The supergroup that a group has become, or else the chat itself."""
+    if chat.is_group and int(chat.id) > _FIRST_SUPERGROUP:
+        async for key, former_id in scan_all(store, _SCOPE, "was/"):
+            if int(former_id) == chat.id:
+                return replace(chat, id=int(key.removeprefix("was/")))
+    return chat

@@ -128,6 +128,8 @@ class AddTurns:
 
     turns: list[list[Message]] = field(default_factory=list)
     come_first: bool = False
+    is_next: bool = False
+    """The chat's own work made them, so they belong in its place, ahead of the mail that waits."""
     kind: Literal["turns"] = "turns"
 
 

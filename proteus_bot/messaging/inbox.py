@@ -26,13 +26,11 @@ from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.sequels import Sequel
 from proteus_bot.messaging.stops import Stop
-from proteus_bot.messaging.topics import Topics
+from proteus_bot.messaging.topics import MOST_ERASURES, Topics
 from proteus_bot.sessions.set_aside import SetAside
 from proteus_bot.store import Post, Posted, Put, SessionStore, Writes
 from proteus_bot.store.base import lane_of
 from proteus_bot.texts import Texts
-
-_MOST_ERASURES = 20  # under way in one chat. Their marks are not capped like other entries
 
 
 class Route(Protocol):
@@ -223,7 +221,7 @@ class Batch:
             return
         if await self._store.older_replicas():  # they would take the marks, and end no erasure
             self.post(Control(origin, "forget"), dedupe)
-        elif await topics.count_erasures(unstored) >= _MOST_ERASURES:
+        elif await topics.count_erasures(unstored) >= MOST_ERASURES:
             self._refused.append(origin)
         else:
             self._writes.add(await topics.begin_erasure(origin, asked.key, unstored))

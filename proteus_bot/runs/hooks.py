@@ -50,6 +50,7 @@ class Hooks:
     before_turn: list[Callable[..., Any]] = field(default_factory=list)
     after_turn: list[Callable[..., Any]] = field(default_factory=list)
     on_error: list[Callable[..., Any]] = field(default_factory=list)
+    on_forget: list[Callable[..., Any]] = field(default_factory=list)
 
     async def answer_before(self, context: Context, text: str) -> str | None:
         """The first answer that a `before_turn` hook gives. A guard that fails, fails the turn."""
