@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from proteus_bot.cli import data, dev, doctor, goals, init, running, search
+from proteus_bot.cli import data, dev, doctor, goals, history, init, running, search, usage
 from proteus_bot.errors import ConfigError
 
 _ALLOCATIONS_WHILE_IMPORTING = 500_000
@@ -38,6 +38,8 @@ for command in (
     *running.COMMANDS,
     search.search,
     goals.goals,
+    history.history,
+    usage.usage,
     *data.COMMANDS,
 ):
     main.add_command(command)
