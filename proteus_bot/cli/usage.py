@@ -12,7 +12,7 @@ from proteus_bot.cli.data import with_store
 if TYPE_CHECKING:
     from proteus_bot.store import SessionStore
 
-_KEPT_DAYS = 90
+_KEPT_DAYS = 90  # as in runs/budgets.py, which is too slow to import for the help
 _MEASURES = "tokens", "cached", "output", "cost"
 _MICRO = 1_000_000
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 from proteus_bot.agent.calling import Failed, attempt, name_of
 from proteus_bot.conversation.handlers import idempotency_key
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Control, Origin, session_of
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.topics import Topics
-from proteus_bot.redaction import redact
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Hooks
 from proteus_bot.runs.outages import AUTHOR_SECONDS, next_try
@@ -24,7 +24,6 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Processor
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Post, Release, SessionStore
-from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
 
@@ -54,7 +53,7 @@ class ForgetHooks(Processor):
     hooks: Hooks
     contexts: Contexts
     outbox: Outbox
-    texts: Texts
+    languages: Languages
 
     async def are_over(self, session: HeldSession, mark: Control) -> bool:
         """For a conversation at its mark. Has the hooks called, unless that is done."""
@@ -66,7 +65,7 @@ class ForgetHooks(Processor):
         if outcome is None:
             session.stage(Post(name, _ORDER.encode(_Order(erasure, origin)), f"{name}:{erasure}"))
         elif outcome == "failing" and mark.action == "forget" and not origin.receipt:
-            notice = Reply(self.texts.delayed, to=origin)
+            notice = Reply(self.languages.of(origin.user).delayed, to=origin)
             session.stage(*self.outbox.posts(origin.chat, notice, f"delayed:{name}:{erasure}"))
         return outcome in ("done", "failed")
 
@@ -78,20 +77,20 @@ class ForgetHooks(Processor):
         context = self.contexts.make(session, order.origin.user, replace(chat, topic=None), key)
         with one_try_of(key):
             answers = [(hook, await attempt(hook, context)) for hook in self.hooks.on_forget]
-        failures = [(hook, one.error) for hook, one in answers if isinstance(one, Failed)]
+        failures = [(hook, one) for hook, one in answers if isinstance(one, Failed)]
         now, topics = session.now(), Topics(self.store, chat)
         since = float(session.state or now)
         is_final = now >= since + AUTHOR_SECONDS
-        for hook, error in failures if is_final or not session.state else ():
-            log.error("The hook %s raised", name_of(hook), exc_info=error)
-            await self.hooks.report_error(context, error)
+        for hook, failure in failures if is_final or not session.state else ():
+            log.error("The hook %s raised", name_of(hook), exc_info=failure.error)
+            await self.hooks.report_error(context, failure.error)
         if not failures:
             session.consume(session.items[:1])
             session.stage_state(b"")
             session.stage(topics.hooks_record(order.erasure, "done"), nudge(session_of(chat)))
         elif is_final:
-            _, error = failures[0]
-            await self.give_up(session, redact(f"{type(error).__name__}: {error}"))
+            _, first = failures[0]
+            await self.give_up(session, first.reason)
         else:
             session.stage_state(repr(since).encode())
             session.stage(topics.hooks_record(order.erasure, "failing"), nudge(session_of(chat)))

@@ -6,7 +6,6 @@ import itertools
 import pytest
 
 from proteus_bot import Chat, ConfigError, Context, Feature, Texts
-from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.messaging.topics import Topics
 from proteus_bot.runs.outages import AUTHOR_SECONDS
 from proteus_bot.sessions.set_aside import list_set_aside, replay
@@ -194,16 +193,18 @@ async def test_the_hook_reads_the_chats_records_and_what_it_writes_goes_too(run,
 
     @shop.bot.on_forget
     async def erase(ctx):
-        read.extend([value async for _, value in ChatData(any_store, ctx.chat).scan("fact/")])
+        read.append(await ctx.data.get("account", int))
+        await ctx.data.set("more", "secret")
         await ctx.remember("secret")
         await ctx.send("secret")
         await shop.bot.note(ctx.chat, "secret")
         await shop.bot.forget(ctx.chat)
 
-    await run(shop, calls("remember", text="Likes tea"), store=any_store)
+    shop.bot.before_turn(lambda ctx, text: ctx.data.set("account", 7))
+    await run(shop, store=any_store)
     await shop.bot.chat.send("a", "Hi")
     await shop.bot.chat.control("a", "forget")
-    assert b"Likes tea" in read[0]
+    assert read == [7]
     assert "secret" not in await stored(any_store)
     assert len(shop.forgotten) == 1
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from proteus_bot import Chat, Context
+from proteus_bot import Chat, Context, Texts
 from proteus_bot.chat import NOWHERE
 from proteus_bot.llm import ServerError
 from proteus_bot.testing import calls
@@ -73,7 +73,7 @@ async def test_a_result_shows_while_another_call_waits(run, shop):
 async def test_a_turn_that_waits_for_its_host_is_there(run, shop):
     tester = await run(shop)
     tester.model.default = ServerError("Down", status=503)
-    assert await ask(tester.chat, "anyone?") == shop.bot.texts.delayed
+    assert await ask(tester.chat, "anyone?") == Texts().delayed
     assert told(await shop.bot.history(tester.chat.id)) == ["anyone?"]
 
 
