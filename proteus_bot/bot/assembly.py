@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from proteus_bot.bot import factories
 from proteus_bot.bot.store_watch import watch_store
 from proteus_bot.chat import TELEGRAM, User
-from proteus_bot.conversation import retention, summaries
+from proteus_bot.conversation import forget_hooks, retention, summaries
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.filters import Filters
@@ -203,6 +203,8 @@ class Assembly:
             tool_names=ToolNames(self.definition.agent, languages, settings.allowed_users == "*"),
             zone_of=self._zone_of,
         )
+        on_forget = forget_hooks.ForgetHooks(store, hooks, self._contexts, self.outbox, languages)
+        self._lanes[forget_hooks.LANE] = Lane(on_forget, settings.max_concurrency)
         handlers = Handlers(
             self.definition.handlers,
             self._contexts,
@@ -221,7 +223,7 @@ class Assembly:
             rates=Rates(self.budgets, self.outbox, languages),
             queue=TurnQueue(self.channels),
             thinning=self._thinning,
-            eraser=Eraser(store, self._keepers, self._audit),
+            eraser=Eraser(store, self._keepers, self._audit, on_forget),
             keepers=self._keepers,
             channels=self.channels,
             outbox=self.outbox,

@@ -40,6 +40,7 @@ TextFunction = TypeVar("TextFunction", bound=Callable[[Context[Any], str], _Text
 UpdateFunction = TypeVar("UpdateFunction", bound=Callable[[Context[Any], dict[str, Any]], _Text])
 ReportFunction = TypeVar("ReportFunction", bound=Callable[[Context[Any], TurnReport], object])
 ErrorFunction = TypeVar("ErrorFunction", bound=Callable[[Context[Any], Exception], object])
+ForgetFunction = TypeVar("ForgetFunction", bound=Callable[[Context[Any]], object])
 ProfileFunction = TypeVar(
     "ProfileFunction", bound=Callable[[User], Profile | Awaitable[Profile | None] | None]
 )
@@ -149,6 +150,12 @@ class Feature:
     def on_error(self, hook: ErrorFunction) -> ErrorFunction:
         """Called with `(ctx, error)` when the model, a turn or a handler fails."""
         return self._hook("on_error", hook, "error")
+
+    def on_forget(self, hook: ForgetFunction) -> ForgetFunction:
+        """Called with `(ctx)` just before a chat is erased, at least once, to erase your data."""
+        check_parameters(hook, "on_forget", "ctx")
+        self._declare(Hook("on_forget", hook))
+        return hook
 
     def profile(self, function: ProfileFunction) -> ProfileFunction:
         """Called with `(user)` once a turn, for their model, prices, caps and language."""
