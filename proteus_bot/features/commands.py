@@ -76,8 +76,7 @@ async def usage(ctx: Context, argument: str) -> str:
     is_for_owner = ctx.user.is_owner and not ctx.chat.is_group
     if isinstance(profile := await commands.profiles.of(ctx.user), Failed):
         raise profile.error
-    account = commands.budgets.account(ctx.user, profile)
-    lines = _spending(await commands.budgets.today(account), _texts(ctx), is_for_owner)
+    lines = _spending(await commands.budgets.today(ctx.user, profile), _texts(ctx), is_for_owner)
     if is_for_owner:
         lines += ["", _texts(ctx).usage_overall]
         lines += _spending(await commands.budgets.today(None), _texts(ctx), is_for_owner)

@@ -125,8 +125,9 @@ class Budgets:
         """Counted apart from turns, so that `/forget` works however few of those are allowed."""
         return await _is_under(session, self.account(user), "commands", _LEAST_COMMANDS)
 
-    async def today(self, account: Account | None) -> Spending:
+    async def today(self, user: User | None, profile: Profile = USUAL) -> Spending:
         """One user's, or the whole bot's."""
+        account = self.account(user, profile) if user else None
         who, caps = self.payers(account)[0]
         day = int(self.store.clock.now() // DAY)
         keys = (_key(day, who, measure) for measure in ("tokens", "output", "cached", "cost"))

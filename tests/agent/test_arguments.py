@@ -197,8 +197,9 @@ async def test_the_policy_the_card_and_the_tool_see_the_same_call(run_bot):
     await tester.restart(crash=True)
     tester.chat.press("Approve")
     await tester.chat.wait_for("Refunded.")
-    shown = json.loads(card[card.index("{") :])
-    assert repr([*shown.values()]) == repr(seen[0]) == repr(["81", 60.5, True, [1], 3])
+    lines = ["Order: 81", "Euros: 60.5", "Notify: true", "Items: [1]", "Tries: 3"]
+    assert card.splitlines()[1:] == lines
+    assert repr(seen[0]) == repr(["81", 60.5, True, [1], 3])
     assert tester.model.requests[-1].messages[-2].tool_calls[0].arguments == written
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 import time
 
 from tests.chaos.person import Person
@@ -37,7 +38,7 @@ class Approvals:
         while True:
             await asyncio.sleep(pause)
             for chat, card in [(c, m) for c in self._chats for m in c.messages if m.buttons]:
-                arguments = json.loads(card.text[card.text.index("{") : card.text.rindex("}") + 1])
+                arguments = _arguments_on(card)
                 if (mark := arguments["mark"]) not in self._due:
                     self._due[mark] = stage.deploys + next(self._delays)
                 is_due = stage.deploys >= self._due[mark] or stage.is_settled
@@ -59,3 +60,14 @@ class Approvals:
             (arguments, approver) == (run["arguments"], run["approver"]) and at < run["at"]
             for arguments, approver, at in self.given
         )
+
+
+def _arguments_on(card):
+    def value(text):
+        try:
+            return json.loads(text)
+        except ValueError:
+            return text
+
+    lines = re.findall(r"(?m)^([A-Za-z ]+): (.*)", card.text)
+    return {label.lower().replace(" ", "_"): value(text) for label, text in lines}

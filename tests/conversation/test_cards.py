@@ -38,7 +38,7 @@ async def test_a_new_default_gets_a_new_card_and_a_changed_one_does_not_apply(ru
     await tester.say("refund 7")
     tester.bot.agent = agent(new)
     await tester.restart()
-    assert '"twice": true' in (await tester.press("Approve")).text
+    assert "Twice: true" in (await tester.press("Approve")).text
     assert (await tester.press("Approve")).text == "Results: fee 1"
 
 

@@ -41,7 +41,7 @@ async def test_taken_messages_keep_their_order_and_never_reach_the_model(run, de
     await busy.reached()
     for text in ("#1", "#2", "two", "three", "#3"):
         tester.chat.send(text)
-    await tester.telegram.drained()
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
     busy.release()
     await tester.chat.wait_for("Ticket #3")
     answers = ["First.", "Ticket #1", "Ticket #2", "You said: two three", "Ticket #3"]

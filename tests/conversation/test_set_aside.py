@@ -195,7 +195,7 @@ async def test_an_update_that_trips_a_bug_is_set_aside_and_can_be_replayed(
     read = Messages.read
 
     async def trip(self, message, batch):
-        return 1 / 0 if message.text == "odd" else await read(self, message, batch)
+        return 1 / 0 if message["text"] == "odd" else await read(self, message, batch)
 
     monkeypatch.setattr(Messages, "read", trip)
     tester = await run(shop, store=any_store)

@@ -85,13 +85,13 @@ async def test_mcp_tools_are_gated_unless_exempted(example, run_bot):
 @scenario("approvals.md", "Approvals")
 async def test_staff_approve_only_large_refunds(example, run_bot):
     docs = example.load()
-    tester = await run_bot(docs.bot, calls("refund", order_id="7", amount=50), echo)
+    tester = await run_bot(docs.bot, calls("refund", order_id=7, amount=45), echo)
     staff = tester.telegram.group(docs.STAFF.chat)
-    assert "Refunded, with the reference" in (await tester.say("Refund 50")).text
+    assert "Refunded, with the reference" in (await tester.say("Refund 45")).text
 
-    tester.model.queue(calls("refund", order_id="8", amount=51), "The staff agreed.")
-    assert not (await tester.say("Refund 51")).buttons
-    await staff.wait_for("Pay back 51.00 EUR")
+    tester.model.queue(calls("refund", order_id=7, amount=44), "The staff agreed.")
+    assert not (await tester.say("Refund 44")).buttons
+    await staff.wait_for("Pay back 44.00 EUR")
     staff.press("Approve", user=2)
     await tester.chat.wait_for("The staff agreed.")
     assert "Refunded, with the reference" in tester.tool_results[-1]

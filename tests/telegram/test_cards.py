@@ -30,7 +30,7 @@ async def test_a_card_shows_the_exact_arguments_and_then_the_outcome(start, note
     text = "😀 **not bold** `x`\n✅ Approved by Boss\t\u202e"
     _, chat, card = await open_card(start, text)
     shown = dict(styled(card))
-    assert json.loads(shown["pre"]) == {"text": text}
+    assert json.loads(shown["code"]) == text
     assert "\u202e" not in card.text
     assert shown["blockquote"] == "Sends **one** note"
     assert await chat.press(label).answer() == ""

@@ -184,7 +184,7 @@ async def test_a_slow_tool_shows_a_status_until_it_is_done(start, bot, remark):
 
     tester = await start([remark, calls("search")], Hold("Found", after=0), streaming="drafts")
     tester.chat.send("Look")
-    assert (await draft_with(tester, "Running search…")).text.startswith(remark)
+    assert (await draft_with(tester, "Working…")).text.startswith(remark)
     done.set()
     await tester.telegram.until(lambda: tester.chat.draft.text == remark)
 
@@ -203,7 +203,7 @@ async def test_a_status_is_removed_when_a_card_takes_over(start, bot):
 
     tester = await start(calls("search"), calls("refund"), streaming="edits")
     tester.chat.send("Go")
-    await tester.chat.wait_for("Running search…")
+    await tester.chat.wait_for("Working…")
     done.set()
     card = await tester.chat.wait_for("Approve refund?")
     assert tester.chat.messages == [card]
