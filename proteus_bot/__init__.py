@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from proteus_bot.chat import Button, Chat, File, User
     from proteus_bot.documents.knowledge import Knowledge, Passage
     from proteus_bot.errors import ConfigError
+    from proteus_bot.features.broadcasts.handle import Broadcast, BroadcastCounts
     from proteus_bot.features.feature import Feature
     from proteus_bot.goals import Event
     from proteus_bot.runs.hooks import TurnReport
@@ -42,6 +43,8 @@ else:
         Approvers="agent",
         Ask="agent",
         Bot="bot",
+        Broadcast="features.broadcasts.handle",
+        BroadcastCounts="features.broadcasts.handle",
         Button="chat",
         Chat="chat",
         ConfigError="errors",
@@ -75,6 +78,8 @@ __all__ = [
     "Approvers",
     "Ask",
     "Bot",
+    "Broadcast",
+    "BroadcastCounts",
     "Button",
     "Chat",
     "ConfigError",

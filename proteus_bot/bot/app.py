@@ -1,6 +1,6 @@
 """`Bot`: the feature that holds all others, and can be started, reached and stopped."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack
 from functools import cached_property
 from os import PathLike
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from aiohttp import web
 
     from proteus_bot.documents.knowledge import Knowledge
+    from proteus_bot.features.broadcasts.handle import Broadcast
     from proteus_bot.features.goals.events import Event
     from proteus_bot.features.goals.world import World
 
@@ -225,7 +226,32 @@ class Bot(Feature):
             raise ConfigError(NO_TOKEN)
         reply = Reply(text, is_markdown=True, buttons=buttons)
         dedupe = dedupe_key(chat, reply)
-        await running.outbox.send(running.store.write, chat, reply, "bulk", dedupe=dedupe)
+        await running.outbox.send(running.store.write, chat, reply, "routine", dedupe=dedupe)
+
+    async def broadcast(
+        self,
+        chats: Iterable[Chat | int] | AsyncIterable[Chat | int],
+        text: str,
+        *,
+        key: str,
+        buttons: Sequence[Button] = (),
+        in_history: bool = True,
+    ) -> "Broadcast":
+        """Sends Markdown to many chats, behind all other messages. Returns once it is stored.
+
+        A `key` that has been used sends nothing, and gives that broadcast. With `in_history`, the
+        model of each chat knows that this was said.
+        """
+        from proteus_bot.features.broadcasts.starting import content_of, start  # as in built_ins.py
+
+        content = content_of(text, buttons, in_history)
+        return await start(lambda: self.running.store, self.running.channels, chats, content, key)
+
+    async def find_broadcast(self, key: str) -> "Broadcast | None":
+        """The broadcast with that key, whichever process began it."""
+        from proteus_bot.features.broadcasts.starting import find  # as in built_ins.py
+
+        return await find(lambda: self.running.store, key)
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Calls any Bot API method at once, with no outbox. A `File` is uploaded."""

@@ -3,7 +3,7 @@
 Each is imported only by a bot that uses it, to keep start-up short.
 """
 
-from proteus_bot.features import commands
+from proteus_bot.features import broadcasts, commands
 from proteus_bot.features.definition import Definition
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.memory.service import write_only
@@ -27,7 +27,7 @@ def chosen(*, has_memory: bool, has_reminders: bool) -> list[Feature]:
 
 def needed(definition: Definition, *, runs_jobs: bool, has_goals: bool) -> list[Feature]:
     """By what is declared, and by what an earlier deploy has left in the store."""
-    features: list[Feature] = []
+    features: list[Feature] = [broadcasts.feature]
     if definition.jobs and runs_jobs:
         from proteus_bot.features import jobs
 

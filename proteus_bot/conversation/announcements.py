@@ -28,10 +28,14 @@ class Announcer:
         self, session: HeldSession, chat: Chat, reply: Reply, occasion: str, asker: User
     ) -> None:
         """Stages a message, and its place in the history, for a reply to build on."""
-        cause = Message("user", _UNPROMPTED.format(occasion=occasion), tag="unprompted")
-        entry = AddTurns([[cause, Message.assistant(reply.text)]])
+        entry = unprompted(reply.text, occasion)
         session.stage(post_to(chat, entry), Topics(self.store, chat).listing())
         self.outbox.say(session, chat, reply, "notice", asker)
+
+
+def unprompted(text: str, occasion: str) -> AddTurns:
+    cause = Message("user", _UNPROMPTED.format(occasion=occasion), tag="unprompted")
+    return AddTurns([[cause, Message.assistant(text)]])
 
 
 def add_turns(conversation: Conversation, entry: AddTurns) -> None:

@@ -14,6 +14,7 @@ from proteus_bot.chat import Button, Chat, File, User
 from proteus_bot.errors import Interruption
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
+from proteus_bot.messaging.copies import Copy
 from proteus_bot.messaging.entries import Origin, Receipt
 
 log = get_logger(__name__)
@@ -21,8 +22,8 @@ log = get_logger(__name__)
 Failure = Literal["model", "limit", "input", "internal", "closed"]
 
 
-Rank = Literal["live", "notice", "bulk", "spare"]
-"""Someone waits for it; nobody does; it may be one of very many; it is dropped if it must wait."""
+Rank = Literal["live", "notice", "routine", "bulk", "spare"]
+"""Someone waits for it; nobody does; it may be one of many; it is; dropped if it must wait."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,7 @@ class Part:
     rank: Rank = "live"
     has_more: bool = False
     """The next part from its asker is of the same message, so nobody may come between."""
+    copy: Copy | None = None
 
 
 @dataclass(frozen=True, slots=True)

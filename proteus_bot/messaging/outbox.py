@@ -4,6 +4,7 @@ Where several askers wait, as in a group or a staff chat, they take turns.
 """
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
@@ -12,6 +13,7 @@ from proteus_bot.agent import ToolError
 from proteus_bot.backoff import backoff
 from proteus_bot.chat import NOWHERE, Chat, User
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging import copies
 from proteus_bot.messaging.cards import Card, news_post
 from proteus_bot.messaging.channel import (
     Channels,
@@ -24,9 +26,11 @@ from proteus_bot.messaging.channel import (
     Undeliverable,
 )
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
-from proteus_bot.messaging.entries import Flushed, Moved, chat_of, post_to
+from proteus_bot.messaging.copies import Copy, Outcome
+from proteus_bot.messaging.entries import Flushed, Moved, chat_of, post_to, session_of
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.pacing import Bookings, NotYet, Pacer
+from proteus_bot.messaging.topics import Topics
 from proteus_bot.sessions import fairness
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
@@ -44,6 +48,7 @@ _LOOKED_AT = 5
 _LONGEST_HOLD = 2.0  # then it looks for askers who have come meanwhile
 _KEY_LIFETIME = 8 * DAY  # outlasts any approval
 _CLOSING_SECONDS = 300
+_HIGHEST_FIRST: tuple[Rank, ...] = ("live", "notice", "routine", "bulk")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +61,10 @@ class _Flush:
 
 _QUEUED: Codec[Part | _Flush] = Codec(Part | _Flush, sparse=True)
 _STATE: Codec[Bookings] = Codec(Bookings)
+
+
+class _Cancelled(Exception):
+    """The part's broadcast is over."""
 
 
 class OutboxFull(ToolError):
@@ -105,10 +114,13 @@ class Outbox(ChatProcessor, ChatKeeper):
         dedupe: str | None = None,
         rank: Rank = "live",
         asker: User | None = None,
+        copy: Copy | None = None,
     ) -> list[Post]:
         parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
         if rank != "live":
             parts = [replace(part, rank=rank) for part in parts]
+        if copy:
+            parts = [_marked(part, copy, n, len(parts)) for n, part in enumerate(parts)]
         if parts and isinstance(outgoing, Card) and not outgoing.verdict:
             parts[-1] = replace(parts[-1], approval=outgoing.approval.id)
         if sender := sender_in(chat, asker or _asker_of(outgoing)):
@@ -159,8 +171,12 @@ class Outbox(ChatProcessor, ChatKeeper):
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
         waiting = [(item, item.sender) for item in session.items]
-        at_fault = fairness.next_in_turn(waiting, _state_of(session).served)
-        self.set_aside(session, [session.items[at_fault]], reason)
+        item = session.items[fairness.next_in_turn(waiting, _state_of(session).served)]
+        with contextlib.suppress(ValueError):
+            if isinstance(part := _QUEUED.decode(item.body), Part) and part.copy:
+                _end_copy(session, item, "failed", reason)  # a replay would count it twice
+                return
+        self.set_aside(session, [item], reason)
 
     async def process(self, session: HeldSession) -> Release:
         state = _state_of(session)
@@ -172,6 +188,8 @@ class Outbox(ChatProcessor, ChatKeeper):
                 if asker and session.now() > session.claimed_at + _LONGEST_HOLD:
                     return Release()
                 await session.commit()
+            if item not in session.items:  # it ended with an earlier part of its copy
+                continue
             part = _QUEUED.decode(item.body)
             if isinstance(part, _Flush):
                 _pass_on(session, [item])
@@ -184,6 +202,8 @@ class Outbox(ChatProcessor, ChatKeeper):
                     session.stage_state(_STATE.encode(state))
                     session.is_postponed = True
                     return Release(wait.until, waiting=True)
+            except _Cancelled:
+                _end_copy(session, item, "skipped")
             except Undeliverable as error:
                 self._give_up_on(session, item, part, error)
             except ChatGone as error:
@@ -219,6 +239,10 @@ class Outbox(ChatProcessor, ChatKeeper):
             pacer = Pacer(self._store, session, part.chat, pace, state)
             is_paired = rank != part.rank and _is_lone_before_live(session, part)
             await pacer.wait(rank, is_preview=part.is_preview, is_paired=is_paired)
+        if part.copy and part.copy.is_first:  # after the wait, so that a cancel meets it
+            [is_on] = await self._store.get(copies.SCOPE, copies.message_key(part.copy.broadcast))
+            if not is_on:
+                raise _Cancelled
         await session.confirm()
         try:
             sent = await channel.deliver(
@@ -233,6 +257,11 @@ class Outbox(ChatProcessor, ChatKeeper):
             raise NotYet(state.not_before) from None
         if part.key:
             session.stage(data.put(_SENT + part.key, sent.encode() or None, _KEY_LIFETIME))
+        if part.copy and part.copy.is_last:
+            session.stage(part.copy.report("sent"))
+            if part.copy.entry:
+                entry = Post(session_of(part.chat), part.copy.entry.encode())
+                session.stage(entry, Topics(self._store, part.chat).listing())
 
     def _give_up_on(
         self, session: HeldSession, item: Item, part: Part, error: Undeliverable
@@ -241,6 +270,10 @@ class Outbox(ChatProcessor, ChatKeeper):
             log.warning("A card was refused for good: %s", error)
             self._observer.delivery_failed(is_final=True)
             _pass_on(session, [item])
+        elif part.copy:
+            log.warning("A broadcast's message was refused for good: %s", error)
+            self._observer.delivery_failed(is_final=True)
+            _end_copy(session, item, "failed", str(error))
         elif not part.is_preview:
             log.error("A message was refused for good, and is set aside: %s", error)
             self._observer.delivery_failed(is_final=True)
@@ -263,7 +296,7 @@ def _rank_among(part: Part, items: list[Item]) -> Rank:
         return part.rank
     newest = items[1:][-_LOOKED_AT:]  # so that a long queue is not read for each send
     behind = {_rank_of(_QUEUED.decode(item.body)) for item in newest}
-    return "live" if "live" in behind else "notice" if "notice" in behind else part.rank
+    return next(rank for rank in _HIGHEST_FIRST if rank in behind or rank == part.rank)
 
 
 def _rank_of(queued: Part | _Flush) -> Rank:
@@ -276,6 +309,25 @@ def _is_lone_before_live(session: HeldSession, part: Part) -> bool:
     return is_first and _rank_among(part, session.items[:2]) == "live"
 
 
+def _marked(part: Part, copy: Copy, number: int, count: int) -> Part:
+    is_last = number == count - 1
+    entry = copy.entry if is_last else ""
+    return replace(part, copy=replace(copy, entry=entry, is_first=not number, is_last=is_last))
+
+
+def _end_copy(
+    session: HeldSession, first: Item, outcome: Outcome, error: str | None = None
+) -> None:
+    """Ends that part of a copy unsent, with the later ones, which lie straight behind it."""
+    for item in session.items[session.items.index(first) :]:
+        if not (isinstance(part := _QUEUED.decode(item.body), Part) and part.copy):
+            return
+        session.consume([item])
+        if part.copy.is_last:
+            session.stage(part.copy.report(outcome, error))
+            return
+
+
 def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:
     """Ends items unsent. Parts go to the chat's `new` id, if any. Whoever waits for one is told."""
     session.consume(items)
@@ -283,6 +335,9 @@ def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -
         queued = _QUEUED.decode(item.body)
         if isinstance(queued, _Flush):
             session.stage(post_to(queued.chat, queued.flushed))
+        elif queued.copy:  # its broadcast renders it for a new id, since buttons are signed for one
+            if queued.copy.is_last:
+                session.stage(queued.copy.report("moved" if new else "blocked", moved_to=new))
         elif new:
             session.stage(post_of(replace(queued, chat=new), sender=item.sender))
         elif queued.approval:

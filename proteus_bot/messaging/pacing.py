@@ -1,7 +1,7 @@
 """Shares a channel's send rate, over all replicas, by rank.
 
-A live send books the next free slot. Notices and bulk each queue at a gate of their own, so neither
-waits for the other's end. They take a slot only while few are booked, so a live send never has more
+A live send books the next free slot. The ranks below it each queue at a gate of their own, so none
+waits for another's end. They take a slot only while few are booked, so a live send never has more
 than a moment of them ahead of it.
 """
 
@@ -19,14 +19,23 @@ _LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
 _HEAD_START = 1.0  # it is claimed again this long before its slot
 _SLOT_TOLERANCE = 0.25
 # How far ahead a rank may book. With equal leads, the phase of two gates would pick the winner.
-_LONGEST_LEAD = {"live": math.inf, "notice": 0.35, "bulk": 0.2, "spare": 0.5}
-_QUEUED_RANKS = ("notice", "bulk")
+_LONGEST_LEAD = {"live": math.inf, "notice": 0.35, "routine": 0.25, "bulk": 0.15, "spare": 0.5}
+_QUEUED_RANKS = ("notice", "routine", "bulk")
 _LEAST_SHARE = 0.1  # of the rate for each of those, however much of a higher rank is waiting
 
 
 class NotYet(Exception):
     def __init__(self, until: float) -> None:
         self.until = until
+
+
+async def longest_wait(store: SessionStore, channel: str, rank: Rank) -> float:
+    """How long those who queue at that rank's gate now could take, at its least share."""
+    return (await store.reserve(Throttle(_gate(channel, rank), 0, 0))).wait / _LEAST_SHARE
+
+
+def _gate(channel: str, rank: Rank) -> str:
+    return f"{channel}/{rank}"
 
 
 @dataclass(slots=True)
@@ -83,7 +92,7 @@ class Pacer:
 
     async def _queue(self, rank: Rank) -> None:
         if not (self.booked.place and self.booked.place[0] == rank):
-            gate = Throttle(f"{self.chat.channel}/{rank}", self.pace.overall, math.inf)
+            gate = Throttle(_gate(self.chat.channel, rank), self.pace.overall, math.inf)
             wait = (await self.store.reserve(gate)).wait
             self.booked.place = rank, self.session.now() + wait
         await self._sleep_until(self.booked.place[1])
