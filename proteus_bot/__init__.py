@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from proteus_bot.chat import Button, Chat, File, User
     from proteus_bot.documents.knowledge import Knowledge, Passage
     from proteus_bot.errors import ConfigError
+    from proteus_bot.features.broadcasts.handle import Broadcast, BroadcastCounts
     from proteus_bot.features.feature import Feature
     from proteus_bot.goals import Event
     from proteus_bot.runs.hooks import TurnReport
@@ -46,6 +47,8 @@ else:
         Ask="agent",
         Attachment="sent",
         Bot="bot",
+        Broadcast="features.broadcasts.handle",
+        BroadcastCounts="features.broadcasts.handle",
         Button="chat",
         Chat="chat",
         ConfigError="errors",
@@ -83,6 +86,8 @@ __all__ = [
     "Ask",
     "Attachment",
     "Bot",
+    "Broadcast",
+    "BroadcastCounts",
     "Button",
     "Chat",
     "ConfigError",
