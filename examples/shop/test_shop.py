@@ -49,7 +49,8 @@ async def test_orders_are_paged_in_one_message_and_never_shown_in_a_group(shop):
     await shop.say("/start try-me")
     assert (await shop.say("/orders")).text.startswith("№4 Mixer, 189.00 €\n№3")
     assert (await shop.press("→")).text == "№1 Kettle, 39.00 €"
-    assert "Mixer" not in (await shop.say("/orders", chat=shop.telegram.group())).text
+    group = shop.telegram.group()
+    assert "Mixer" not in (await shop.say("/orders@proteus_test_bot", chat=group)).text
 
 
 async def test_staff_approve_what_passes_fifty_on_one_order(shop):
