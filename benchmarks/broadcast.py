@@ -1,4 +1,4 @@
-"""A broadcast under default settings, with people asking questions meanwhile."""
+"""A broadcast: under default settings among questions, or alone and as fast as it goes."""
 
 import asyncio
 import itertools
@@ -56,4 +56,24 @@ async def broadcast(stage: Stage, chats: int, style: str) -> Figures:
         cpu=figures.cpu / sends,
         redis_cpu=figures.redis_cpu / sends,
         note=f"{prompt:.1%} within 1 s, sends at {rate / _TELEGRAMS_RATE:.1%} of the rate",
+    )
+
+
+async def unpaced_broadcast(stage: Stage, chats: int) -> Figures:
+    """The latency is that of the whole broadcast, and the CPU is for one chat."""
+    author, *audience = (chat_of(stage, number) for number in range(chats + 1))
+
+    async def run(number: int) -> None:
+        reached = audience if number else [author]
+        author.send(f"/broadcast stored {reached[0].id} {len(reached)}")
+        for chat in reached:
+            await chat.wait_for(NEWS)
+
+    await stage.start()
+    figures = await stage.measure(run, 1)
+    return replace(
+        figures,
+        cpu=figures.cpu / chats,
+        redis_cpu=figures.redis_cpu / chats,
+        note=f"{chats / figures.seconds:,.0f} chats a second",
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from benchmarks import contents, files, loads
-from benchmarks.broadcast import broadcast
+from benchmarks.broadcast import broadcast, unpaced_broadcast
 from benchmarks.stage import Figures, Setup, Stage
 
 
@@ -38,9 +38,9 @@ def _converting(make: files.Make, size: int = 20, unit: str = "MB") -> Workload:
 
 
 def _surges() -> dict[str, Workload]:
+    styles = {"broadcast": "stored", "broadcast-loop": "loop", "broadcast-gather": "gather"}
     broadcasts = {
-        f"broadcast-{style}": (partial(broadcast, style=style), 20_000, "chats")
-        for style in ("loop", "gather")
+        name: (partial(broadcast, style=style), 20_000, "chats") for name, style in styles.items()
     }
     sent = {"pdf": [contents.scan], "png": [contents.png], "txt": [contents.text]}
     sent["mixed"] = [make for kind in sent.values() for make in kind]
@@ -92,6 +92,8 @@ WORKLOADS = {
     "events": Workload(_events, 50, "events at once", Setup(http=True)),
     "goals": Workload(_goals, 20, "goals at once", Setup(http=True)),
     "reminders": Workload(loads.waiting_reminders, 10_000, "waiting"),
+    "broadcast-unpaced": Workload(unpaced_broadcast, 2000, "chats"),
+    "broadcast-unpaced-sqlite": Workload(unpaced_broadcast, 2000, "chats", Setup(redis=False)),
     **_surges(),
     "start-up": Workload(loads.start_up, has_peer=True),
     "help": Workload(loads.show_help, setup=Setup(redis=False)),

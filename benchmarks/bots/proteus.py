@@ -46,7 +46,9 @@ async def plan(ctx: Context, argument: str) -> None:
 async def broadcast(ctx: Context, argument: str) -> None:
     style, first, count = argument.split()
     chats = range(int(first), int(first) + int(count))
-    if style == "gather":
+    if style == "stored":
+        await bot.broadcast(chats, common.NEWS, key=argument)
+    elif style == "gather":
         await asyncio.gather(*(bot.send(chat, common.NEWS) for chat in chats))
     else:
         for chat in chats:

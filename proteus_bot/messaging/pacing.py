@@ -19,7 +19,7 @@ _LONGEST_SLEEP = 2.0  # for a longer wait the session is let go
 _HEAD_START = 1.0  # it is claimed again this long before its slot
 _SLOT_TOLERANCE = 0.25
 # How far ahead a rank may book. With equal leads, the phase of two gates would pick the winner.
-_LONGEST_LEAD = {"live": math.inf, "notice": 0.35, "routine": 0.25, "bulk": 0.15, "spare": 0.5}
+_LONGEST_LEAD = {"live": math.inf, "notice": 0.35, "routine": 0.2, "bulk": 0.1, "spare": 0.5}
 _QUEUED_RANKS = ("notice", "routine", "bulk")
 _LEAST_SHARE = 0.1  # of the rate for each of those, however much of a higher rank is waiting
 

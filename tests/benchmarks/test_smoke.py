@@ -18,11 +18,15 @@ def test_a_workload_runs_and_is_reported():
     assert float(row["CPU ms"]) > float(row["Of it Redis"]) > 0
 
 
-@pytest.mark.parametrize("name", ["broadcast-loop", "broadcast-gather-sqlite"])
+@pytest.mark.parametrize("name", ["broadcast", "broadcast-gather-sqlite"])
 def test_a_broadcast_is_reported_with_its_answers(name):
     row = report_of("--only", name, "--size", "10", "--whole")
     assert row["Size"] == "10 chats"
     assert "within 1 s, sends at" in row["Note"]
+
+
+def test_an_unpaced_broadcast_is_reported_with_its_speed():
+    assert "chats a second" in report_of("--only", "broadcast-unpaced", "--size", "10")["Note"]
 
 
 def test_large_files_are_reported_with_their_memory():

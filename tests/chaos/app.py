@@ -81,5 +81,4 @@ async def take_payment(ctx, message):
 @bot.command("announce", idempotent=True)
 async def announce(ctx, chats):
     """Send the news to these chats"""
-    for chat in chats.split():
-        await bot.send(int(chat), "News!")
+    await bot.broadcast(map(int, chats.split()), "News!", key=chats)
