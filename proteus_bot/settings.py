@@ -183,6 +183,7 @@ class Settings(BaseModel):
         "info"
     )
     log_format: Annotated[Literal["text", "json"], BeforeValidator(_lower)] = "text"
+    trace_content: bool = False
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return []  # keys, and addresses with passwords in them, are everywhere here

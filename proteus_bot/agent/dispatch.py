@@ -188,8 +188,9 @@ class Dispatch:
             call.stage = "started"
             await inputs.driver.save()
             inputs.emit(ToolStarted(call.id, tool.name, call.arguments))
-            outcome, text = await self._invoke(tool, call, arguments)
-        call.end(outcome, storable(text, tool.max_result_chars))  # first, in case of a `/stop`
+            with inputs.driver.running(call):
+                outcome, text = await self._invoke(tool, call, arguments)
+                call.end(outcome, storable(text, tool.max_result_chars))  # first, for a `/stop`
         try:
             if len(text) > tool.max_result_chars:
                 await inputs.driver.keep_whole(call, text)
@@ -202,7 +203,10 @@ class Dispatch:
         self, tool: Tool, call: CallState, arguments: Arguments
     ) -> tuple[Outcome, str]:
         context = replace(self._inputs.context, idempotency_key=call.id)
-        match await attempt(tool.invoke, context, arguments, timeout=tool.timeout):
+        result = await attempt(tool.invoke, context, arguments, timeout=tool.timeout)
+        if isinstance(result, Failed):
+            self._inputs.driver.tracer.fail(result.error)
+        match result:
             case Failed(TimeoutError()):
                 log.warning("Tool %s timed out", tool.name)
                 cause = "It timed out."

@@ -1,6 +1,7 @@
 """What a run is given by whoever drives it."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from proteus_bot.agent.context import Context
@@ -11,6 +12,7 @@ from proteus_bot.agent.tools import Tool
 from proteus_bot.errors import ConfigError
 from proteus_bot.llm import Message, Provider
 from proteus_bot.texts import Texts
+from proteus_bot.tracing import NO_TRACER, Tracer
 
 Confirm = Callable[[PendingCall], bool | Awaitable[bool]]
 Lend = Callable[[bool], Sequence[Tool]]
@@ -23,6 +25,12 @@ def lend_none(has_own: bool) -> Sequence[Tool]:
 
 class Driver:
     """What saves a run, audits it and gives it models. This one is for an agent that runs alone."""
+
+    tracer: Tracer = NO_TRACER
+
+    def running(self, call: CallState) -> AbstractContextManager[None]:
+        """Entered while a call's tool runs, and left once the call has ended."""
+        return nullcontext()
 
     async def save(self) -> None:
         """Returns once the run's state, as it is now, would survive a crash."""

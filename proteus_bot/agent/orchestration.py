@@ -162,8 +162,10 @@ class Orchestrator(Runnable):
         if answer and answer.stop_reason:
             state.finish(answer.stop_reason, answer.text)
 
-    def _agent_for(self, intent: Intent) -> Agent:
-        return self._agents.get(intent.specialist, self._stand_in)
+    async def _consult(self, intent: Intent, step: RunState, inputs: RunInputs) -> None:
+        if step.stop_reason is None:
+            with inputs.driver.tracer.agent(intent.specialist):
+                await self._agents.get(intent.specialist, self._stand_in).advance(step, inputs)
 
     def _best_for(self, state: RunState) -> Agent:
         """The specialist that has most of the tools of the run's open calls."""
@@ -207,7 +209,7 @@ class Orchestrator(Runnable):
             task = f"[Your part: {intent.task}]{brief}" if len(intents) > 1 else ""
             step = _step(state, f"{position}:{intent.specialist}", task)
             is_last = position == len(intents) - 1
-            await self._agent_for(intent).advance(step, inputs if is_last else _unheard(inputs))
+            await self._consult(intent, step, inputs if is_last else _unheard(inputs))
             if is_last and not self._evaluator:
                 state.remarks += step.remarks
                 step.remarks = []
@@ -221,7 +223,7 @@ class Orchestrator(Runnable):
         self, intents: list[Intent], state: RunState, inputs: RunInputs
     ) -> RunState | None:
         async def advance(intent: Intent, step: RunState) -> None:
-            await self._agent_for(intent).advance(step, _unheard(inputs))
+            await self._consult(intent, step, _unheard(inputs))
             await inputs.driver.save()
 
         steps = [

@@ -22,6 +22,7 @@ from proteus_bot.agent.pictures import with_newest_pictures
 from proteus_bot.agent.policy import Approvers
 from proteus_bot.languages import Localized
 from proteus_bot.llm import Media, Message, ToolCall, ToolResult, Usage
+from proteus_bot.tracing import Traceparent
 
 StopReason = Literal[
     "done", "pending", "iteration_limit", "truncated", "refused", "failed", "stopped"
@@ -121,6 +122,7 @@ class RunState:
     text: str = ""
     repeats: int = 0
     """The latest responses in a row that held nothing but calls which keep failing."""
+    traceparent: Traceparent = ""
 
     def step(self, name: str, messages: list[Message]) -> "RunState":
         """The step of that name, begun on `messages` if it is new."""

@@ -26,6 +26,7 @@ from proteus_bot.messaging.channel import Reply
 from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
+from proteus_bot.tracing import find_tracer
 from proteus_bot.web.chat import ChatHandler
 
 if TYPE_CHECKING:
@@ -151,10 +152,16 @@ class Bot(Feature):
             raise
 
     async def _start(self, stack: AsyncExitStack, receive: bool, listen: bool, jobs: bool) -> None:
-        settings = self.settings
-        store = self.store or factories.store_from(settings)
+        store = self.store or factories.store_from(self.settings)
         stack.callback(setattr, self, "deps", self.deps)
         self.deps = await enter_lifespans(self, self.deps, stack)
+        with find_tracer().under(""):  # or every task of the bot's would inherit the caller's span
+            await self._open(stack, store, receive, listen, jobs)
+
+    async def _open(
+        self, stack: AsyncExitStack, store: SessionStore, receive: bool, listen: bool, jobs: bool
+    ) -> None:
+        settings = self.settings
         stack.push_async_callback(store.close)
         await store.open()
         definition = self.definition(runs_jobs=jobs, has_goals=await has_goals(store))

@@ -100,6 +100,7 @@ class Assembly:
         self.metrics = _metrics(settings)
         self.runner: Runner | None = None
         self._observer = self.metrics or Observer()
+        self._observer.traces_content = settings.trace_content
         self._lanes: dict[str, Lane] = {}
         self._keepers: list[ChatKeeper] = []
         self._services: dict[str, Service] = {}
@@ -211,6 +212,7 @@ class Assembly:
             self._alerts,
             hooks,
             languages,
+            self._observer,
         )
         conversations = Conversations(
             store=store,

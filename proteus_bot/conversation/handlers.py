@@ -5,6 +5,7 @@ idempotent one that fails is tried again over some minutes. A final failure is s
 """
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from proteus_bot.agent import Context
@@ -19,6 +20,7 @@ from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.entries import Invocation
+from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Handler, Hooks
@@ -48,12 +50,20 @@ class Handlers:
     alerts: Alerts
     hooks: Hooks
     languages: Languages
+    observer: Observer
 
     def is_missing(self, entry: object) -> bool:
         return isinstance(entry, Invocation) and entry.handler not in self.by_name
 
     async def invoke(self, conversation: Conversation, item: Item, entry: Invocation) -> bool:
         """False if it has failed, and is to be tried again."""
+        with self.traced(conversation.session, entry):
+            return await self._invoke(conversation, item, entry)
+
+    def traced(self, session: HeldSession, entry: Invocation) -> AbstractContextManager[None]:
+        return self.observer.tracer.work(f"handle {entry.handler}", session.id)
+
+    async def _invoke(self, conversation: Conversation, item: Item, entry: Invocation) -> bool:
         session, state, origin = conversation.session, conversation.state, entry.origin
         texts = self.languages.of(origin.user)
         handler, retry = self.by_name[entry.handler], state.retries.pop(item.id, None)
@@ -122,6 +132,7 @@ class Handlers:
         handler = self.by_name[entry.handler]
         answer = await attempt(handler.function, context, entry.argument)
         if isinstance(answer, Failed):
+            self.observer.tracer.fail(answer.error)
             return answer
         if not isinstance(answer, str | None):
             kind = type(answer).__name__

@@ -35,8 +35,9 @@ class Queries(Processor):
             return Release()
         if not handlers.by_name[query.handler].idempotent:
             await session.commit()
-        if isinstance(answer := await handlers.call(query, context), Failed):
-            await handlers.report(f"The handler {query.handler}", context, answer)
-        else:
-            handlers.outbox.say(session, origin.chat, answer)
+        with handlers.traced(session, query):
+            if isinstance(answer := await handlers.call(query, context), Failed):
+                await handlers.report(f"The handler {query.handler}", context, answer)
+            else:
+                handlers.outbox.say(session, origin.chat, answer)
         return Release()

@@ -128,6 +128,12 @@ class Summaries(Processor):
     async def _write(self, session: HeldSession, chat: Chat, order: Order) -> Written | None:
         context = self.contexts.make(session, order.user, chat)
         execution = Execution(self.executor, session, context, Waiting(), lambda: None)
+        with execution.traced("summary"):
+            return await self._summarise(execution, session, chat, order)
+
+    async def _summarise(
+        self, execution: Execution, session: HeldSession, chat: Chat, order: Order
+    ) -> Written | None:
         execution.budget.scale, execution.cache_key = order.scale, order.cache_key
         execution.confirm = partial(self._confirm, session, chat, order)
         loan = self.lender.loan(
@@ -149,6 +155,7 @@ class Summaries(Processor):
                 summary = await budget.summarise(provider, prefix, turns)
         except (LLMError, BudgetSpent, AuthorsCodeFailed) as error:
             log.warning("The summary failed, so the history stays as it is for now: %r", error)
+            execution.tracer.fail(error)
             return None
         return Written(summary, len(order.turns) - len(turns), "written")
 

@@ -1,7 +1,8 @@
 """A turn from a message or a wake, to its reply or to where it must wait."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from proteus_bot.agent.history import Turn
@@ -72,8 +73,14 @@ class TurnInProgress:
     def origin(self) -> Origin:
         return self._active.origin
 
+    @contextmanager
+    def traced(self) -> Iterator[None]:
+        with self.execution.traced("turn", self._run.traceparent) as self._run.traceparent:
+            yield
+
     def wake(self, wake: Wake) -> None:
-        self.execution.wake(self._run, wake)
+        with self.execution.tracer.under(self._run.traceparent):
+            self.execution.wake(self._run, wake)
         self._parked.was_answered |= wake.ending != "withdrawn"
         if wake.ending == "withdrawn" and self._parked.waiting.outage:
             self._parked.was_answered = False  # no reply could be written now anyway
@@ -281,6 +288,9 @@ class TurnInProgress:
     def _conclude(self, stretch: Stretch, *, is_reported: bool = True) -> None:
         """Stages the history or the parked run, and the end of the items: they land together."""
         conversation, parked = self._conversation, self._parked
+        self.execution.tracer.note_ending(self._run.stop_reason or "pending")
+        if self._run.stop_reason == "failed":
+            self.execution.tracer.fail(stretch.failure or "model")
         if self._run.stop_reason:
             self._parking.remove(parked)
             has_begun = any(message.role == "user" for message in self._run.messages)

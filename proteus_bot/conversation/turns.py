@@ -42,6 +42,12 @@ class Turns:
         if (turn := await self._turn_for(conversation, work)) is None:
             return
         turn.execution.profile = turn.execution.profile or profile
+        with turn.traced():
+            await self._take(turn, conversation, work, mail)
+
+    async def _take(
+        self, turn: TurnInProgress, conversation: Conversation, work: TurnWork, mail: Mail
+    ) -> None:
         try:
             if isinstance(work, Resume) and turn.is_only_withdrawn(work.wake):
                 await turn.withdraw(orders.move_ahead(mail, conversation.chat))
@@ -64,7 +70,8 @@ class Turns:
             self._drop_parked(conversation, work)
             return False
         if turn:
-            await turn.abandon(reason)
+            with turn.traced():
+                await turn.abandon(reason)
         return turn is not None
 
     def _drop_parked(self, conversation: Conversation, work: TurnWork) -> None:
@@ -123,7 +130,8 @@ class Turns:
             turn.wake(wake)
             if user:
                 return turn
-            await turn.turn_away(wait, wake)
+            with turn.traced():
+                await turn.turn_away(wait, wake)
             return None
         session.consume([item])
         parts.executor.turn_away(session, wake.caller)

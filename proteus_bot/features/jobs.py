@@ -12,6 +12,7 @@ from proteus_bot.features.declarations import Job
 from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Channels, Reply
+from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.readers import language_in
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.hooks import Hooks
@@ -38,6 +39,7 @@ class Jobs(Service, Processor):
     hooks: Hooks
     store: SessionStore
     languages: Languages
+    observer: Observer
 
     def lanes(self) -> Mapping[str, Lane]:
         return {LANE: Lane(self, standing=list(self.by_session))}
@@ -52,7 +54,8 @@ class Jobs(Service, Processor):
             if not job.idempotent:  # like a tool, it is not run twice
                 _move_on(session, job)
                 await session.commit()
-            await self._run(session, job, due)
+            with self.observer.tracer.work(f"job {job.name}", session.id):
+                await self._run(session, job, due)
             return Release(_move_on(session, job), waiting=True)
         session.stage_state(repr(due).encode())
         return Release(due, waiting=True)
@@ -67,6 +70,7 @@ class Jobs(Service, Processor):
         text = await attempt(job.function, context, timeout=job.timeout)
         if isinstance(text, Failed):
             log.error("The job %s raised", job.name, exc_info=text.error)
+            self.observer.tracer.fail(text.error)
             await self.hooks.report_error(context, text.error)
         if not (job.chat and text and isinstance(text, str)):
             return
@@ -106,6 +110,7 @@ def _start(core: Core) -> Jobs:
         core.definition.hooks,
         core.store,
         core.languages,
+        core.observer,
     )
 
 

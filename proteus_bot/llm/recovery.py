@@ -26,10 +26,15 @@ async def close(client: object) -> None:
         await aclose()
 
 
-def model_of(provider: Provider) -> str:
-    """The name of the model that it asks first, or else of its class."""
+def first_asked(provider: Provider) -> Provider:
     while isinstance(provider, _Recovering):
         provider = provider.provider
+    return provider
+
+
+def model_of(provider: Provider) -> str:
+    """The name of the model that it asks first, or else of its class."""
+    provider = first_asked(provider)
     return (
         name
         if isinstance(name := getattr(provider, "model", None), str)

@@ -10,6 +10,7 @@ from proteus_bot.messaging.entries import Origin
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Post, Put, SessionStore
+from proteus_bot.tracing import Traceparent
 
 LANE = "approval"
 ID_PATTERN = re.compile(r"[0-9a-f]{32}")
@@ -40,6 +41,7 @@ class Approval:
     """The places where its card could not be delivered."""
     languages: dict[str, str | None] = field(default_factory=dict)
     """Of those who read it in each place, by the place's key."""
+    traceparent: Traceparent = ""
 
 
 @dataclass(frozen=True, slots=True)

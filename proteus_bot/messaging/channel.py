@@ -16,6 +16,7 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.entries import Origin, Pressed, Receipt, SentFile
 from proteus_bot.sent import Attachment, UserMessage
+from proteus_bot.tracing import Traceparent
 
 log = get_logger(__name__)
 
@@ -75,6 +76,7 @@ class Part:
     rank: Rank = "live"
     has_more: bool = False
     """The next part from its asker is of the same message, so nobody may come between."""
+    traceparent: Traceparent = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,10 +2,17 @@
 
 from proteus_bot.llm import Usage
 from proteus_bot.sessions.lanes import LaneObserver
+from proteus_bot.tracing import Tracer, find_tracer
 
 
 class Observer(LaneObserver):
     """Hears of turns, tools and sends. This one drops it all, and `web.metrics` counts it."""
+
+    traces_content = False
+
+    @property
+    def tracer(self) -> Tracer:
+        return find_tracer(self.traces_content)
 
     def first_text(self, seconds: float) -> None: ...
 

@@ -32,6 +32,7 @@ from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Item, OverCap, Post, Release, RoomIn, SessionStore, Writes
+from proteus_bot.tracing import NO_TRACER
 
 log = get_logger(__name__)
 
@@ -109,6 +110,8 @@ class Outbox(ChatProcessor, ChatKeeper):
         parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
         if rank != "live":
             parts = [replace(part, rank=rank) for part in parts]
+        if traceparent := self._observer.tracer.traceparent():
+            parts = [replace(part, traceparent=traceparent) for part in parts]
         if parts and isinstance(outgoing, Card) and not outgoing.verdict:
             parts[-1] = replace(parts[-1], approval=outgoing.approval.id)
         if sender := sender_in(chat, asker or _asker_of(outgoing)):
@@ -220,10 +223,12 @@ class Outbox(ChatProcessor, ChatKeeper):
             is_paired = rank != part.rank and _is_lone_before_live(session, part)
             await pacer.wait(rank, is_preview=part.is_preview, is_paired=is_paired)
         await session.confirm()
+        tracer = NO_TRACER if part.is_preview else self._observer.tracer
         try:
-            sent = await channel.deliver(
-                part, replaces.decode() if replaces else None, state.failures
-            )
+            with tracer.send(part.traceparent, part.chat.channel, part.chat.key):
+                sent = await channel.deliver(
+                    part, replaces.decode() if replaces else None, state.failures
+                )
         except TryLater as error:
             state.failures += 1
             wait = backoff(state.failures) if error.seconds is None else error.seconds

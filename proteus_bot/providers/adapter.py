@@ -64,6 +64,8 @@ class Adapter(Endpoint, ABC):
     coalesce: float = 0.1
     """Seconds between reads while text trickles in. 0 reads every chunk as it comes."""
 
+    provider_name: ClassVar[str] = "openai"
+    """Whose wire it speaks, as traces name it."""
     _answer: ClassVar[type[Answer]]
     _media: ClassVar[frozenset[str]] = history.IMAGES | {history.PDF}
 

@@ -115,6 +115,7 @@ class _MessagesAnswer(Answer):
 class Anthropic(Adapter):
     """Any host with `/v1/messages`. `base_url` has no `/v1`."""
 
+    provider_name = "anthropic"
     _path = "/v1/messages"
     _answer = _MessagesAnswer
 

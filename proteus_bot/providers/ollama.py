@@ -55,6 +55,7 @@ class Ollama(Adapter):
     context_tokens: int = 32_000
     """The budget for the prompt. The window is this plus room for the answer."""
 
+    provider_name = "ollama"
     _path = "/api/chat"
     _answer = _OllamaAnswer
     _media = IMAGES

@@ -24,6 +24,7 @@ from proteus_bot.runs.card_slots import CardSlots
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Item, Post, Put, Release, SessionStore, Writes
+from proteus_bot.tracing import find_tracer
 
 log = get_logger(__name__)
 
@@ -70,7 +71,7 @@ class Approvals(ChatProcessor, ChatKeeper):
             is_askers = place.key == chat.key
             language = asker.language if is_askers else await language_in(self._store, place)
             approval.languages[place.key] = language
-        return approval
+        return replace(approval, traceparent=find_tracer().traceparent())
 
     def open(self, session: HeldSession, approval: Approval) -> None:
         """Stages it, to be committed together with the parked run."""
@@ -172,8 +173,9 @@ class Approvals(ChatProcessor, ChatKeeper):
     def _show(self, session: HeldSession, card: Card) -> None:
         if not card.verdict:
             session.stage(cards.kept(card.approval), *self._listings(card.approval, b"1"))
-        for place in card.approval.places:
-            self._outbox.say(session, place, card)
+        with find_tracer().under(card.approval.traceparent):
+            for place in card.approval.places:
+                self._outbox.say(session, place, card)
 
     def _channel_of(self, press: Press) -> Channel:
         return self._channels[press.origin.chat.channel]

@@ -1,8 +1,8 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -123,6 +123,26 @@ class Execution(Driver):
         self._executor, self._session, self._stage_state = executor, session, stage_state
         self._system: str | None = None
         self._hosts: set[Hashable] = set()
+        self.tracer = executor.observer.tracer
+        self._traced_calls: set[str] = set()
+
+    @contextmanager
+    def traced(self, name: str, traceparent: str = "") -> Iterator[str]:
+        """This claim's span. Gives what the work must store, to go on in the same trace."""
+        with self.tracer.under(traceparent), self.tracer.agent(name, self._session.id):
+            try:
+                yield traceparent or self.tracer.traceparent()
+            finally:
+                self.tracer.note_usage(self.usage)
+
+    @contextmanager
+    def running(self, call: CallState) -> Iterator[None]:
+        self._traced_calls.add(call.id)
+        name = call.call.name  # the model's text, unless there is such a tool
+        is_known = call.policy or any(tool.name == name for tool in self.agent.tools)
+        with self.tracer.tool(name if is_known else "", call.call, call.id):
+            yield
+            self.tracer.note_result(call.outcome or "", call.result)
 
     async def save(self) -> None:
         self.has_saved = True
@@ -134,6 +154,10 @@ class Execution(Driver):
         self.audited.append(entry)
         # The name of an unknown tool is the model's text, which must not become a metric's label.
         self._executor.observer.tool(entry.tool if call.policy else "", entry.outcome)
+        if call.outcome and call.id not in self._traced_calls:  # it has ended without running here
+            with self.running(call):
+                if call.outcome in ("invalid", "unknown"):
+                    self.tracer.fail(call.outcome)
 
     async def report_refused(self, tool: str) -> None:
         await self._alert(f"tool:{tool}", lambda texts: texts.tool_refused.format(tool=tool))
@@ -165,7 +189,7 @@ class Execution(Driver):
         is_profiles = isinstance(self.profile, Profile) and chosen is self.profile.provider
         self._hosts.add(name if is_profiles else id(chosen))  # a profile's may be new each turn
         return Metered(
-            models.ready(chosen, self.stand_ins),
+            self.tracer.model(models.ready(chosen, self.stand_ins), chosen, self._session.id),
             self._executor.budgets,
             self._session,
             self._account,
@@ -193,7 +217,8 @@ class Execution(Driver):
 
     async def listen(self, seconds: int, transcribe: Callable[[], Awaitable[str]]) -> str:
         self._hosts.add("transcriber")
-        return await self.provider(self.agent.provider).listen(seconds, transcribe)
+        with self.tracer.work("transcribe", self._session.id):
+            return await self.provider(self.agent.provider).listen(seconds, transcribe)
 
     def _count(self, estimate: int, usage: Usage) -> None:
         self.usage += usage
@@ -278,6 +303,7 @@ class Execution(Driver):
     async def wait_after(self, error: LLMError | AuthorsCodeFailed) -> ForRecovery | None:
         """The wait for a failure to pass, or None if it is final. Owners hear of what is theirs."""
         executor, session = self._executor, self._session
+        self.tracer.fail(error.error if isinstance(error, AuthorsCodeFailed) else error)
         if isinstance(error, AuthError):
             await self._alert("key", lambda texts: texts.key_rejected)
         elif isinstance(error, QuotaError):

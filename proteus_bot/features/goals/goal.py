@@ -18,6 +18,7 @@ from proteus_bot.messaging.entries import Origin
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.records import nudge, scan_all
 from proteus_bot.store import Conflict, SessionStore, Writes
+from proteus_bot.tracing import Traceparent
 
 LANE = "goal"
 
@@ -69,6 +70,7 @@ class Goal:
     ending: Ending | None = None
     ended_at: float = 0.0
     path: list[TraceLine] = field(default_factory=list)
+    traceparent: Traceparent = ""
 
     @property
     def status(self) -> str:

@@ -96,6 +96,10 @@ class GoalInProgress:
         )
 
     async def go_on(self) -> Release:
+        with self._execution.tracer.under(self._goal.traceparent):
+            return await self._go_on()
+
+    async def _go_on(self) -> Release:
         goal, texts, user = self._goal, self.texts, self._execution.context.user
         is_woken = await self._read_mail()
         if goal.cancelled_by is not None:
@@ -109,13 +113,17 @@ class GoalInProgress:
             return await self.end("failed", texts.goal_lost_access)
         self._execution = self._acting_as(admitted)  # with their rights and its chat as of now
         current_cause.set(Cause(goal.depth, goal.creator, goal.chat))
+        with self._execution.traced("goal", goal.traceparent) as goal.traceparent:
+            return await self._work_to_an_end()
+
+    async def _work_to_an_end(self) -> Release:
         try:
             await self._execution.load_profile()
             return await self._work()
         except (LimitReached, StructuredOutputError) as error:
             return await self.end("failed", str(error))
         except BudgetSpent as error:
-            return await self.end("failed", error.notice(texts))
+            return await self.end("failed", error.notice(self.texts))
         except (LLMError, AuthorsCodeFailed) as error:
             return await self._wait_or_fail(error)
 
@@ -212,6 +220,7 @@ class GoalInProgress:
 
     async def _park(self, waits: list[Wait]) -> Release:
         self._execution.park(waits)
+        self._execution.tracer.note_ending("pending")
         wake_at = self._state.waiting.keep_deadlines(self._session)
         await self._execution.save()
         return Release(wake_at, waiting=wake_at is not None)
@@ -239,6 +248,9 @@ class GoalInProgress:
         self._execution.trace("result", f"{ending}: {text}")
         goal.ending, goal.ended_at, goal.run = ending, session.now(), None
         log.info("The goal %s is %s", goal.id, ending)
+        self._execution.tracer.note_ending(ending)
+        if ending == "failed":
+            self._execution.tracer.fail(ending)
         if ending != "dismissed":
             session.stage(_finished(goal, text).queued())
             heading = getattr(texts, f"goal_{ending}").format(title=goal.title)
