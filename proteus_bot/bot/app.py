@@ -15,17 +15,21 @@ from proteus_bot.bot.assembly import Assembly, ModelChoice
 from proteus_bot.bot.lifespans import enter_lifespans
 from proteus_bot.bot.process import run_loop, until_signalled
 from proteus_bot.chat import Buttons, Chat, Keyboard, as_chat
+from proteus_bot.conversation.outside import Outside
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.declarations import Declaration
 from proteus_bot.features.definition import Definition, names_of
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.goals import has_goals
 from proteus_bot.languages import GivenTexts, check_given
-from proteus_bot.llm import Provider, Transcriber
+from proteus_bot.llm import Message, Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
+from proteus_bot.telegram.fed_updates import Update, as_update
+from proteus_bot.telegram.feeding import Feeding
+from proteus_bot.telegram.webhook import Headers, Webhook
 from proteus_bot.tracing import find_tracer
 from proteus_bot.web.chat import ChatHandler
 
@@ -138,14 +142,15 @@ class Bot(Feature):
     ) -> None:
         """Starts in the background. With no token it runs without Telegram.
 
-        `receive=False` takes no updates from Telegram. `listen` says whether to open the HTTP
-        port, which by default is done if the settings need it. `jobs=False` runs no `@bot.every`.
+        `receive=False` leaves the webhook, the subscriptions and the menu alone, for a program
+        that calls `feed`. `listen` says whether to open the HTTP port, which by default is done
+        if the settings need it. `jobs=False` runs no `@bot.every`.
         """
         if self._stack:
             raise RuntimeError("The bot is already running.")
         self._stack = AsyncExitStack()
         try:
-            listen = self.settings.needs_http if listen is None else listen
+            listen = self.settings.needs_port(receive) if listen is None else listen
             await self._start(self._stack, receive, listen, jobs)
         except BaseException:
             await self.stop()
@@ -211,7 +216,7 @@ class Bot(Feature):
         """For any aiohttp app: the webhook, health, and with a token chat, events and metrics."""
         from proteus_bot.bot import http  # aiohttp's server is slow to import
 
-        return http.routes_for(self.settings, lambda: self.running, self.publish)
+        return http.routes_for(self.settings, lambda: self.running, self._webhook, self.publish)
 
     def mount(self, app: "web.Application") -> None:
         """Adds the routes to your app, and starts and stops the bot with it."""
@@ -223,6 +228,31 @@ class Bot(Feature):
 
         app.add_routes(self.routes())
         app.cleanup_ctx.append(alongside)
+
+    async def webhook(self, body: bytes | str, headers: Headers) -> int:
+        """Checks a post's secret, stores its update, and gives the HTTP status to answer with."""
+        return await self._webhook().receive(body, headers)
+
+    async def feed(self, update: Update) -> None:
+        """Takes an update that your program has received. Returns once it is stored."""
+        plain = as_update(update)
+        await self._feeding().feed(plain)
+
+    async def owns(self, update: Update) -> bool:
+        """Whether only this bot can handle it: a press of its buttons, or its claim or invite."""
+        plain = as_update(update)
+        return await self._feeding().owns(plain)
+
+    def _webhook(self) -> Webhook:
+        telegram = self._assembly.telegram if self._assembly else None
+        return telegram.webhook if telegram else Webhook()
+
+    def _feeding(self) -> Feeding:
+        if self.running.telegram is None:
+            raise ConfigError(NO_TOKEN)
+        if self.running.telegram.feeding is None:
+            raise RuntimeError("The bot is still starting. Await `bot.start()` before you feed it.")
+        return self.running.telegram.feeding
 
     @property
     def chat(self) -> ChatHandler:
@@ -270,3 +300,22 @@ class Bot(Feature):
                 "This bot takes no events. Give it a subscriber, a reducer or an attention rule."
             )
         return await events.publish(self.running.store, event, events.cause_for(by))
+
+    async def history(self, chat: Chat | int) -> list[Message]:
+        """A conversation's messages with their calls and results, unfinished turns included."""
+        return await self._outside().history(chat)
+
+    async def note(self, chat: Chat | int, text: str) -> None:
+        """Tells the model something for its next turn there. Nothing is sent, and nobody asked."""
+        await self._outside().note(chat, text)
+
+    async def forget(self, chat: Chat | int) -> None:
+        """Erases a chat with all its topics, as `/forget` does, and returns when that is done.
+
+        In a tool, a handler or a hook of that very chat, it returns once the order is stored.
+        """
+        await self._outside().forget(chat)
+
+    def _outside(self) -> Outside:
+        parts = self.running
+        return Outside(parts.store, parts.access, parts.channels, lambda: self._assembly is parts)
