@@ -170,6 +170,17 @@ async def test_a_summary(spans, run):
     assert f"invoke_agent summary > {CHAT}" in await spans.paths(tester.store)
 
 
+async def test_a_voice_note(spans, run):
+    class Ear:
+        async def transcribe(self, audio, filename):
+            return "Hello"
+
+    tester = await run(Bot(transcriber=Ear()))
+    tester.chat.send_voice(b"OggS")
+    await tester.chat.reply()
+    assert f"{TURN} > transcribe" in await spans.paths(tester.store)
+
+
 async def test_a_handler_and_a_job_that_raise(spans, run):
     bot = Bot()
     bot.command("divide")(lambda ctx, argument: 1 / 0)
