@@ -32,8 +32,7 @@ class Announcer:
         self, session: HeldSession, chat: Chat, reply: Reply, occasion: str, asker: User
     ) -> None:
         """Stages a message, and its place in the history, for a reply to build on."""
-        cause = Message("user", _UNPROMPTED.format(occasion=occasion), tag="unprompted")
-        entry = AddTurns([[cause, Message.assistant(reply.text)]])
+        entry = unprompted(reply.text, occasion)
         session.stage(post_to(chat, entry), Topics(self.store, chat).listing())
         self.outbox.say(session, chat, reply, "notice", asker)
 
@@ -47,6 +46,11 @@ def note_turn(text: str, now: float) -> Turn:
     words = escape_headers(text.encode(errors="replace").decode())
     note = Message("user", f"{_NOTE.format(when=when(now))}\n{words}", tag="note")
     return [note, Message.assistant("Noted.")]
+
+
+def unprompted(text: str, occasion: str) -> AddTurns:
+    cause = Message("user", _UNPROMPTED.format(occasion=occasion), tag="unprompted")
+    return AddTurns([[cause, Message.assistant(text)]])
 
 
 def add_turns(conversation: Conversation, entry: AddTurns) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from proteus_bot.testing import FakeModel, calls
+from proteus_bot.testing import FakeModel, ModelServer, calls
 from tests.docs.scenarios import scenario
 
 
@@ -40,7 +40,7 @@ async def test_only_ones_own_contact_is_linked(example, run_bot):
 
 @scenario("sending.md", "Sending")
 async def test_paging_a_keyboard_and_a_die(example, run_bot):
-    tester = await run_bot(example.load().bot)
+    tester = await run_bot(example.load({"https://shop.example": "https://127.0.0.1"}).bot)
     assert (await tester.say("/orders")).text == "Kettle, toaster"
     assert (await tester.press("Back")).text == "Sofa"
     await tester.say("/phone")
@@ -52,10 +52,10 @@ async def test_paging_a_keyboard_and_a_die(example, run_bot):
 
 @scenario("profiles.md", "Tiers and languages")
 async def test_a_paid_user_gets_the_large_model(example, run_bot):
-    docs = example.load()
-    docs.large.stream = FakeModel("Large.").stream
-    tester = await run_bot(docs.bot, "Small.", keep="providers")
-    assert (await tester.say("Hi")).text == "Large."
+    async with ModelServer(FakeModel("Large.")) as host:
+        docs = example.load({"https://models.example/v1": host.base_url("compat")})
+        tester = await run_bot(docs.bot, "Small.", keep="providers")
+        assert (await tester.say("Hi")).text == "Large."
     assert (await tester.say("Hi", chat=tester.telegram.private(2))).text == "Small."
 
 
