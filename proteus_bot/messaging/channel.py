@@ -17,6 +17,7 @@ from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.copies import Copy
 from proteus_bot.messaging.entries import Origin, Pressed, Receipt, SentFile
 from proteus_bot.sent import Attachment, UserMessage
+from proteus_bot.tracing import Traceparent
 
 log = get_logger(__name__)
 
@@ -76,6 +77,7 @@ class Part:
     rank: Rank = "live"
     has_more: bool = False
     """The next part from its asker is of the same message, so nobody may come between."""
+    traceparent: Traceparent = ""
     copy: Copy | None = None
 
 

@@ -36,6 +36,7 @@ from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Item, OverCap, Post, Release, RoomIn, SessionStore, Writes
+from proteus_bot.tracing import NO_TRACER
 
 log = get_logger(__name__)
 
@@ -119,6 +120,8 @@ class Outbox(ChatProcessor, ChatKeeper):
         parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
         if rank != "live":
             parts = [replace(part, rank=rank) for part in parts]
+        if traceparent := self._observer.tracer.traceparent():
+            parts = [replace(part, traceparent=traceparent) for part in parts]
         if copy:
             parts = [_marked(part, copy, n, len(parts)) for n, part in enumerate(parts)]
         if parts and isinstance(outgoing, Card) and not outgoing.verdict:
@@ -244,10 +247,12 @@ class Outbox(ChatProcessor, ChatKeeper):
             if not is_on:
                 raise _Cancelled
         await session.confirm()
+        tracer = NO_TRACER if part.is_preview else self._observer.tracer
         try:
-            sent = await channel.deliver(
-                part, replaces.decode() if replaces else None, state.failures
-            )
+            with tracer.send(part.traceparent, part.chat.channel, part.chat.key):
+                sent = await channel.deliver(
+                    part, replaces.decode() if replaces else None, state.failures
+                )
         except TryLater as error:
             state.failures += 1
             wait = backoff(state.failures) if error.seconds is None else error.seconds
