@@ -85,7 +85,7 @@ def _named(value: object) -> Attachment:
     file = (_known.get() or {}).get(value) if isinstance(value, str) else value
     if not isinstance(file, Attachment):
         raise ValueError(
-            "This chat has no file with that id. Give an id that a file was shown with, "
-            "or ask the user to send it"
+            "This chat has no file with that id. Give the id that it was shown with, which begins "
+            "with file-, or ask the user to send it"
         )
     return file

@@ -30,6 +30,9 @@ class Texts:
     forgotten_but_audit: str = (
         "Everything I kept about this chat is erased, except the record of actions taken for it."
     )
+    forgotten_in_part: str = (
+        "This chat's history is erased, but not all other data yet. The owner has been told."
+    )
     private_only: str = "That works only in a private chat with me."
     usage: str = "Today: {input} tokens in ({cached}% from cache) and {output} out."
     usage_cost: str = "Cost: {cost}"
@@ -64,6 +67,7 @@ class Texts:
         "I cannot read this conversation any more, and have set that aside. Send /new to go on."
     )
     interrupted: str = "That was interrupted, and may or may not have been done."
+    payment_delayed: str = "I have your payment, and will finish shortly. Do not pay again."
     payment_unhandled: str = (
         "Your payment has gone through, but I could not finish what it is for. Do not pay again. "
         "It is kept for the bot's owner to look into."
@@ -98,6 +102,7 @@ class Texts:
         "⚠️ A payment or refund of user {user} could not be handled. It is set aside as {item}."
     )
     cap_near: str = "⚠️ The bot has used {percent}% of its limit for today."
+    erasure_failed: str = "⚠️ The on_forget hook failed for {chat}. Its call is set aside."
 
     # Files
     file_too_large: str = "{name} is larger than the {megabytes} MB that I can take."
@@ -158,6 +163,8 @@ class Texts:
     sent_for_approval: str = "I have asked for approval, and will tell you the outcome."
     not_your_decision: str = "This is not for you to decide."
     card_not_run: str = "{tool} was not run, because its asker may no longer use this bot."
+    card_unfulfilled: str = "⚠️ {tool} for {name} was approved, but did not go through."
+    card_unknown: str = "⚠️ {tool} for {name} was cut off, and may or may not have been done."
     approval_closed: str = "This request is no longer open."
 
 

@@ -1,7 +1,7 @@
 """Links a Telegram user to a customer, by a link from the site or by their phone number."""
 
 from bot import bot
-from db import query
+from db import query, telegram_id
 from words import WORDS, language_of, say
 
 from proteus_bot import Context, Feature
@@ -40,4 +40,4 @@ async def link(ctx: Context, found: list) -> str | None:
 
 @accounts.on_forget
 async def unlink(ctx: Context) -> None:
-    query("UPDATE customers SET telegram_id = NULL WHERE telegram_id = ?", ctx.chat.id)
+    query("UPDATE customers SET telegram_id = NULL WHERE telegram_id = ?", telegram_id(ctx.chat))

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from proteus_bot import Feature
+from proteus_bot import Chat, Feature
 
 database = Feature()
 _connection: sqlite3.Connection
@@ -14,11 +14,17 @@ _connection: sqlite3.Connection
 @database.lifespan
 async def connect():
     global _connection
-    path = os.environ.get("SHOP_DB", "shop.db")
-    with closing(sqlite3.connect(path, isolation_level=None)) as _connection:
+    path = os.environ.get("SHOP_DB")  # with none, a sample in memory
+    with closing(sqlite3.connect(path or ":memory:", isolation_level=None)) as _connection:
         _connection.row_factory = sqlite3.Row
-        _connection.executescript(Path(__file__).with_name("shop.sql").read_text())
+        for script in ["shop.sql"] if path else ["shop.sql", "sample.sql"]:
+            _connection.executescript(Path(__file__).with_name(script).read_text())
         yield
+
+
+def telegram_id(chat: Chat) -> int | None:
+    """A private chat's id is its user's. An HTTP session's is text, which its caller chooses."""
+    return chat.id if isinstance(chat.id, int) else None
 
 
 def query(sql: str, *values: object) -> list[sqlite3.Row]:

@@ -2,14 +2,14 @@
 
 from bot import bot
 from db import query
-from words import LANGUAGES
+from words import LANGUAGES, WORDS
 
 from proteus_bot import Context, Feature
 
 news = Feature()
 
 
-@news.command("news", "For owners: write to all customers", idempotent=True)
+@news.command("news", WORDS["about_news"], idempotent=True)
 async def send_news(ctx: Context, argument: str) -> str:
     texts = [text.strip() for text in argument.split("|")]
     if not (ctx.user.is_owner and len(texts) == len(LANGUAGES) and all(texts)):

@@ -4,21 +4,22 @@ import os
 from decimal import Decimal
 from typing import Annotated
 
-from db import query
+from db import query, telegram_id
 from pydantic import Field
 from words import WORDS, say
 
 from proteus_bot import Action, Approvers, Button, Chat, Context, Feature, ToolError
 
 orders = Feature()
-STAFF = Approvers(chat=int(os.environ.get("SHOP_STAFF_CHAT", "-1001234567890")), exclude_asker=True)
+STAFF = Approvers(chat=int(os.environ.get("SHOP_STAFF_CHAT") or -1001234567890), exclude_asker=True)
 PAGE = 3
 Euros = Annotated[Decimal, Field(gt=0, decimal_places=2)]
 
 
 def orders_in(chat: Chat) -> list:
-    """A private chat's id is its user's. So no group, and no prompt, reaches anyone's orders."""
-    return query("SELECT id, item, cents, refunded FROM own_orders WHERE telegram_id = ?", chat.id)
+    """By the chat and never by an argument, so that no prompt reaches another's orders."""
+    sql = "SELECT id, item, cents, refunded FROM own_orders WHERE telegram_id = ?"
+    return query(sql, telegram_id(chat))
 
 
 @orders.command("orders", WORDS["about_orders"], idempotent=True)

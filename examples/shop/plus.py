@@ -12,18 +12,26 @@ from proteus_bot.providers import OpenAICompat
 
 plus = Feature()
 STARS, SECONDS = 250, 30 * 86_400
-large = OpenAICompat(
-    base_url=os.environ.get("LLM_BASE_URL") or "http://localhost:11434/v1",
-    api_key=os.environ.get("LLM_API_KEY"),
-    model=os.environ.get("SHOP_LARGE_MODEL") or "large",
-)
+large = None  # Plus then has the usual model, with the higher cap
+if model := os.environ.get("SHOP_LARGE_MODEL"):
+    key = os.environ.get("LLM_API_KEY") or None
+    large = OpenAICompat(base_url=os.environ["LLM_BASE_URL"], api_key=key, model=model)
 
 
 @plus.profile
 async def profile(user: User) -> Profile:
-    if query("SELECT 1 FROM payments WHERE telegram_id = ? AND until > ?", user.id, time.time()):
-        return Profile(provider=large, prices=Prices(3, 15), daily_tokens=2_000_000)
+    until = 0  # each month follows the one before
+    for [paid_at] in query(
+        "SELECT paid_at FROM payments WHERE telegram_id = ? ORDER BY 1", user.id
+    ):
+        until = max(until, paid_at) + SECONDS
+    if until > time.time():
+        return Profile(provider=large, prices=large and Prices(3, 15), daily_tokens=2_000_000)
     return Profile(daily_tokens=100_000)
+
+
+def is_for_plus(kind: str):
+    return lambda message: message.get(kind, {}).get("invoice_payload") == "plus"
 
 
 @plus.command("plus", WORDS["about_plus"])
@@ -38,16 +46,14 @@ async def check_out(ctx: Context, checkout: dict) -> None:
     await bot.call("answerPreCheckoutQuery", pre_checkout_query_id=checkout["id"], ok=True)
 
 
-@plus.on("message", when=lambda message: "successful_payment" in message, idempotent=True)
+@plus.on("message", when=is_for_plus("successful_payment"), idempotent=True)
 async def paid(ctx: Context, message: dict) -> str:
-    sql = """INSERT OR IGNORE INTO payments SELECT ?1, ?2, max(coalesce(max(until), 0), ?3) + ?4
-             FROM payments WHERE telegram_id = ?2"""  # a second month follows the first
     charge = message["successful_payment"]["telegram_payment_charge_id"]
-    query(sql, charge, ctx.user.id, message["date"], SECONDS)
+    query("INSERT OR IGNORE INTO payments VALUES (?, ?, ?)", charge, ctx.user.id, message["date"])
     return say(ctx, "thanks")
 
 
-@plus.on("message", when=lambda message: "refunded_payment" in message, idempotent=True)
+@plus.on("message", when=is_for_plus("refunded_payment"), idempotent=True)
 async def paid_back(ctx: Context, message: dict) -> None:
     charge = message["refunded_payment"]["telegram_payment_charge_id"]
-    query("UPDATE payments SET until = 0 WHERE charge = ?", charge)
+    query("DELETE FROM payments WHERE charge = ?", charge)

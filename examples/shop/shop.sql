@@ -7,14 +7,9 @@ CREATE TABLE IF NOT EXISTS customers (
 );
 CREATE TABLE IF NOT EXISTS orders (id INTEGER PRIMARY KEY, customer INTEGER, item TEXT, cents INTEGER);
 CREATE TABLE IF NOT EXISTS refunds (key TEXT PRIMARY KEY, order_id INTEGER, cents INTEGER);
-CREATE TABLE IF NOT EXISTS payments (charge TEXT PRIMARY KEY, telegram_id INTEGER, until INTEGER);
+CREATE TABLE IF NOT EXISTS payments (charge TEXT PRIMARY KEY, telegram_id INTEGER, paid_at INTEGER);
 
 CREATE VIEW IF NOT EXISTS own_orders AS
 SELECT telegram_id, orders.id, item, cents,
     (SELECT coalesce(sum(cents), 0) FROM refunds WHERE order_id = orders.id) AS refunded
 FROM orders JOIN customers ON customers.id = customer ORDER BY orders.id DESC;
-
--- Something to try it with.
-INSERT OR IGNORE INTO customers (id, phone, link_code) VALUES (1, '15550001001', 'try-me');
-INSERT OR IGNORE INTO orders VALUES
-    (1, 1, 'Kettle', 3900), (2, 1, 'Pan', 5500), (3, 1, 'Knife', 2400), (4, 1, 'Mixer', 18900);

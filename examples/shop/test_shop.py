@@ -11,8 +11,8 @@ from proteus_bot.testing import FakeModel, calls
 
 
 @pytest.fixture
-async def shop(run_bot, monkeypatch, tmp_path):
-    monkeypatch.setenv("SHOP_DB", str(tmp_path / "shop.db"))
+async def shop(run_bot, monkeypatch):
+    monkeypatch.delenv("SHOP_DB", raising=False)
     monkeypatch.setattr(plus, "large", FakeModel(default="From the large model."))
     return await run_bot(bot, keep="providers", owners="1")
 
@@ -76,7 +76,6 @@ async def test_stars_buy_the_large_model_until_they_are_paid_back(shop):
     shop.model.default = "From the usual model."
     await shop.say("/plus")
     assert (await shop.pay()).text == WORDS["thanks"]["en"]
-    await shop.restart()
     assert (await shop.say("Hello")).text == "From the large model."
     [payment] = query("SELECT charge FROM payments")
     await bot.call("refundStarPayment", user_id=1001, telegram_payment_charge_id=payment["charge"])

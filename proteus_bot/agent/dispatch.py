@@ -47,13 +47,14 @@ class Dispatch:
         queues: dict[str, list[CallState]] = {}
         cleared = []
         for call in self._state.calls:
-            if (queue := self._queue_of(call)) in queues:
-                queues[queue].append(call)
+            if call.stage not in ("done", "asking") and (queue := self._queue_of(call)):
+                queues.setdefault(queue, []).append(call)
             elif (arguments := await self._ready(call)) is not None:
-                cleared.append((call, arguments, queues.setdefault(queue, [])))
-        await together([self._execute_in_order(*one) for one in cleared])
+                cleared.append((call, arguments))
+        at_once = [self._execute(call, arguments) for call, arguments in cleared]
+        await together([*at_once, *(self._one_by_one(*queue) for queue in queues.items())])
 
-    def _queue_of(self, call: CallState) -> str:
+    def _queue_of(self, call: CallState) -> str | None:
         """The calls of one queue are judged and run one by one.
 
         A rule such as "ask above 50 in all" reads what earlier calls have done. Judged together,
@@ -61,18 +62,16 @@ class Dispatch:
         """
         tool = self._tools.get(call.call.name)
         if not (tool and (callable(tool.confirm) or self._inputs.policy.rules)):
-            return call.id
-        return call.id if tool.effects == {"reads"} else "" if tool.effects else tool.name
+            return None
+        return None if tool.effects == {"reads"} else "*" if tool.effects else tool.name
 
-    async def _execute_in_order(
-        self, first: CallState, first_arguments: Arguments, later: list[CallState]
-    ) -> None:
-        await self._execute(first, first_arguments)
-        for call in later:
-            async with self._judging:  # a `confirm` that prompts does so for one call at a time
-                arguments = await self._ready(call)
-            if arguments is not None:
-                await self._execute(call, arguments)
+    async def _one_by_one(self, queue: str, calls: list[CallState]) -> None:
+        for call in calls:
+            async with self._inputs.driver.alone(queue, self._tools[call.call.name].timeout):
+                async with self._judging:  # a `confirm` that prompts does so for one call at a time
+                    arguments = await self._ready(call)
+                if arguments is not None:
+                    await self._execute(call, arguments)
 
     async def _ready(self, call: CallState) -> Arguments | None:
         if call.stage == "done":

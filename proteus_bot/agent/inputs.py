@@ -1,7 +1,7 @@
 """What a run is given by whoever drives it."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from proteus_bot.agent.context import Context
@@ -43,6 +43,10 @@ class Driver:
 
     async def keep_whole(self, call: CallState, whole: str) -> None:
         """May keep a result that has been cut, and note in the call where it is."""
+
+    def alone(self, queue: str, timeout: float | None) -> AbstractAsyncContextManager[object]:
+        """While a call is judged and run, keeps out the user's other calls of that queue."""
+        return nullcontext()
 
     def provider(self, own: Provider | None) -> Provider:
         """The provider to use, for an agent that may have one of its own."""

@@ -20,6 +20,7 @@ from pydantic_core import from_json, to_json
 from proteus_bot.agent import format1
 from proteus_bot.agent.pictures import with_newest_pictures
 from proteus_bot.agent.policy import Approvers
+from proteus_bot.chat import Chat
 from proteus_bot.languages import Localized
 from proteus_bot.llm import Media, Message, ToolCall, ToolResult, Usage
 from proteus_bot.tracing import Traceparent
@@ -71,6 +72,8 @@ class CallState:
     pictures: list[Media] = field(default_factory=list)
     part: str = ""
     """As in `ToolResult`."""
+    approved_in: list[tuple[Chat, str | None]] = field(default_factory=list)
+    """Where others have approved it, each with its language. They are told if it then fails."""
 
     @property
     def arguments(self) -> dict[str, Any]:

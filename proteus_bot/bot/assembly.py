@@ -147,10 +147,13 @@ class Assembly:
             store, self._languages, self.access, self.channels, self.outbox
         )
         lifetime = settings.approval_hours * 3600
-        self.approvals = Approvals(store, self.channels, self.outbox, self.access, alerts, lifetime)
+        self.approvals = Approvals(
+            store, self.channels, self.outbox, self.access, alerts, self._languages, lifetime
+        )
         originals = Originals(store, self.channels, self._files, self._shelf_seconds)
         self._contexts = Contexts(store, self.outbox, originals, self._services, deps)
         self._executor = Executor(
+            store=store,
             agent=agent,
             rules=self.definition.rules,
             models=models,
@@ -204,11 +207,14 @@ class Assembly:
             tool_names=ToolNames(self.definition.agent, languages, settings.allowed_users == "*"),
             zone_of=self._zone_of,
         )
-        on_forget = forget_hooks.ForgetHooks(store, hooks, self._contexts, self.outbox, languages)
+        on_forget = forget_hooks.ForgetHooks(
+            store, hooks, self._contexts, self.outbox, self._alerts, languages
+        )
         self._lanes[forget_hooks.LANE] = Lane(on_forget, settings.max_concurrency)
         handlers = Handlers(
             self.definition.handlers,
             self._contexts,
+            self.channels,
             self.access,
             self.outbox,
             self._alerts,

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from proteus_bot.store import SessionStore
 
 _KEPT_DAYS = 90  # as in runs/budgets.py, which is too slow to import for the help
-_MEASURES = "tokens", "cached", "output", "cost"
-_MICRO = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +40,18 @@ def usage(days: int, as_json: bool) -> None:
 
 
 async def _read(store: "SessionStore", days: int) -> list[_Day]:
-    """From the counters of runs/budgets.py, the oldest day first."""
+    """The oldest day first."""
+    from proteus_bot.runs.budgets import spent_on
     from proteus_bot.sessions.records import DAY
 
     today, used = int(store.clock.now() // DAY), []
     for day in range(today - days + 1, today + 1):
-        tokens, cached, output, cost = await store.counters(*(f"{m}:{day}:*" for m in _MEASURES))
-        if tokens or cost:
+        spent, cost = await spent_on(store, day)
+        if spent.total_tokens or cost:
             date = time.strftime("%Y-%m-%d", time.gmtime(day * DAY))
-            used.append(_Day(date, tokens - output, cached, output, cost / _MICRO))
+            used.append(
+                _Day(date, spent.input_tokens, spent.cache_read_tokens, spent.output_tokens, cost)
+            )
     return used
 
 

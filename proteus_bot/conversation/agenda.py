@@ -31,6 +31,7 @@ from proteus_bot.conversation.work import (
     Resume,
     Withdraw,
     Work,
+    is_unsorted,
     items_of,
     sender_of,
 )
@@ -93,7 +94,7 @@ def needs_slot(work: Work, mail: Mail) -> bool:
 def _is_urgent(entry: Entry) -> bool:
     if isinstance(entry, Wake):
         return entry.ending != "expired"
-    return isinstance(entry, Invocation | Control)
+    return isinstance(entry, Invocation | Control) and not is_unsorted(entry)
 
 
 def without_slot(state: ConversationState, mail: Mail, chat: Chat, now: float) -> Work:
@@ -137,7 +138,9 @@ def _from_next_asker(ready: Mail, served: fairness.Served) -> Mail:
 
 
 def _command_of(entry: Entry) -> tuple[str | None, str] | None:
-    """Who calls which handler, for a command or a press."""
+    """Who calls which handler, for a command or a press. A refund must follow its payment too."""
+    if isinstance(entry, Invocation) and entry.money:
+        return sender_of(entry), "money"
     if isinstance(entry, Invocation) and not entry.is_update:
         return sender_of(entry), entry.handler
     return None
@@ -152,7 +155,7 @@ def _ready(state: ConversationState, mail: Mail, now: float, may_answer: bool) -
         if retrying and is_erasure(entry):
             break  # what came before it must be over first
         if item.id in state.retries and state.retries[item.id].at > now:
-            retrying.add(_command_of(entry))
+            retrying |= set() if is_unsorted(entry) else {_command_of(entry)}
         elif (command := _command_of(entry)) and command in retrying:
             continue  # or the earlier one would undo it
         elif isinstance(entry, Incoming) and not may_answer:
@@ -175,7 +178,8 @@ def _must_wait(entry: Entry, deferred: set[str], delayed: list[ParkedTurn]) -> b
 def _holds_up(parked: ParkedTurn, user: User) -> bool:
     """A failure that may be its own request's holds up only its asker. Others then show which."""
     outage = parked.waiting.outage
-    return user.id == parked.origin.user.id or not (outage and outage.may_be_own)
+    may_be_own = outage and (outage.may_be_own or outage.authors_since is not None)
+    return user.id == parked.origin.user.id or not may_be_own
 
 
 def _answer(state: ConversationState, mail: Mail, now: float) -> Work:

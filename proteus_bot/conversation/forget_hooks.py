@@ -11,6 +11,7 @@ from proteus_bot.agent.calling import Failed, attempt, name_of
 from proteus_bot.conversation.handlers import idempotency_key
 from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Control, Origin, session_of
 from proteus_bot.messaging.outbox import Outbox
@@ -53,6 +54,7 @@ class ForgetHooks(Processor):
     hooks: Hooks
     contexts: Contexts
     outbox: Outbox
+    alerts: Alerts
     languages: Languages
 
     async def are_over(self, session: HeldSession, mark: Control) -> bool:
@@ -102,6 +104,9 @@ class ForgetHooks(Processor):
         chat = order.origin.chat
         log.error("An on_forget hook keeps failing. Its call is set aside, and the chat is erased")
         self.set_aside(session, session.items[:1], reason)
+        await self.alerts.tell(
+            session, f"forget:{order.erasure}", lambda t: t.erasure_failed.format(chat=chat.key)
+        )
         session.stage_state(b"")
         session.stage(Topics(self.store, chat).hooks_record(order.erasure, "failed"))
         session.stage(nudge(session_of(chat)))

@@ -13,13 +13,15 @@ from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.chat import User
 from proteus_bot.conversation.payments import keep_unhandled
 from proteus_bot.conversation.state import Conversation, HandlerRetry
+from proteus_bot.conversation.work import UNANSWERED
 from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.alerts import Alerts
-from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.cards import Press
+from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import listed_in
-from proteus_bot.messaging.entries import Invocation
+from proteus_bot.messaging.entries import Incoming, Invocation
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs.contexts import Contexts
@@ -45,6 +47,7 @@ class Handlers:
 
     by_name: Mapping[str, Handler]
     contexts: Contexts
+    channels: Channels
     access: Access
     outbox: Outbox
     alerts: Alerts
@@ -87,17 +90,51 @@ class Handlers:
         if isinstance(answer, Reply):
             self.outbox.say(session, origin.chat, answer)
             return True
-        since, now = retry.since if retry else session.now(), session.now()
-        is_final = not handler.idempotent or now >= since + AUTHOR_SECONDS
+        if retry:
+            state.retries[item.id] = retry
+        return not await self.put_off(conversation, item, entry, context, answer)
+
+    async def put_off(
+        self,
+        conversation: Conversation,
+        item: Item,
+        entry: Invocation,
+        context: Context,
+        failure: Failed,
+    ) -> bool:
+        """After its handler or a filter has failed. False if that is final, and it is set aside."""
+        session, retries, origin = conversation.session, conversation.state.retries, entry.origin
+        handler, retry, now = (
+            self.by_name.get(entry.handler),
+            retries.pop(item.id, None),
+            session.now(),
+        )
+        since = retry.since if retry else now
+        is_final = (handler and not handler.idempotent) or now >= since + AUTHOR_SECONDS
         if is_final or not retry:
-            await self.report(f"The handler {entry.handler}", context, answer)
+            await self.report(
+                f"The handler {entry.handler}" if handler else "A filter", context, failure
+            )
         if is_final:
-            await self.give_up(session, item, entry, answer.reason)
-        else:
-            state.retries[item.id] = HandlerRetry(since, next_try(since, now))
-            if not (retry or entry.is_update):
-                self.outbox.say(session, origin.chat, Reply(texts.delayed, to=origin))
-        return is_final
+            await self.give_up(session, item, entry, failure.reason)
+            return False
+        retries[item.id] = HandlerRetry(since, next_try(since, now))
+        if not retry and (entry.money == "paid" or not entry.is_update):
+            texts = self.languages.of(origin.user)
+            notice = Reply(texts.payment_delayed if entry.money else texts.delayed, to=origin)
+            # A filter that is down fails for each of their messages, and they are told once.
+            began = min(one.since for one in retries.values())
+            once = (
+                None if handler or entry.money else f"delayed:{session.id}:{origin.user.id}:{began}"
+            )
+            session.stage(*self.outbox.posts(origin.chat, notice, once))
+        return True
+
+    async def leave_unhandled(self, entry: Incoming | Invocation) -> None:
+        """For what no filter takes. A press must still be answered, or its button spins."""
+        if isinstance(entry, Invocation) and entry.pressed and isinstance(entry.argument, dict):
+            press = Press(entry.origin, "denied", entry.argument["id"])
+            await self.channels[entry.origin.chat.channel].acknowledge(press, "closed")
 
     async def give_up(
         self, session: HeldSession, item: Item, entry: Invocation, reason: str
@@ -112,6 +149,8 @@ class Handlers:
             text = texts.payment_unhandled if is_paid else texts.refund_unhandled
         else:
             session.stage(listed_in(origin.chat, record_for(session, item, reason)))
+            if entry.is_update and entry.handler == UNANSWERED:  # nobody has asked the bot anything
+                return
         self.outbox.say(session, origin.chat, Reply(text, to=origin))
 
     async def _call_once(

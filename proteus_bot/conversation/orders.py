@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from proteus_bot.chat import Chat
 from proteus_bot.conversation.state import ConversationState
-from proteus_bot.conversation.work import Cancel, Mail, sender_of
+from proteus_bot.conversation.work import Cancel, Mail, is_unsorted, sender_of
 from proteus_bot.messaging.entries import Control, Entry, Incoming, Invocation, Moved, Origin
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.runs.waiting import Wait
@@ -37,6 +37,8 @@ def overtaken(mail: Mail, item: Item, order: Control) -> list[tuple[Item, Origin
 def _is_ended_by(order: Control, entry: Incoming | Invocation, *, is_own: bool) -> bool:
     if isinstance(entry, Incoming):
         return entry.is_addressed and (is_own or stops_all(order) or is_erasure(order))
+    if is_unsorted(entry):
+        return is_own or stops_all(order)
     return is_own and order.action == "stop" and not entry.is_update
 
 

@@ -65,9 +65,12 @@ class Outside:
     async def forget(self, chat: Chat | int) -> None:
         chat = replace(await self._reach(chat), topic=None)
         # What an upgraded group has not handed over, such as its audit, is under its old id.
-        chats = [one for one in (await self.access.former(chat), chat) if one]
+        chats = [one for one in (await self.access.former(chat, ever=True), chat) if one]
         lanes = set(map(_lane_at_work_for, chats))
         if forget_hooks.LANE in lanes:  # it is being erased, and each erasure would ask for another
+            return
+        is_in_hook = lane_of(logs.session_id.get()) == forget_hooks.LANE
+        if is_in_hook and await Topics(self.store, chat).erasures():  # it may be waiting for this
             return
         erasures = [(one, await self._begin_erasure(one)) for one in chats]
         if entries.LANE not in lanes:  # or the erasure would be waiting for its own caller

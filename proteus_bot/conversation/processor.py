@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from proteus_bot.agent.calling import Failed
 from proteus_bot.chat import Chat
 from proteus_bot.conversation import agenda, orders
 from proteus_bot.conversation.announcements import add_turns
 from proteus_bot.conversation.erasure import Eraser
-from proteus_bot.conversation.filters import UNSORTED, Filters
+from proteus_bot.conversation.filters import Filters
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.migration import move
 from proteus_bot.conversation.queueing import TurnQueue
@@ -17,6 +18,8 @@ from proteus_bot.conversation.state import Conversation, ConversationState
 from proteus_bot.conversation.thinning import Thinning
 from proteus_bot.conversation.turns import Turns, TurnWork
 from proteus_bot.conversation.work import (
+    UNANSWERED,
+    UNASKED,
     Answer,
     Cancel,
     Drop,
@@ -90,7 +93,7 @@ class Conversations(ChatProcessor):
         self.channels.require(chat_of(session.id).channel)
         if (conversation := self._open(session, mail := self._read_mail(session))) is None:
             return Release()
-        mail = await self.filters.sort(conversation, mail)
+        mail = await self.filters.sort(conversation, mail, partial(self.queue.peek, conversation))
         work = self.queue.admit(conversation, mail)
         release = await self._do(conversation, work, mail)
         conversation.state.served = agenda.served_after(
@@ -166,8 +169,11 @@ class Conversations(ChatProcessor):
         if adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
             return for_erasure
         if isinstance(work, Handle) and self.handlers.is_missing(work.entry):
-            is_unsorted = isinstance(work.entry, Invocation) and work.entry.handler == UNSORTED
-            if is_unsorted or session.now() < work.item.at + _DEPLOY_SECONDS:
+            is_unasked = isinstance(work.entry, Invocation) and work.entry.handler in (
+                UNASKED,
+                UNANSWERED,
+            )
+            if is_unasked or session.now() < work.item.at + _DEPLOY_SECONDS:
                 return Release(session.now() + 0.25, waiting=True)
             log.warning("Set aside an item whose handler no longer exists")
             await self._abandon(conversation, work, "Its handler no longer exists.")
@@ -257,7 +263,9 @@ class Conversations(ChatProcessor):
                 if not await self.eraser.pass_mark(conversation, entry, mail):
                     return False
                 if action == "forget" and await self.eraser.have_hooks_failed(entry):
-                    self._say(conversation, Reply(texts.failed, to=origin, failure="internal"))
+                    self._say(
+                        conversation, Reply(texts.forgotten_in_part, to=origin, failure="internal")
+                    )
                 elif action == "forget":
                     has_kept = await self.eraser.has_kept_actions(origin.chat)
                     answer = texts.forgotten_but_audit if has_kept else texts.forgotten

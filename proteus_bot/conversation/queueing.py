@@ -30,6 +30,14 @@ class TurnQueue:
         state.queued_at = state.queued_at or now
         return agenda.without_slot(state, mail, conversation.chat, now)
 
+    def peek(self, conversation: Conversation, mail: Mail) -> Work:
+        """What `admit` would give, with no change to its place in the queue."""
+        situation = conversation.state, mail, conversation.chat, conversation.session.now()
+        work = agenda.next_work(*situation)
+        if not agenda.needs_slot(work, mail) or conversation.session.has_slot_at_hand():
+            return work
+        return agenda.without_slot(*situation)
+
     def at_fault(self, conversation: Conversation, mail: Mail) -> Work:
         """The work that the last claim failed at."""
         situation = conversation.state, mail, conversation.chat, conversation.session.now()

@@ -16,7 +16,7 @@ from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.outbox import Outbox, room_for
 from proteus_bot.runs.budgets import Budgets
-from proteus_bot.runs.profiles import USUAL, Profile
+from proteus_bot.runs.profiles import Profile
 from proteus_bot.store import OverCap
 
 _RETRY_SECONDS = 5.0
@@ -42,8 +42,8 @@ class Rates:
             state.deferred[str(origin.user.id)] = session.now() + _RETRY_SECONDS
             return False
         if isinstance(work, Answer):
-            if not isinstance(profile, Profile):  # the turn will wait for it to mend
-                profile = USUAL
+            if not isinstance(profile, Profile):  # the turn waits for it, and theirs wait behind
+                return True
             account = self.budgets.account(origin.user, profile)
             is_allowed = await self.budgets.allows_turn(session, account)
             # A caller is told and may try again, and a rate of zero never passes.

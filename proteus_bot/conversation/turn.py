@@ -138,6 +138,8 @@ class TurnInProgress:
 
     async def turn_away(self, wait: Wait | None, wake: Wake) -> None:
         """For an asker who has lost their access. Whoever has just approved is told."""
+        for call in self._run.open_calls():
+            call.approved_in = []  # they are told here, with the reason
         self.execution.end(self._run, "stopped", "[The user may no longer use this bot]")
         if isinstance(wait, ForVerdict) and wait.verdict(wake) == "approved":
             replies.say_not_run(self._parts, self._session, wait.approval)

@@ -21,6 +21,9 @@ Handled = Invocation | Control | AddTurns | Moved
 
 Mail = list[tuple[Item, Entry]]
 
+UNASKED, UNANSWERED = "update:?", "update:??"
+"""In place of a handler, until the filters have been asked, and while one of them fails."""
+
 
 @dataclass(frozen=True, slots=True)
 class Recover:
@@ -120,6 +123,13 @@ def asker_of(work: Work, state: ConversationState) -> Origin | None:
         case Handle(item, Invocation(origin) as entry) if not entry.is_update:
             return None if item.id == state.invoking or item.id in state.retries else origin
     return None
+
+
+def is_unsorted(entry: Entry) -> bool:
+    """A message to the bot, of which no filter has said yet whether it is for the model."""
+    return (
+        isinstance(entry, Invocation) and entry.is_taken and entry.handler in (UNASKED, UNANSWERED)
+    )
 
 
 def sender_of(entry: Entry) -> str | None:

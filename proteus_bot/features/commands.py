@@ -75,7 +75,7 @@ async def usage(ctx: Context, argument: str) -> str:
     commands = feature.service(ctx)
     is_for_owner = ctx.user.is_owner and not ctx.chat.is_group
     if isinstance(profile := await commands.profiles.of(ctx.user), Failed):
-        raise profile.error
+        return _texts(ctx).failed
     lines = _spending(await commands.budgets.today(ctx.user, profile), _texts(ctx), is_for_owner)
     if is_for_owner:
         lines += ["", _texts(ctx).usage_overall]

@@ -55,7 +55,8 @@ class Languages:
     def _make(self, tag: str) -> Texts:
         """What the author has left as it was in English comes from the shipped translation."""
         tags = _with_broader(tag)
-        texts = _shipped(tags[-1]) if tags[-1] in SHIPPED else Texts()
+        base = self._nearest(tag, (ENGLISH, *SHIPPED))
+        texts = Texts() if base == ENGLISH else _shipped(base)
         for given in (self._given[one] for one in reversed(tags) if one in self._given):
             own = {field.name: getattr(given, field.name) for field in fields(Texts)}
             texts = replace(texts, **{k: v for k, v in own.items() if v != getattr(Texts, k)})

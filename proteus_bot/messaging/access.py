@@ -78,9 +78,11 @@ class Access(ChatKeeper):
             return _as(user, is_owner=bool(is_owner))
         return None
 
-    async def former(self, chat: Chat) -> Chat | None:
-        """What a supergroup was before its upgrade."""
-        [former_id] = await self._store.get(_SCOPE, f"was/{chat.id}") if chat.is_group else [None]
+    async def former(self, chat: Chat, *, ever: bool = False) -> Chat | None:
+        """What a supergroup was before its upgrade. `/remove` parts the two, but not for `ever`."""
+        keys = [f"was/{chat.id}", *([f"parted/{chat.id}"] if ever else [])]
+        found = await self._store.get(_SCOPE, *keys) if chat.is_group else []
+        former_id = next(filter(None, found), None)
         return replace(chat, id=int(former_id)) if former_id else None
 
     async def owners(self) -> set[int]:
@@ -98,8 +100,9 @@ class Access(ChatKeeper):
         # A send to an upgraded group's old id links the two again, so that id's grant goes too.
         if former := await self.former(as_chat(chat_or_user)):
             keys += [f"member/{former.id}", f"was/{chat_or_user}"]
+        parted = {f"parted/{chat_or_user}": str(former.id).encode()} if former else {}
         ban = {f"banned/{chat_or_user}": b"1"} if self._is_open else {}
-        await self._change(dict.fromkeys(keys) | ban)
+        await self._change(dict.fromkeys(keys) | parted | ban)
 
     async def _change(self, records: Mapping[str, bytes | None]) -> None:
         await self._store.write(_revised(records))

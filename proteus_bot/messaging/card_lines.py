@@ -14,6 +14,12 @@ from proteus_bot.visible import visible
 _SNAKE_CASE = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _OTHER_NAME = re.compile(r"[a-z][A-Za-z0-9_]*")
 _LIKE_JSON = re.compile(r'["\[{│].*|true|false|null|-?\d+(\.\d+)?([eE][+-]?\d+)?', re.DOTALL)
+_EMOJI = "[\u2190-\u2bff\U0001f000-\U0001faff]"
+# French and Chinese spaces, and the joiners of emoji, where people write them.
+_TYPOGRAPHY = re.compile(
+    "[\xa0\u202f](?=[:;!?»€%])|(?<=«)[\xa0\u202f]|(?<=[\u3001-\u9fff])\u3000(?=\\w)"
+    f"|(?<={_EMOJI})(\ufe0f?\u200d(?={_EMOJI})|\ufe0f)"
+)
 _WITHIN = " › "
 
 
@@ -54,7 +60,8 @@ def _label(name: str) -> str:
 def _is_plain(text: str) -> bool:
     if not text or text != text.strip() or _LIKE_JSON.fullmatch(text):
         return False
-    return all(line == visible(line).rstrip() for line in text.split("\n"))
+    lines = _TYPOGRAPHY.sub("", text).split("\n")
+    return all(line == visible(line).rstrip() for line in lines)
 
 
 def _as_json(value: Any) -> str:

@@ -75,6 +75,8 @@ class Part:
     approval: str | None = None
     """For an open card: the approval to tell if it cannot be delivered."""
     rank: Rank = "live"
+    is_call: bool = False
+    """It is no message, so it is tried even if messages cannot reach the chat."""
     has_more: bool = False
     """The next part from its asker is of the same message, so nobody may come between."""
     traceparent: Traceparent = ""

@@ -148,10 +148,10 @@ class Batch:
             cap, is_capped = 2 * cap, not entry.origin.user.is_owner
         if is_addressed:
             self._senders[len(self._writes.posts)] = entry.origin
-        self._writes.add(
-            post_to(chat, entry, dedupe, cap if is_capped else None),
-            Topics(self._store, chat).listing(),
-        )
+        post = post_to(chat, entry, dedupe, cap if is_capped else None)
+        if post.sender and not is_addressed:  # or their talk could use up the room for a question
+            post.sender += "/aside"
+        self._writes.add(post, Topics(self._store, chat).listing())
         if isinstance(entry, Incoming) and entry.follows:
             since = self._store.clock.now() - entry.follows
             self._writes.add(Sequel(entry.origin, since).signal())

@@ -210,11 +210,12 @@ class Outbox(ChatProcessor, ChatKeeper):
             except Undeliverable as error:
                 self._give_up_on(session, item, part, error)
             except ChatGone as error:
-                log.info("Dropped %d messages: %s", len(session.items), error)
+                messages = [one for one in session.items if not _is_call(one)]
+                log.info("Dropped %d messages: %s", len(messages), error)
                 self._observer.delivery_failed(is_final=True)
                 for keeper in self._keepers:
                     await keeper.lose(part.chat)
-                _pass_on(session, session.items)
+                _pass_on(session, messages)
                 break
             except ChatMoved as moved:
                 session.stage(post_to(part.chat, Moved(part.chat, moved.chat)))
@@ -302,6 +303,10 @@ def _rank_among(part: Part, items: list[Item]) -> Rank:
     newest = items[1:][-_LOOKED_AT:]  # so that a long queue is not read for each send
     behind = {_rank_of(_QUEUED.decode(item.body)) for item in newest}
     return next(rank for rank in _HIGHEST_FIRST if rank in behind or rank == part.rank)
+
+
+def _is_call(item: Item) -> bool:
+    return isinstance(part := _QUEUED.decode(item.body), Part) and part.is_call
 
 
 def _rank_of(queued: Part | _Flush) -> Rank:

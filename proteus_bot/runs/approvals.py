@@ -8,14 +8,16 @@ import asyncio
 import secrets
 from dataclasses import replace
 
-from proteus_bot.agent import Approvers, PendingCall
+from proteus_bot.agent import Approvers, Context, PendingCall
+from proteus_bot.agent.state import CallState
 from proteus_bot.chat import NOWHERE, Chat, User, as_chat, is_person
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging import cards
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import PRESS, Approval, Card, Press, PressOutcome
-from proteus_bot.messaging.channel import Channel, Channels
+from proteus_bot.messaging.channel import Channel, Channels, Reply
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
 from proteus_bot.messaging.entries import ENTRY, Origin, Wake, in_language
 from proteus_bot.messaging.outbox import Outbox
@@ -25,6 +27,7 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Item, Post, Put, Release, SessionStore, Writes
 from proteus_bot.tracing import find_tracer
+from proteus_bot.visible import visible
 
 log = get_logger(__name__)
 
@@ -45,10 +48,11 @@ class Approvals(ChatProcessor, ChatKeeper):
         outbox: Outbox,
         access: Access,
         alerts: Alerts,
+        languages: Languages,
         lifetime: float,
     ) -> None:
         self._store, self._channels, self._outbox, self._access = store, channels, outbox, access
-        self._alerts, self._lifetime = alerts, lifetime
+        self._alerts, self._languages, self._lifetime = alerts, languages, lifetime
 
     async def draft(
         self, session: HeldSession, call: PendingCall, asker: User, chat: Chat
@@ -80,6 +84,18 @@ class Approvals(ChatProcessor, ChatKeeper):
             slots = CardSlots(self._store, approval.asker)
             session.stage(slots.hold(approval.slot, approval.call.id, self._lifetime))
         self._show(session, Card(approval))
+
+    def follow_up(self, session: HeldSession, context: Context, call: CallState) -> None:
+        """A card that says "Approved" must not be the last that its readers hear of a failure."""
+        if call.outcome in (None, "ok") or not call.request:
+            return
+        name = visible(context.user.name[:64]) or context.user.id
+        for place, language in call.approved_in:
+            texts = self._languages.texts(language)
+            text = texts.card_unknown if call.outcome == "unknown" else texts.card_unfulfilled
+            title = self._languages.pick(call.request.title, language) or call.call.name
+            notice = Reply(text.format(tool=title, name=name))
+            self._outbox.say(session, place, notice, "notice", context.user)
 
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
         return PRESS.decode(item.body).origin.chat

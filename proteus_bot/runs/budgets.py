@@ -129,11 +129,8 @@ class Budgets:
         """One user's, or the whole bot's."""
         account = self.account(user, profile) if user else None
         who, caps = self.payers(account)[0]
-        day = int(self.store.clock.now() // DAY)
-        keys = (_key(day, who, measure) for measure in ("tokens", "output", "cached", "cost"))
-        tokens, output, cached, cost = await self.store.counters(*keys)
-        usage, is_priced = Usage(tokens - output, output, cached), (account or self).prices or cost
-        return Spending(usage, cost / MICRO if is_priced else None, caps)
+        usage, cost = await spent_on(self.store, int(self.store.clock.now() // DAY), who)
+        return Spending(usage, cost if (account or self).prices or cost else None, caps)
 
     def note_spent(self, amounts: dict[str, int]) -> None:
         self._unchecked += self._share(amounts)
@@ -154,6 +151,12 @@ class Budgets:
     def payers(self, account: Account | None) -> list[tuple[str, Caps]]:
         own = [(str(account.user.id), account.caps)] if account else []
         return [*own, (_EVERYONE, self.overall)]
+
+
+async def spent_on(store: SessionStore, day: int, who: str = _EVERYONE) -> tuple[Usage, float]:
+    keys = (_key(day, who, measure) for measure in ("tokens", "output", "cached", "cost"))
+    tokens, output, cached, cost = await store.counters(*keys)
+    return Usage(tokens - output, output, cached), cost / MICRO
 
 
 def _cap(kind: Callable[[float], N], own: float | None, usual: N | None) -> N | None:

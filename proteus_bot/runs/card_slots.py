@@ -1,11 +1,10 @@
 """Bounds the cards that one person has open, over all chats, topics and replicas."""
 
 import contextlib
-import hashlib
 
 from proteus_bot.chat import User
 from proteus_bot.sessions.held import HeldSession
-from proteus_bot.sessions.records import Records
+from proteus_bot.sessions.records import Records, name_for
 from proteus_bot.store import Conflict, Put, SessionStore
 
 MAX_OPEN_CARDS = 20
@@ -16,8 +15,7 @@ class CardSlots:
     """One person's slots. Each is a record that holds the id of the call which took it."""
 
     def __init__(self, store: SessionStore, asker: User) -> None:
-        name = hashlib.sha256(str(asker.id).encode(errors="replace")).hexdigest()[:32]
-        self._records = Records(store, f"cards:{name}")
+        self._records = Records(store, f"cards:{name_for(asker.id)}")
 
     async def take(self, session: HeldSession, call_id: str) -> str | None:
         """None if all are taken. After a crash, the same call finds its slot again."""

@@ -1,8 +1,9 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,6 +16,7 @@ from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, RunState, StopReason
+from proteus_bot.chat import TELEGRAM, is_person
 from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
 from proteus_bot.languages import Languages
@@ -39,6 +41,7 @@ from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs import audit
 from proteus_bot.runs.approvals import TOO_MANY, Approvals
 from proteus_bot.runs.budgets import MICRO, Account, Budgets, BudgetSpent, Metered
+from proteus_bot.runs.call_locks import locked
 from proteus_bot.runs.card_slots import MAX_OPEN_CARDS
 from proteus_bot.runs.models import Models
 from proteus_bot.runs.outages import AuthorsCodeFailed, Outages
@@ -46,7 +49,7 @@ from proteus_bot.runs.profiles import Profile, Profiles
 from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
-from proteus_bot.store import StoreUnavailable
+from proteus_bot.store import SessionStore, StoreUnavailable
 from proteus_bot.texts import Texts
 
 log = get_logger(__name__)
@@ -56,6 +59,7 @@ log = get_logger(__name__)
 class Executor:
     """The bot's agent, with what every execution of it uses."""
 
+    store: SessionStore
     agent: Runnable
     rules: Sequence[Rule]
     models: Models
@@ -113,7 +117,8 @@ class Execution(Driver):
         self.model = ""
         """The last that has answered."""
         self._account: Account | None = None
-        self._provider = self.agent.provider
+        self._provider, self._tier = self.agent.provider, ""
+        self._queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.audited: list[audit.AuditEntry] = []
         self.stand_ins: dict[str, Shown] = {}
         self.lend: Lend = lend_none
@@ -144,6 +149,18 @@ class Execution(Driver):
             yield
             self.tracer.note_result(call.outcome or "", call.result)
 
+    @asynccontextmanager
+    async def alone(self, queue: str, timeout: float | None) -> AsyncIterator[None]:
+        store, user = self._executor.store, self.context.user
+        is_shared = (
+            is_person(user) and self.context.chat.channel == TELEGRAM
+        )  # a caller has one chat
+        elsewhere = (
+            locked(store, self._session, user, queue, timeout) if is_shared else nullcontext()
+        )
+        async with self._queues[queue], elsewhere:
+            yield
+
     async def save(self) -> None:
         self.has_saved = True
         self._stage_state()
@@ -154,6 +171,7 @@ class Execution(Driver):
         self.audited.append(entry)
         # The name of an unknown tool is the model's text, which must not become a metric's label.
         self._executor.observer.tool(entry.tool if call.policy else "", entry.outcome)
+        self._executor.approvals.follow_up(self._session, self.context, call)
         if call.outcome and call.id not in self._traced_calls:  # it has ended without running here
             with self.running(call):
                 if call.outcome in ("invalid", "unknown"):
@@ -171,7 +189,11 @@ class Execution(Driver):
             self.profile = await self._executor.profiles.of(self.context.user)
         if isinstance(self.profile, Failed):
             raise AuthorsCodeFailed(self.profile.error) from self.profile.error
-        self._provider = self.profile.provider or self._provider
+        if self.profile.provider:
+            self._provider, self._tier = (
+                self.profile.provider,
+                f"/{model_of(self.profile.provider)}",
+            )
         self._account = self._executor.budgets.account(self.context.user, self.profile)
         return self._account
 
@@ -185,9 +207,8 @@ class Execution(Driver):
         assert self._account, "load_profile comes first"
         models = self._executor.models
         chosen = models.choose(self._provider if own is None or own is self.agent.provider else own)
-        name = model_of(chosen)
-        is_profiles = isinstance(self.profile, Profile) and chosen is self.profile.provider
-        self._hosts.add(name if is_profiles else id(chosen))  # a profile's may be new each turn
+        is_tiers = self._tier and chosen is self._provider  # it may be a new object each turn
+        self._hosts.add(self._tier if is_tiers else id(chosen))
         return Metered(
             self.tracer.model(models.ready(chosen, self.stand_ins), chosen, self._session.id),
             self._executor.budgets,
@@ -196,7 +217,7 @@ class Execution(Driver):
             self.budget,
             self._prepare,
             self._count,
-            partial(self._note_model, name),
+            partial(self._note_model, model_of(chosen)),
         )
 
     def _note_model(self, asked: str, response: Response) -> None:
@@ -270,7 +291,9 @@ class Execution(Driver):
                 await self._warn_of_caps()
                 raise
             if await self._ask_for_all(run, inputs, new):
-                self._executor.outages.note_recovery(self._session, self.waiting, self._hosts)
+                self._executor.outages.note_recovery(
+                    self._session, self.waiting, self._hosts, self._tier
+                )
                 await self._warn_of_caps()
                 return [] if run.stop_reason else list(new.values())
 
@@ -309,7 +332,7 @@ class Execution(Driver):
         elif isinstance(error, QuotaError):
             await self._alert("credit", lambda texts: texts.credit_spent)
         self.waiting.drop_recoveries()
-        return executor.outages.wait_after(session, self.waiting, error, self._hosts)
+        return executor.outages.wait_after(session, self.waiting, error, self._hosts, self._tier)
 
     def park(self, waits: Sequence[Wait]) -> None:
         """Stages the waits and their cards, to be committed together with the run."""

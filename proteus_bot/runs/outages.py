@@ -7,7 +7,7 @@ succeed removes it, and the random timers spread the rest out.
 
 import random
 from collections.abc import Hashable, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from proteus_bot.llm import LLMError, StreamError
 from proteus_bot.llm.errors import is_passing, may_be_refusal
@@ -54,6 +54,7 @@ class Outages:
         waiting: Waiting,
         error: LLMError | AuthorsCodeFailed,
         hosts: Set[Hashable],
+        tier: str,
     ) -> ForRecovery | None:
         """None if the failure is final, or has lasted too long. It is of one of `hosts`."""
         answered_at = min((self._answered_at.get(host, 0.0) for host in hosts), default=0.0)
@@ -71,8 +72,10 @@ class Outages:
         not_before = now
         if isinstance(error, LLMError):
             not_before = min(now + (error.retry_after or 0), last_try)
-            session.stage(self._records.put(_DOWN, repr(not_before).encode(), HOST_SECONDS))
-        return ForRecovery(max(next_try(outage.since, now), not_before + random.random()), is_hosts)
+            session.stage(self._records.put(_DOWN + tier, repr(not_before).encode(), HOST_SECONDS))
+        return ForRecovery(
+            max(next_try(outage.since, now), not_before + random.random()), is_hosts, tier=tier
+        )
 
     async def wait_again(
         self, session: HeldSession, waiting: Waiting, ended: ForRecovery
@@ -81,17 +84,22 @@ class Outages:
         now = session.now()
         if not (ended.is_hosts and waiting.outage) or now >= waiting.outage.since + HOST_SECONDS:
             return None
-        if (not_before := await self._records.get(_DOWN)) is None:
+        if (not_before := await self._records.get(_DOWN + ended.tier)) is None:
             return None
-        if float(not_before) <= now and (await self.store.reserve(_PROBE)).granted:
+        if (
+            float(not_before) <= now
+            and (await self.store.reserve(replace(_PROBE, key=_PROBE.key + ended.tier))).granted
+        ):
             return None
-        return ForRecovery(next_try(waiting.outage.since, now), is_hosts=True)
+        return ForRecovery(next_try(waiting.outage.since, now), is_hosts=True, tier=ended.tier)
 
-    def note_recovery(self, session: HeldSession, waiting: Waiting, hosts: Set[Hashable]) -> None:
+    def note_recovery(
+        self, session: HeldSession, waiting: Waiting, hosts: Set[Hashable], tier: str
+    ) -> None:
         self._answered_at |= dict.fromkeys(hosts, session.now())
         if waiting.outage:
             waiting.outage = None
-            session.stage(self._records.put(_DOWN, None))
+            session.stage(self._records.put(_DOWN + tier, None))
 
 
 def _after(outage: Outage, error: Exception, now: float, answered_at: float) -> Outage:

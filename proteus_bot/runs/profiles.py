@@ -1,5 +1,6 @@
 """What sets one user apart from the others: their model, prices, caps and language."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,8 @@ class Profile:
             raise TypeError("Profile.prices takes Prices(input, output).")
         if not isinstance(self.language, str | None):
             raise TypeError("Profile.language takes a language's code, such as 'de'.")
+        if self.turns_per_minute not in (None, math.inf) and (self.turns_per_minute or 0) % 1:
+            raise ValueError("Profile.turns_per_minute must be a whole number.")
         for name in ("daily_tokens", "daily_cost", "turns_per_minute"):
             if (cap := getattr(self, name)) is not None and not cap >= 0:
                 raise ValueError(f"Profile.{name} must be 0 or more, not {cap!r}.")
@@ -49,7 +52,9 @@ class Profiles:
         if not (self.functions and is_person(user)):
             return USUAL
         match await attempt(self.functions[0], user, timeout=QUICK_LIMIT):
-            case Profile(prices=None, daily_cost=cap) if cap is not None and not self.has_prices:
+            case Profile(prices=None, daily_cost=cap) if (
+                cap not in (None, math.inf) and not self.has_prices
+            ):
                 remedy = "Give it prices=, or set LLM_PRICE_INPUT and LLM_PRICE_OUTPUT."
                 return Failed(ConfigError(f"A Profile has a cap in money, and no prices. {remedy}"))
             case Profile() | Failed() as answer:

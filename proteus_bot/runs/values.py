@@ -15,6 +15,7 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Conflict, SessionStore, Writes
 
 MAX_KEYS, MAX_KEY_CHARS, MAX_VALUE_BYTES = 10_000, 200, 64 << 10
+MAX_BYTES = 16 << 20
 _PREFIX = "data"
 _VALUES, _COUNT = f"{_PREFIX}/", f"{_PREFIX}-count"
 
@@ -58,12 +59,15 @@ class Values:
         while True:
             before, count = await records.get_many([key, _COUNT])
             changes = [records.put(key, value, expect=before)]
-            if growth := (value is not None) - (before is not None):
-                if (total := int(count or 0) + growth) > MAX_KEYS:
-                    raise ValueError(f"ctx.data has {MAX_KEYS:,} keys in this chat. Delete some.")
-                changes.append(
-                    records.put(_COUNT, b"%d" % total if total > 0 else None, expect=count)
-                )
+            keys, size = map(int, (count or b"0 0").split())
+            keys += (value is not None) - (before is not None)
+            size += len(value or b"") - len(before or b"")
+            if keys > MAX_KEYS or size > MAX_BYTES:
+                most = f"{MAX_KEYS:,} keys and {MAX_BYTES >> 20} MB"
+                raise ValueError(f"ctx.data has up to {most} in a chat. Delete some.")
+            changes.append(
+                records.put(_COUNT, b"%d %d" % (keys, size) if keys else None, expect=count)
+            )
             with contextlib.suppress(Conflict):
                 return await self.session.write(*changes)
 

@@ -65,6 +65,11 @@ class ForVerdict:
             by = _DECIDERS.get(wake.ending) or (str(wake.by.id) if wake.by else None)
             reason = (wake.value or {}).get("reason") or _DENIALS[wake.ending]
             call.decide(self.verdict(wake) == "approved", by, reason)
+            approval = self.approval
+            others = [one for one in approval.places if one.key != approval.chat.key]
+            call.approved_in = [
+                (one, approval.languages.get(one.key)) for one in others if not call.outcome
+            ]
         return call
 
 
@@ -76,6 +81,8 @@ class ForRecovery:
     is_hosts: bool
     """The model's host has failed, and not the author's code."""
     id: str = field(default_factory=lambda: secrets.token_hex(16))
+    tier: str = ""
+    """The model that a profile has picked. Its outages are not those of the usual one."""
     kind: Literal["recovery"] = "recovery"
 
     def yields_to_asker(self, order: str | None) -> bool:

@@ -94,6 +94,9 @@ class HeldSession:
         """Before slow work. If there is none, a release with `queued_at` waits for one."""
         return self._slots.take(self)
 
+    def has_slot_at_hand(self) -> bool:
+        return self._slots.free > 0
+
     def stage(self, *changes: Change) -> None:
         self._staged.add(*changes)
 

@@ -1,5 +1,6 @@
 """Small helpers over the store's records and mailboxes."""
 
+import hashlib
 import secrets
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,11 @@ _PAGE = 500
 
 def key_by_time(now: float) -> str:
     return f"{round(now * 1e6):014x}{secrets.token_hex(3)}"
+
+
+def name_for(who: object) -> str:
+    """Safe within the name of a scope, a key or a session, as an HTTP caller's own id is not."""
+    return hashlib.sha256(str(who).encode(errors="replace")).hexdigest()[:32]
 
 
 def nudge(session_id: str) -> Post:

@@ -6,9 +6,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from proteus_bot.chat import Chat, File
-from proteus_bot.messaging.channel import MethodCall, Part
+from proteus_bot.messaging.channel import MethodCall, Part, Undeliverable
 from proteus_bot.telegram.api import BotApi
 
+_MESSAGE_IDS = {"message_id", "message_ids", "reply_parameters", "reply_to_message_id"}
 _POSTING = ("send", "copy", "forward")
 
 
@@ -24,10 +25,11 @@ def part_for(chat: Chat, call: MethodCall, most_bytes: int) -> Part:
     params = {k: v for k, v in call.params.items() if k not in files and k != "chat_id"}
     payload = {
         "method": call.method,
+        "chat_id": chat.id,
         "params": to_jsonable_python(params),
         "files": [(name, file.name, len(file.data)) for name, file in files.items()],
     }
-    return Part(chat, payload, b"".join(file.data for file in files.values()) or None)
+    return Part(chat, payload, b"".join(file.data for file in files.values()) or None, is_call=True)
 
 
 def method_of(part: Part) -> str | None:
@@ -36,6 +38,8 @@ def method_of(part: Part) -> str | None:
 
 async def make(api: BotApi, part: Part) -> None:
     chat, method = part.chat, part.payload["method"]
+    if chat.id != part.payload["chat_id"] and _MESSAGE_IDS & part.payload["params"].keys():
+        raise Undeliverable(f"{method}: the group has a new id, where that is another message.")
     params: dict[str, Any] = {"chat_id": chat.id}
     if method.startswith(_POSTING):
         params |= {"message_thread_id": chat.topic, "direct_messages_topic_id": chat.subscriber}

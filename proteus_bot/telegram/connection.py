@@ -56,7 +56,11 @@ class TelegramConnection:
         Without `receives` it takes only what it is handed, and changes nothing at Telegram.
         """
         self.inbound = Inbound(
-            inbox, self.channel, Presses(inbox, self._signer, self._languages), me
+            inbox,
+            self.channel,
+            Presses(inbox, self._signer, self._languages),
+            me,
+            is_shared=not receives,
         )
         lanes = {replays.LANE: Lane(replays.Replays(self.inbound.accept))}
         self._intake = Intake(self.inbound.accept)

@@ -29,7 +29,8 @@ async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) 
             raise TryLater(error.description, error.retry_after) from None
         if error.migrate_to_chat_id:
             raise ChatMoved(Chat(error.migrate_to_chat_id, is_group=True)) from None
-        if _is_chat_gone(error, method):
+        # What a call is refused may be about another chat or user.
+        if not method and (error.code == 403 or error.says("chat not found")):
             raise ChatGone(error.description) from None
         if not part.payload or error.says("message is not modified"):
             return (replaces or "") if part.payload else ""
@@ -45,12 +46,6 @@ async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) 
             payload = {name: value for name, value in part.payload.items() if name != "edits"}
             return await deliver(api, replace(part, payload=payload), None, failures)
         raise Undeliverable(error.description) from None
-
-
-def _is_chat_gone(error: TelegramError, method: str | None) -> bool:
-    if method:  # it may name a second chat, or need a right that messages do not
-        return error.says("blocked by the user", "user is deactivated")
-    return error.code == 403 or error.says("chat not found")
 
 
 def _outside_its_topic(part: Part, error: TelegramError, failures: int) -> Part:

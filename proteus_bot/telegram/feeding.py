@@ -42,7 +42,7 @@ class Feeding:
 
     def _is_hosts_press(self, update: dict[str, Any]) -> bool:
         """A press has one answer, so ours would take the place of the host's."""
-        if "callback_query" not in update or self._inbox.has_handler("update:callback_query"):
+        if "callback_query" not in update or "callback_query" in self._inbox.update_types():
             return False
         try:
             return not self._is_own_press(update["callback_query"])

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from proteus_bot.errors import ConfigError
+from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
 from proteus_bot.telegram.api import BotApi, TelegramError, patiently
 from proteus_bot.telegram.polling import TOKEN_IS_REJECTED, WEBHOOK_IS_SET
@@ -46,19 +47,23 @@ async def set_webhook(api: BotApi, url: str, secret: str, allowed_updates: list[
 
 
 async def publish_menus(api: BotApi, menus: Menus) -> None:
-    """A language that needs no menu of its own loses any that an earlier deploy gave it."""
     usual = menus.of(None)
     for language in (None, *(tag for tag in menus.languages if len(tag) == 2)):  # ISO 639-1 only
-        if (menu := menus.of(language)) == usual and language:
-            publish = partial(api.call, "deleteMyCommands", language_code=language)
-        else:
-            commands = [{"command": n, "description": about[:256]} for n, about in menu.items()]
-            commands = commands[:_MAX_COMMANDS]
-            publish = partial(api.call, "setMyCommands", commands=commands, language_code=language)
+        call = partial(api.call, language_code=language)
         try:
-            await patiently(publish)
+            if (menu := menus.of(language)) != usual or not language:
+                commands = [{"command": n, "description": about[:256]} for n, about in menu.items()]
+                await patiently(partial(call, "setMyCommands", commands=commands[:_MAX_COMMANDS]))
+            elif _is_ours(await patiently(partial(call, "getMyCommands")), language):
+                await patiently(partial(call, "deleteMyCommands"))
         except TelegramError as error:
             log.warning("The menu of commands could not be published: %s", error)
+
+
+def _is_ours(commands: object, language: str) -> bool:
+    """An earlier deploy's menu is in our words. One that the author has set is left alone."""
+    ours = vars(Languages(None).texts(language)).values()
+    return isinstance(commands, list) and any(one["description"] in ours for one in commands)
 
 
 async def _call(api: BotApi, method: str, **params: Any) -> Any:

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from proteus_bot import Ask, Bot, Context
+from proteus_bot import Approvers, Ask, Bot, Context, Texts
 from proteus_bot.agent import PendingCall
 from proteus_bot.messaging.card_lines import labelled_lines
-from proteus_bot.testing import calls
+from proteus_bot.testing import FakeModel, calls
 
 
 def shown(arguments):
@@ -118,3 +118,42 @@ async def test_calls_that_only_read_still_run_together_under_a_rule(run_bot):
     bot.tool(both.wait, name="look", effects=["reads"])
     tester = await run_bot(bot, [calls("look"), calls("look")], "Done.")
     assert (await tester.say("Hi")).text == "Done."
+
+
+async def test_a_limit_on_a_total_holds_over_a_users_topics(run_bot, any_store):
+    bot, paid = Bot(), []
+
+    @bot.tool(confirm=lambda call: sum(paid) + call.arguments["euros"] > 50)
+    async def refund(ctx: Context, euros: int) -> None:
+        """Refund."""
+        await ctx.data.get("a moment")
+        paid.append(euros)
+
+    model = FakeModel(
+        default=lambda r: "Done." if r.messages[-1].results else calls("refund", euros=45)
+    )
+    tester = await run_bot(bot, model=model, store=any_store)
+    topics = [tester.chat.topic(number) for number in range(5, 9)]
+    for topic in topics:
+        topic.send("Refund 45")
+    await tester.telegram.until(lambda: all(topic.messages for topic in topics))
+    assert paid == [45]
+
+
+async def test_staff_hear_when_what_they_approved_does_not_go_through(run_bot):
+    bot, answers = Bot(), [True]
+    staff_only = Approvers(chat=-100)
+    bot.tool(lambda: "", name="refund", confirm=lambda call: answers.pop(), approvers=staff_only)
+    tester = await run_bot(bot, calls("refund"), "Sorry.")
+    staff = tester.telegram.group(-100)
+    await tester.say("Refund")
+    notice = await tester.press("Approve", chat=staff, user=2)
+    assert notice.text == Texts().card_unfulfilled.format(tool="refund", name="User 1001")
+
+
+@pytest.mark.parametrize(
+    "text", ["malade\xa0: désolé", "你好\u3000世界", "ok ❤\ufe0f", "👨\u200d👩\u200d👧"]
+)
+def test_ordinary_typography_is_not_escaped(text):
+    assert shown({"why": text}) == f"Why: {text}"
+    assert shown({"why": f"{text}\ufe0f\ufe0f"}).startswith('Why: "')

@@ -143,6 +143,7 @@ async def test_a_payment_outlasts_a_failing_filter(run_bot):
     await put_off(tester.store, "chat:", 0.5)
     await tester.advance(30)
     await tester.chat.wait_for("Thanks")
+    assert tester.chat.texts == [Texts().payment_delayed, "Thanks"]
     assert paid == [1001]
 
 
@@ -180,3 +181,64 @@ async def test_queries_have_filters_too(run_bot):
         tester.telegram.push({"inline_query": {"id": word, "from": {"id": 1}, "query": word}})
     await tester.telegram.until(lambda: len(seen) == 2)
     assert seen == ["b", "a"]
+
+
+async def test_a_filter_sees_what_the_handlers_before_it_have_done(run_bot):
+    bot, expected, busy = Bot(), [], Hold("First.")
+    bot.command("feedback")(lambda ctx, argument: expected.append(1) or "Go on")
+    bot.on("message", when=lambda message: expected)(lambda ctx, m: expected.clear() or "Thanks")
+    tester = await run_bot(bot, busy, model=obedient())
+    tester.chat.send("Hi")
+    await busy.reached()
+    for text in ("/feedback", "It is fine", "And my order?"):
+        tester.chat.send(text)
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+    busy.release()
+    await tester.chat.wait_for("You said")
+    assert tester.chat.texts == ["First.", "Go on", "Thanks", "You said: And my order?"]
+
+
+async def test_a_groups_talk_costs_no_question_its_room_and_gets_no_apology(run, desk):
+    busy = Hold("First.")
+    tester = await run(desk, busy, user_mailbox=3)
+    group = tester.telegram.group()
+    group.send("@proteus_test_bot one")
+    await busy.reached()
+    for text in (*"abcde", "@proteus_test_bot two"):
+        group.send(text)
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+    busy.release()
+    await group.wait_for("two")
+    desk.is_down = True
+    group.send("more talk")
+    await put_off(tester.store, "chat:", 0.5)
+    await tester.advance(301)
+    await settled(tester.store)
+    assert len(group.texts) == 2
+
+
+async def test_forget_ends_a_message_whose_filter_fails(run, desk):
+    desk.is_down = True
+    tester = await run(desk)
+    await tester.say("#1")
+    tester.chat.send("/forget")
+    await tester.chat.wait_for(Texts().forgotten)
+
+
+async def test_a_refund_waits_for_its_payment(run_bot):
+    bot, seen, failures = Bot(), [], [ConnectionError()]
+
+    @bot.on("message", idempotent=True)
+    async def money(ctx, message):
+        if failures:
+            raise failures.pop()
+        seen.append("successful_payment" in message)
+
+    tester = await run_bot(bot)
+    tester.chat.send(successful_payment={"telegram_payment_charge_id": "c"})
+    await tester.chat.wait_for(Texts().payment_delayed)
+    tester.chat.send(refunded_payment={"telegram_payment_charge_id": "c"})
+    await tester.say("/help")
+    await tester.advance(30)
+    await tester.telegram.until(lambda: len(seen) == 2)
+    assert seen == [True, False]

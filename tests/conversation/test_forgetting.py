@@ -241,7 +241,7 @@ async def test_a_hook_that_keeps_failing_does_not_keep_our_data(run, shop, any_s
     await eventually(has_failed)
     await tester.advance(AUTHOR_SECONDS)
     if by == "command":
-        await tester.chat.wait_for(TEXTS.failed)
+        await tester.chat.wait_for(TEXTS.forgotten_in_part)
     else:
         with pytest.raises(ChatError if by == "http" else RuntimeError, match=r"Sorry|on_forget"):
             await asked

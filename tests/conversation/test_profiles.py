@@ -9,7 +9,7 @@ import pytest
 
 from proteus_bot import Approvers, Bot, ConfigError, Prices, Profile, Texts
 from proteus_bot.languages import SHIPPED, Languages, check_given
-from proteus_bot.llm import AuthError
+from proteus_bot.llm import AuthError, RateLimitError
 from proteus_bot.testing import FakeModel, Hold, calls
 from tests.conversation.kit import Shop, card_in
 
@@ -221,3 +221,24 @@ async def test_a_stopped_answer_says_so_in_the_askers_language(run_bot):
     tester.chat.send("Hi")
     await answer.reached()
     assert (await tester.say("/stop")).text.endswith(GERMAN.stopped)
+
+
+async def test_one_tiers_outage_does_not_hold_up_another(run_bot):
+    tiers = Tiers()
+    tiers.small.queue(RateLimitError(retry_after=61))
+    tiers.large.default = RateLimitError(retry_after=1800)
+    tester = await run_bot(tiers.bot, keep="providers")
+    free = tester.telegram.private(FREE)
+    for chat in (free, tester.telegram.private(PAID)):
+        assert (await tester.say("Hi", chat=chat)).text == Texts().delayed
+    await tester.advance(100)
+    await free.wait_for("small")
+
+
+async def test_one_members_failing_profile_holds_up_only_them(run_bot):
+    bot = Bot()
+    bot.profile(lambda user: {2: Profile(turns_per_minute=5)}[user.id])
+    tester = await run_bot(bot, "Hello.", user_turns_per_minute=0, streaming="off")
+    group, hello = tester.telegram.group(), "@proteus_test_bot hi"
+    assert (await tester.say(hello, chat=group, user=1)).text == Texts().delayed
+    assert (await tester.say(hello, chat=group, user=2)).text == "Hello."

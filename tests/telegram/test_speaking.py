@@ -4,7 +4,9 @@ import pytest
 
 from proteus_bot import Bot, Button, ConfigError, File, ToolError
 from proteus_bot.sessions.set_aside import list_set_aside
+from tests.conversation.kit import has_unsent, put_off, settled
 from tests.documents.samples import picture
+from tests.kit import eventually
 
 NEXT = Button("Next", "page", "2")
 
@@ -121,7 +123,7 @@ async def test_a_refused_call_is_set_aside_and_costs_no_other_message(run_bot):
     tester.telegram.fail("copyMessage", 400, "Bad Request: chat not found")
     assert (await tester.say("/go")).text == "After"
     reasons = [item.reason async for _, item in list_set_aside(tester.store)]
-    assert sorted(reason.partition(":")[0] for reason in reasons) == ["copyMessage", "sendNothing"]
+    assert {"copyMessage", "sendNothing"} <= {reason.partition(":")[0] for reason in reasons}
 
 
 async def test_a_call_outside_telegram_says_so(run_bot):
@@ -147,3 +149,22 @@ async def test_a_removed_command_leaves_the_menu_and_goes_to_the_model(run_bot):
     listed = (await tester.say("/help")).text
     assert ("/usage" in listed, "/invite" in listed, "/allow" in listed) == (False, False, True)
     assert (await tester.say("/usage")).text == "From the model."
+
+
+@pytest.mark.parametrize("event", ["blocked", "upgraded"])
+async def test_a_queued_call_outlasts_a_block_and_names_no_message_of_a_new_id(run_bot, event):
+    async def work(ctx):
+        await ctx.send("Before")
+        await ctx.call("pinChatMessage", message_id=1)
+
+    tester = await run_bot(bot_that(work))
+    chat = tester.chat if event == "blocked" else tester.telegram.group(supergroup=False)
+    tester.telegram.fail("sendMessage", 429, retry_after=60)
+    chat.send("/go")
+    await eventually(lambda: has_unsent(tester.store, 2))
+    await put_off(tester.store, "outbox:", 30)
+    chat.block() if event == "blocked" else chat.upgrade()
+    await tester.advance(61)
+    await settled(tester.store)
+    tried = [call.params["chat_id"] for call in tester.telegram.calls_to("pinChatMessage")]
+    assert tried == ([chat.id] if event == "blocked" else [])

@@ -29,7 +29,7 @@ from proteus_bot.messaging.readers import language_in
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, Processor
-from proteus_bot.sessions.records import DAY, nudge, scan_all
+from proteus_bot.sessions.records import DAY, name_for, nudge, scan_all
 from proteus_bot.sessions.set_aside import record_for
 from proteus_bot.store import Conflict, Item, OverCap, Put, Release, SessionStore, Writes
 
@@ -94,15 +94,17 @@ class Reminders(AttachedSessions, Service, Processor):
         return self._store.clock.now()
 
     async def zone_of(self, user: User) -> str | None:
-        [zone] = await self._store.get(_scope(_owner(user)), _ZONE)
+        [zone] = await self._store.get(_scope(name_for(user.id)), _ZONE)
         return zone.decode() if zone else None
 
     async def keep_zone(self, user: User, chat: Chat, zone: str) -> None:
-        await self._store.write(listed_in(chat, Put(_scope(_owner(user)), _ZONE, zone.encode())))
+        await self._store.write(
+            listed_in(chat, Put(_scope(name_for(user.id)), _ZONE, zone.encode()))
+        )
 
     async def of(self, user: User) -> list[Reminder]:
         """In all chats, the soonest first."""
-        records = scan_all(self._store, _scope(_owner(user)), _SET)
+        records = scan_all(self._store, _scope(name_for(user.id)), _SET)
         return sorted([_REMINDER.decode(value) async for _, value in records], key=lambda r: r.due)
 
     async def add(
@@ -119,7 +121,7 @@ class Reminders(AttachedSessions, Service, Processor):
                 return await self._add_within_cap(reminder)
 
     async def _add_within_cap(self, reminder: Reminder) -> Reminder:
-        record = self._record(_owner(reminder.user), reminder.id)
+        record = self._record(name_for(reminder.user.id), reminder.id)
         [revision] = await self._store.get(record.scope, _REVISION)
         existing = {one.id: one for one in await self.of(reminder.user)}
         if reminder.id in existing:
@@ -133,7 +135,7 @@ class Reminders(AttachedSessions, Service, Processor):
         return reminder
 
     async def cancel(self, user: User, reminder_id: str) -> bool:
-        record = self._record(_owner(user), reminder_id)
+        record = self._record(name_for(user.id), reminder_id)
         while value := await record.load():
             writes = Writes.of(nudge(record.session), record.drop(_REMINDER.decode(value).chat))
             with contextlib.suppress(Conflict):
@@ -203,11 +205,6 @@ class Reminders(AttachedSessions, Service, Processor):
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
-def _owner(user: User) -> str:
-    """Safe within the name of a scope or a session, as an HTTP caller's own id is not."""
-    return _digest(str(user.id))[:32]
 
 
 def _scope(owner: str) -> str:

@@ -35,8 +35,9 @@ _PRIVACY_MODE = (
 class Messages:
     """The reader of messages and edits. False means that it is left to the author's handler."""
 
-    def __init__(self, inbox: Inbox, me: Me) -> None:
-        self._inbox, self._me = inbox, me
+    def __init__(self, inbox: Inbox, me: Me, is_shared: bool) -> None:
+        """`is_shared` says that a host program takes some messages, which this never sees."""
+        self._inbox, self._me, self._is_shared = inbox, me, is_shared
         self._owes_privacy_hint = not me.can_read_all_group_messages
 
     async def read(self, raw: dict[str, Any], batch: Batch) -> bool:
@@ -56,6 +57,8 @@ class Messages:
         if content.live_location(message):
             await self._follow(message, batch)
         is_recent = message.edit_date - message.date <= DAY  # later, a non-change would look new
+        if self._is_shared and not await batch.kept(message.place, _edit_key(message)):
+            return False  # of a message that the host has had
         if is_recent and content.words(message) and not command_in(message, self._me):
             return await self._read(message, raw, batch, is_edit=True)
         return False
@@ -87,6 +90,8 @@ class Messages:
         if (entry := self._entry(message, kept, origin, batch, is_edit)) is None:
             return False
         dedupe = await _edit_identity(message, batch) if is_edit else _identity(message)
+        if self._is_shared and not is_edit:
+            batch.keep(chat, _edit_key(message), dedupe.encode(), DAY)
         entry = entry if addressed else replace(entry, is_addressed=False)
         batch.post(entry, dedupe, is_addressed=addressed)
         return addressed
@@ -144,7 +149,7 @@ def _identity(message: Message) -> str:
 
 async def _edit_identity(message: Message, batch: Batch) -> str:
     """As `_identity`, but an edit that undoes an earlier one is new."""
-    chat, key = message.place, f"edit/{message.message_id}"
+    chat, key = message.place, _edit_key(message)
     identity, previous = _identity(message), (await batch.kept(chat, key) or b"").decode()
     if previous:
         is_same = previous.partition("@")[0] == identity
@@ -167,6 +172,10 @@ async def _may_belong(message: Message, author: Peer, batch: Batch) -> bool:
     if message.media_group_id or message.is_forward or len(message.text) >= _PASTE_CHARS:
         return True
     return bool(message.text and await batch.kept(message.place, _paste_key(author)))
+
+
+def _edit_key(message: Message) -> str:
+    return f"edit/{message.message_id}"
 
 
 def _paste_key(author: Peer) -> str:

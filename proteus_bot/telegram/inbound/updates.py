@@ -17,9 +17,17 @@ _ALWAYS_READ = ("message", "edited_message", "callback_query", "stopped_message_
 class Inbound:
     """Telegram's side of the `Inbox`, for polls and webhook posts alike."""
 
-    def __init__(self, inbox: Inbox, channel: TelegramChannel, presses: Presses, me: Me) -> None:
+    def __init__(
+        self,
+        inbox: Inbox,
+        channel: TelegramChannel,
+        presses: Presses,
+        me: Me,
+        *,
+        is_shared: bool = False,
+    ) -> None:
         self._inbox, self._channel = inbox, channel
-        self._messages, self._presses = Messages(inbox, me), presses
+        self._messages, self._presses = Messages(inbox, me, is_shared), presses
         self._handled = inbox.update_types()
         self.allowed_updates = list(dict.fromkeys([*_ALWAYS_READ, *self._handled]))
 

@@ -1,0 +1,39 @@
+"""Keeps two of one user's calls from being judged and run at once, in any chat or replica."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from proteus_bot.backoff import backoff
+from proteus_bot.chat import User
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import Records, name_for
+from proteus_bot.store import Conflict, SessionStore
+
+_MARGIN_SECONDS = 120.0  # for the policy, and for a takeover
+_UNLIMITED_SECONDS = 3600.0
+
+
+@asynccontextmanager
+async def locked(
+    store: SessionStore, session: HeldSession, user: User, queue: str, timeout: float | None
+) -> AsyncIterator[None]:
+    """A record that names its holder's session, so that after a crash that can take it again."""
+    records, key = Records(store, "call-locks"), f"{name_for(user.id)}/{queue}"
+    own, holder = name_for(session.id).encode(), None
+    lifetime = (timeout or _UNLIMITED_SECONDS) + _MARGIN_SECONDS
+    for failures in itertools.count(1):
+        if holder in (None, own):
+            with suppress(Conflict):
+                await session.write(records.put(key, own, lifetime, expect=holder))
+                break
+        else:
+            await asyncio.sleep(backoff(failures, first=0.01, longest=0.5))
+        holder = await records.get(key)
+    try:
+        yield
+    except BaseException:  # it may be a shutdown, which must not wait for the store
+        session.stage(records.put(key, None))
+        raise
+    await session.write(records.put(key, None))
