@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from proteus_bot.runs.hooks import TurnReport
     from proteus_bot.runs.prices import Prices
     from proteus_bot.runs.profiles import Profile
-    from proteus_bot.sent import Attachment, UserMessage
+    from proteus_bot.sent import Attachment, Contact, Location, UserMessage
     from proteus_bot.settings import Settings
     from proteus_bot.telegram.api import TelegramError
     from proteus_bot.texts import Texts
@@ -52,6 +52,7 @@ else:
         Button="chat",
         Chat="chat",
         ConfigError="errors",
+        Contact="sent",
         Context="agent",
         Deny="agent",
         Evaluator="agent",
@@ -59,6 +60,7 @@ else:
         Feature="features.feature",
         File="chat",
         Knowledge="documents.knowledge",
+        Location="sent",
         MCPTools="agent",
         Orchestrator="agent",
         OutcomeUnknown="agent",
@@ -91,6 +93,7 @@ __all__ = [
     "Button",
     "Chat",
     "ConfigError",
+    "Contact",
     "Context",
     "Deny",
     "Evaluator",
@@ -98,6 +101,7 @@ __all__ = [
     "Feature",
     "File",
     "Knowledge",
+    "Location",
     "MCPTools",
     "Orchestrator",
     "OutcomeUnknown",

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NotRequired
 
 from pydantic_core import CoreSchema, core_schema
+from typing_extensions import TypedDict  # pydantic refuses that of typing before Python 3.12
 
 FILE_NAME = re.compile(r"file-[0-9a-f]{8}")
 """What the model calls a file. It means something only in the file's own chat."""
@@ -57,6 +58,27 @@ class Attachment:
         return {"type": "string", "description": "The id of a file in this chat, as file-1a2b3c4d."}
 
 
+class Contact(TypedDict):
+    """A shared contact. It is the sender's own only if `user_id` is theirs."""
+
+    phone_number: str
+    first_name: str
+    last_name: NotRequired[str]
+    user_id: NotRequired[int]
+    vcard: NotRequired[str]
+
+
+class Location(TypedDict):
+    """A shared point on the map."""
+
+    latitude: float
+    longitude: float
+    horizontal_accuracy: NotRequired[float]
+    live_period: NotRequired[int]
+    heading: NotRequired[int]
+    proximity_alert_radius: NotRequired[int]
+
+
 @dataclass(frozen=True, slots=True)
 class UserMessage:
     """One message. `contact`, `location` and `raw` are as in the Bot API."""
@@ -64,8 +86,8 @@ class UserMessage:
     text: str = ""
     """Or its caption, as it was written."""
     files: tuple[Attachment, ...] = ()
-    contact: dict[str, Any] | None = None
-    location: dict[str, Any] | None = None
+    contact: Contact | None = None
+    location: Location | None = None
     reply_to: "UserMessage | None" = None
     raw: dict[str, Any] = field(default_factory=dict, repr=False)
     """Empty for a message that did not come from Telegram."""

@@ -137,8 +137,13 @@ def test_a_shipped_language_has_every_text(language):
     for name in (field.name for field in fields(Texts)):
         own, english = getattr(texts, name), getattr(Texts, name)
         assert own.count("{") == english.count("{"), name
-        assert own != english or not any(
-            map(str.isalpha, own.format_map(dict.fromkeys(["text", "name", "id", "title"], "")))
+        is_spelt_alike = (language, name) == ("es", "no_button")
+        assert (
+            is_spelt_alike
+            or own != english
+            or not any(
+                map(str.isalpha, own.format_map(dict.fromkeys(["text", "name", "id", "title"], "")))
+            )
         ), name
 
 

@@ -1,0 +1,8 @@
+"""Reads what a person answers to a question, as the type that was asked for. It does no I/O."""
+
+from proteus_bot.answers.forms import fill
+from proteus_bot.answers.kinds import is_form, question_for
+from proteus_bot.answers.question import Question
+from proteus_bot.answers.reader import Invalid, Reader
+
+__all__ = ["Invalid", "Question", "Reader", "fill", "is_form", "question_for"]

@@ -1,0 +1,71 @@
+"""Reads a number as people type it, in any country's way."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+from proteus_bot.answers.locales import group_mark
+from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
+from proteus_bot.answers.spelling import MAX_TYPED, plain
+
+_CURRENCY = (
+    r"(?:r|us|mx|a|c|hk)?¤|usd|eur|gbp|chf|rub|brl|mxn|cny|rmb|jpy|inr|uah|euros?|dollars?"
+    r"|d[oó]lar(?:es)?|pesos?|reais|real|руб(?:л[ьяей]+)?\.?|р\.?|евро|元|块|円"
+)
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+]?) ?(?:(?:{_CURRENCY}) ?)?(?P<late_sign>[-+]?)"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-)?(?: ?(?:{_CURRENCY}))?[.!]?"
+)
+_GROUPED = re.compile(
+    r"(?P<whole>[0-9]*"
+    r"|[1-9][0-9]{0,2}(?P<group>[.,' ])[0-9]{3}(?:(?P=group)[0-9]{3})*"
+    r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})"  # as in India
+    r"(?:(?P<point>[.,])(?P<fraction>[0-9]+))?"
+)
+_EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_CENTS = "¢₥"
+
+
+def read_decimal(text: str, reader: Reader) -> Decimal:
+    sign, digits = _amount(text, reader.texts.answer_number)
+    if either := _EITHER_WAY.fullmatch(digits):
+        # The fraction is offered in a spelling that cannot be taken for thousands.
+        fraction = digits[:-1] if digits.endswith("0") else f"{digits}0"
+        raise Ambiguous(reader.texts, sign + digits.replace(either[1], ""), sign + fraction)
+    return _value(sign, digits, reader.texts.answer_number)
+
+
+def read_int(text: str, reader: Reader) -> int:
+    """Takes 1,234 for thousands only where the person's language, too, says that it is."""
+    refusal = reader.texts.answer_whole_number
+    sign, digits = _amount(text, refusal)
+    if either := _EITHER_WAY.fullmatch(digits):
+        if either[1] != group_mark(reader.language):
+            raise Invalid(refusal)
+        digits = digits.replace(either[1], "")
+    value = _value(sign, digits, refusal)
+    if value != int(value):
+        raise Invalid(refusal)
+    return int(value)
+
+
+def _amount(text: str, refusal: str) -> tuple[str, str]:
+    """Its sign, and its digits with their marks. A currency is dropped, and no other unit."""
+    typed = plain(text) if len(text) <= MAX_TYPED else ""
+    typed = "".join("¤" if _is_currency(character) else character for character in typed)
+    found = _AMOUNT.fullmatch(typed)
+    if not found or (found["sign"] and found["late_sign"]):
+        raise Invalid(refusal)
+    return (found["sign"] + found["late_sign"]).strip("+"), found["digits"]
+
+
+def _is_currency(character: str) -> bool:
+    return unicodedata.category(character) == "Sc" and character not in _CENTS
+
+
+def _value(sign: str, digits: str, refusal: str) -> Decimal:
+    found = _GROUPED.fullmatch(digits)
+    if not found or (found["point"] and found["point"] in found["whole"]):
+        raise Invalid(refusal)
+    value = Decimal(f"{re.sub('[^0-9]', '', found['whole']) or 0}.{found['fraction'] or ''}")
+    return value.copy_negate() if sign and value else value

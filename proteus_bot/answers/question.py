@@ -1,0 +1,99 @@
+"""One question: its buttons, and how an answer to it is read."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from proteus_bot.answers.choices import NO, SKIP, YES, is_among, matching, numbered
+from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
+from proteus_bot.answers.reasons import reason
+from proteus_bot.sent import UserMessage
+from proteus_bot.texts import Texts
+
+Parser = Callable[[UserMessage, Reader], Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    """Of its kind, for a journal. It is the same after a restart."""
+    request: Literal["contact", "location"] | None = None
+    parsers: tuple[Parser, ...] = ()
+    """They read what is no option, and are tried in turn."""
+    choices: Mapping[str, Any] = field(default_factory=dict)
+    is_yes_or_no: bool = False
+    can_skip: bool = False
+    validated_as: Any = None
+    """The type that pydantic holds an answer to, if it has anything to add."""
+
+    def options(self, texts: Texts) -> dict[str, Any]:
+        """Each button's label and its validated value. One that a validator refuses is left out."""
+        options = {}
+        for label, value in self._offered(texts).items():
+            with suppress(Invalid):
+                options[label] = self._validated(value, texts)
+        return options
+
+    def read(self, message: UserMessage, reader: Reader) -> Any:
+        """Raises `Invalid`."""
+        return self._validated(self._meant(message, reader), reader.texts)
+
+    def _offered(self, texts: Texts) -> dict[str, Any]:
+        own: dict[str, bool | None] = {}
+        if self.is_yes_or_no:
+            own = {texts.yes_button: True, texts.no_button: False}
+        if self.can_skip:
+            own[texts.skip_button] = None
+        offered = dict(self.choices)
+        for label, value in own.items():
+            while label in offered:  # the author's choice of that name must not be lost
+                label = f"({label})"
+            offered[label] = value
+        return offered
+
+    def _meant(self, message: UserMessage, reader: Reader) -> Any:
+        text, texts, offered = message.text, reader.texts, self._offered(reader.texts)
+        found = matching(text, offered, loosely=not self.parsers)
+        if len(found) > 1:
+            raise Ambiguous(texts, *found[:2])
+        if found:
+            return offered[found[0]]
+        if self.is_yes_or_no and (is_among(text, YES) or is_among(text, NO)):
+            return is_among(text, YES)
+        if self.parsers:
+            return self._parsed(message, reader)
+        if self.can_skip and is_among(text, SKIP):
+            return None
+        if label := numbered(text, list(self.options(texts))):
+            return offered[label]
+        raise Invalid(texts.answer_choice if self.choices else texts.answer_yes_or_no)
+
+    def _parsed(self, message: UserMessage, reader: Reader) -> Any:
+        refusals = []
+        for parser in self.parsers:
+            try:
+                return parser(message, reader)
+            except Ambiguous:
+                raise
+            except Invalid as refusal:
+                refusals.append(refusal)
+        if self.can_skip and is_among(message.text, SKIP):
+            return None
+        raise refusals[0]
+
+    def _validated(self, value: Any, texts: Texts) -> Any:
+        if self.validated_as is None or value is None:
+            return value
+        try:
+            return self._adapter.validate_python(value)
+        except ValidationError as error:
+            raise Invalid(reason(error.errors(), texts)) from None
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        """Built late: a type written inside a flow is a new one at each replay."""
+        return TypeAdapter(self.validated_as, config={"arbitrary_types_allowed": True})
