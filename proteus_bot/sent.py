@@ -1,5 +1,6 @@
 """What a person has sent, as the author's code sees it."""
 
+import hashlib
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ FILE_NAME = re.compile(r"file-[0-9a-f]{8}")
 SCHEMA_MARK = "is_attachment"
 
 _known: ContextVar[Mapping[str, "Attachment"] | None] = ContextVar("files", default=None)
+_met: ContextVar[dict[str, "Attachment"] | None] = ContextVar("met", default=None)
 
 
 class Attachment:
@@ -50,7 +52,7 @@ class Attachment:
         return core_schema.no_info_plain_validator_function(
             _named,
             metadata={SCHEMA_MARK: True},
-            serialization=core_schema.to_string_ser_schema(),
+            serialization=core_schema.plain_serializer_function_ser_schema(as_name),
         )
 
     @classmethod
@@ -91,6 +93,29 @@ class UserMessage:
     reply_to: "UserMessage | None" = None
     raw: dict[str, Any] = field(default_factory=dict, repr=False)
     """Empty for a message that did not come from Telegram."""
+
+
+def name_of_file(file: Attachment) -> str:
+    return f"file-{hashlib.sha256(file.file_id.encode()).hexdigest()[:8]}"
+
+
+def as_name(file: object) -> str:
+    """Its form in JSON. Within `collecting`, the file is noted under that name."""
+    if not isinstance(file, Attachment):
+        raise TypeError(f"JSON cannot hold a {type(file).__name__}.")
+    if (met := _met.get()) is not None:
+        met[name_of_file(file)] = file
+    return name_of_file(file)
+
+
+@contextmanager
+def collecting() -> Iterator[dict[str, Attachment]]:
+    met: dict[str, Attachment] = {}
+    token = _met.set(met)
+    try:
+        yield met
+    finally:
+        _met.reset(token)
 
 
 @contextmanager

@@ -170,6 +170,7 @@ class Settings(BaseModel):
     retention_days: PositiveFloat | None = None
     audit_days: PositiveFloat = 90
     goal_days: PositiveFloat = 30
+    flow_days: PositiveFloat = 90
     shelf_days: PositiveFloat = 90
     shelf_megabytes: PositiveFloat = 16
     language: Annotated[str, _matching(TAG, "write a language's code, such as de or pt-br")] = "en"

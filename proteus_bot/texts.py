@@ -187,6 +187,22 @@ class Texts:
     goal_model_failed: str = "The model did not answer. The bot's log has the cause."
     goal_broke: str = "It kept failing, so I gave it up. The bot's log has the cause."
 
+    # Flows
+    flow_cancel: str = "✖ Cancel"
+    flow_reply: str = "(Reply to this message.)"
+    share_contact: str = "Share my number"
+    share_location: str = "Share my location"
+    flow_cancelled: str = "Cancelled: {title}"
+    flow_expired: str = "Time has run out for this: {title}"
+    flow_failed: str = "Sorry, I could not finish this: {title}"
+    flow_changed: str = "I have been updated meanwhile, and cannot go on with this: {title}"
+    flow_done_so_far: str = "Done so far: {steps}."
+    flow_goes_on: str = "This goes on in the background."
+    flows: str = "Under way for you here. Cancel one with /cancel ID."
+    too_many_flows: str = "Too much is under way for you. See /flows, and cancel something first."
+    about_flows: str = "List what is under way for you"
+    about_cancel: str = "Cancel what is under way"
+
     # Approvals
     running_tool: str = "Running {tool}…"
     working: str = "Working…"

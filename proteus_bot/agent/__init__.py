@@ -11,11 +11,12 @@ from proteus_bot.agent.events import (
     ToolFinished,
     ToolStarted,
 )
+from proteus_bot.agent.flow import Flow
 from proteus_bot.agent.history import HistoryBudget
 from proteus_bot.agent.loop import Agent
 from proteus_bot.agent.policy import Action, Allow, Approvers, Ask, Deny
 from proteus_bot.agent.state import PendingCall, SavedRun
-from proteus_bot.agent.tools import OutcomeUnknown, Tool, ToolError, tool
+from proteus_bot.agent.tools import Denied, OutcomeUnknown, Tool, ToolError, tool
 from proteus_bot.chat import Button, Chat, File, User
 from proteus_bot.exports import on_first_use
 from proteus_bot.llm import TextDelta
@@ -42,10 +43,12 @@ __all__ = [
     "Button",
     "Chat",
     "Context",
+    "Denied",
     "Deny",
     "Evaluator",
     "File",
     "Finished",
+    "Flow",
     "HistoryBudget",
     "MCPTools",
     "Orchestrator",

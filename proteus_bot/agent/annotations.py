@@ -27,6 +27,7 @@ from typing import (
 from typing_extensions import Format, get_annotations
 
 from proteus_bot.agent.context import Context
+from proteus_bot.agent.flow import Flow
 
 T = TypeVar("T")
 
@@ -95,10 +96,11 @@ class Namespace:
             lambda: get_type_hints(holder, self._globals, self._found, include_extras=True)["it"]
         )
 
-    def is_context(self, annotation: Any) -> bool:
+    def is_context(self, annotation: Any, kinds: tuple[type, ...] = (Context, Flow)) -> bool:
         """It evaluates as little as will tell, and so never what is in `Context[...]`."""
         try:
-            return any(map(self.is_context, self._within(annotation))) or annotation is Context
+            is_within = any(self.is_context(one, kinds) for one in self._within(annotation))
+            return is_within or any(annotation is kind for kind in kinds)
         except (NameError, AttributeError, SyntaxError, TypeError):
             return False
 
@@ -124,8 +126,8 @@ class Namespace:
                 raise NameError(f"{name} cannot be imported: {error}") from None
             finally:  # it was taken out in case it names itself
                 self._for_the_checker[name] = statement
-        if name in self._found or name == "Context":
-            return self._found.get(name, Context)
+        if name in self._found or name in ("Context", "Flow"):
+            return self._found.get(name, Flow if name == "Flow" else Context)
         raise NameError(f"name {name!r} is not defined")
 
     def _within(self, annotation: Any) -> list[Any]:

@@ -19,7 +19,14 @@ from proteus_bot.agent.labels import labels_and_values
 from proteus_bot.agent.pictures import Album
 from proteus_bot.agent.policy import Action, Approvers, Ask, Deny
 from proteus_bot.agent.results import storable, text_of
-from proteus_bot.agent.state import UNKNOWN_OUTCOME, CallState, Outcome, PendingCall, RunState
+from proteus_bot.agent.state import (
+    UNKNOWN_OUTCOME,
+    WAITING,
+    CallState,
+    Outcome,
+    PendingCall,
+    RunState,
+)
 from proteus_bot.agent.tools import OutcomeUnknown, Tool, ToolError, defaults_of
 from proteus_bot.errors import problems_of
 from proteus_bot.llm import ToolCall
@@ -47,7 +54,7 @@ class Dispatch:
         queues: dict[str, list[CallState]] = {}
         cleared = []
         for call in self._state.calls:
-            if call.stage not in ("done", "asking") and (queue := self._queue_of(call)):
+            if call.stage not in ("done", *WAITING) and (queue := self._queue_of(call)):
                 queues.setdefault(queue, []).append(call)
             elif (arguments := await self._ready(call)) is not None:
                 cleared.append((call, arguments))
@@ -74,7 +81,7 @@ class Dispatch:
                     await self._execute(call, arguments)
 
     async def _ready(self, call: CallState) -> Arguments | None:
-        if call.stage == "done":
+        if call.stage in ("done", "due", "flowing"):
             return None
         with knowing(await self._files_named(call)):
             arguments = None if call.stage == "asking" else await self._clear(call)
@@ -182,6 +189,11 @@ class Dispatch:
 
     async def _execute(self, call: CallState, arguments: Arguments) -> None:
         inputs, tool = self._inputs, self._tools[call.call.name]
+        if tool.is_flow:  # the driver begins it, in the commit that parks this run
+            call.stage = "due"
+            if not inputs.driver.runs_flows:
+                self._end(call, "not_run", "This tool is a flow, and works only inside a Bot.")
+            return
         async with self._slots:
             # Saved before it runs, so that no crash can make it look as if it had not.
             call.stage = "started"

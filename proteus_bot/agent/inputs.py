@@ -32,6 +32,8 @@ class Driver:
         """Entered while a call's tool runs, and left once the call has ended."""
         return nullcontext()
 
+    runs_flows = False
+
     async def save(self) -> None:
         """Returns once the run's state, as it is now, would survive a crash."""
 

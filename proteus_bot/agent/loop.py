@@ -104,7 +104,7 @@ class Agent(Runnable):
             if state.calls:
                 tools = self._offered(inputs.lend)
                 await Dispatch(state, inputs, tools, self._max_parallel_calls).run()
-                if state.pending():
+                if state.is_waiting:
                     return
                 state.collect_results()
             elif state.slips > 1:

@@ -233,7 +233,7 @@ class Orchestrator(Runnable):
         # A failure cancels no sibling, whose tool would be cut off with its outcome unknown.
         ends = await asyncio.gather(*(advance(*each) for each in steps), return_exceptions=True)
         _bear_failures([step for _, step in steps], ends)
-        if state.pending():
+        if state.is_waiting:
             return None
         parts = "".join(f"\n\n[From {intent.specialist}:]\n{step.text}" for intent, step in steps)
         merge = _step(state, "merge", f"[Merge these into one answer for the user.]{parts}")

@@ -60,6 +60,10 @@ class Runnable(ABC):
     def tools(self) -> Sequence[Tool]: ...
 
     @property
+    def rules(self) -> Sequence[Rule]:
+        return self._rules
+
+    @property
     def toolsets(self) -> Sequence[Toolset]:
         return ()
 

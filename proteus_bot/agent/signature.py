@@ -17,8 +17,10 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from proteus_bot.agent.annotations import Namespace, layers_of, parts_of, signature_of
+from proteus_bot.agent.calling import name_of
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.descriptions import DescribedSchema, describe, notes_in, read_docstrings
+from proteus_bot.agent.flow import Flow
 from proteus_bot.errors import ConfigError
 from proteus_bot.sent import SCHEMA_MARK
 
@@ -134,8 +136,33 @@ def _yields(function: Callable[..., Any]) -> bool:
     return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
 
+def context_parameter_of(function: Callable[..., Any], kind: type = Context) -> str | None:
+    """The name of its parameter that is annotated so."""
+    try:
+        parameters = signature_of(function).parameters.values()
+    except (ValueError, TypeError):  # some built-ins have none
+        return None
+    namespace = Namespace(function, may_import=False)
+    return next((p.name for p in parameters if namespace.is_context(p.annotation, (kind,))), None)
+
+
+def is_flow(function: Callable[..., Any]) -> bool:
+    if context_parameter_of(function, Flow) is None:
+        return False
+    if not any(
+        inspect.iscoroutinefunction(f) or inspect.iscoroutinefunction(type(f).__call__)
+        for f in layers_of(function)
+    ):
+        raise ConfigError(f"{name_of(function)} takes a Flow, so it must be an `async def`.")
+    return True
+
+
 def check_parameters(
-    function: Callable[..., Any], role: str, *names: str, may_yield: bool = False
+    function: Callable[..., Any],
+    role: str,
+    *names: str,
+    may_yield: bool = False,
+    may_flow: bool = False,
 ) -> None:
     """Raises `ConfigError` unless the function can be called with those, in that order."""
     remedy = f"Give it the parameters ({', '.join(names)})."
@@ -143,6 +170,8 @@ def check_parameters(
         raise ConfigError(f"Give a function for {role}, not {function!r}.")
     if not may_yield and _yields(function):
         raise ConfigError(f"The function for {role} yields, so it would never run. Use return.")
+    if not may_flow and context_parameter_of(function, Flow):
+        raise ConfigError(f"The function for {role} cannot be a flow. Give it a Context.")
     try:
         # Not the wrapped function's: a decorator may fill in some of its parameters.
         signature = signature_of(function, follow_wrapped=False)

@@ -5,6 +5,7 @@ A call moves through its stages in one direction:
     new ──────────────────────▶ started ─▶ done
      └─▶ asking ─▶ approved ──────┘
 
+A flow's call goes through `due` and `flowing` in place of `started`.
 From any stage it may go straight to `done`, with an error as its result.
 """
 
@@ -29,6 +30,8 @@ StopReason = Literal[
     "done", "pending", "iteration_limit", "truncated", "refused", "failed", "stopped"
 ]
 Outcome = Literal["ok", "error", "invalid", "forbidden", "denied", "unknown", "not_run"]
+
+WAITING = ("asking", "due", "flowing")
 
 UNKNOWN_OUTCOME = (
     "The outcome is unknown: the call was cut off, and may or may not have taken effect. "
@@ -61,7 +64,7 @@ class CallState:
     id: str
     """From the run's id and the call's position. Hosts' own ids repeat."""
     call: ToolCall
-    stage: Literal["new", "asking", "approved", "started", "done"] = "new"
+    stage: Literal["new", "asking", "approved", "started", "due", "flowing", "done"] = "new"
     policy: str = ""
     request: PendingCall | None = None
     decided_by: str | None = None
@@ -89,7 +92,7 @@ class CallState:
         )
 
     def abandon(self, because: str) -> None:
-        if self.stage == "started":
+        if self.stage in ("started", "flowing"):
             self.end("unknown", UNKNOWN_OUTCOME)
         else:
             self.end("not_run", f"The call was not run, because {because}.")
@@ -138,6 +141,10 @@ class RunState:
 
     def pending(self) -> list[PendingCall]:
         return [c.request for c in self.open_calls() if c.request and c.stage == "asking"]
+
+    @property
+    def is_waiting(self) -> bool:
+        return any(call.stage in WAITING for call in self.open_calls())
 
     def total_usage(self) -> Usage:
         return sum((step.total_usage() for step in self.steps.values()), self.usage)

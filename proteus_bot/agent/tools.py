@@ -13,7 +13,7 @@ from proteus_bot.agent.calling import TIME_LIMIT, run
 from proteus_bot.agent.context import Context
 from proteus_bot.agent.policy import Approvers, Condition
 from proteus_bot.agent.shapes import Shapes
-from proteus_bot.agent.signature import Signature, check_parameters
+from proteus_bot.agent.signature import Signature, check_parameters, is_flow
 from proteus_bot.errors import ConfigError
 from proteus_bot.languages import Localized, localized
 from proteus_bot.llm import ToolSpec
@@ -30,6 +30,10 @@ class ToolError(Exception):
 
 class OutcomeUnknown(Exception):
     """Raise it in a tool that cannot tell whether it took effect. It counts as cut off."""
+
+
+class Denied(ToolError):
+    """Raised in a flow, when a rule or a person has refused a step that is a tool."""
 
 
 class ToolOptions(TypedDict, total=False):
@@ -80,7 +84,8 @@ class Tool:
         self.validate = validate
         self.title = localized(options.get("title", ""), f"title= of the tool {self.name!r}")
         self.status = localized(options.get("status", ""), f"status= of the tool {self.name!r}")
-        self.takes_files = False
+        self.takes_files = self.is_flow = False
+        self.function: Callable[..., Any] | None = None
         self.confirm = options.get("confirm", "approvers" in options)
         self.approvers = options.get("approvers", Approvers())
         self.summary = options.get("summary")
@@ -112,6 +117,7 @@ class Tool:
         spec = ToolSpec(name, signature.description, signature.schema)
         tool = cls(spec, invoke, signature.validate, options)
         tool._is_lax, tool.takes_files = True, signature.takes_files
+        tool.function, tool.is_flow = function, is_flow(function)
         return tool
 
     def with_deps(self, deps: object) -> Self:
@@ -162,6 +168,11 @@ def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
         return function
 
     return mark if function is None else mark(function)
+
+
+def is_marked(function: Callable[..., Any]) -> bool:
+    """By `@tool`."""
+    return any(hasattr(layer, _MARK) for layer in layers_of(function))
 
 
 def as_tool(tool: ToolLike) -> Tool | Toolset:

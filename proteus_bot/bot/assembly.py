@@ -265,6 +265,7 @@ class Assembly:
             contexts=self._contexts,
             executor=self._executor,
             observer=self._observer,
+            zone_of=self._zone_of,
             username=self.telegram.username if self.telegram else "",
         )
         for feature in self.definition.features:

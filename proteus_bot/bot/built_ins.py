@@ -3,14 +3,14 @@
 Each is imported only by a bot that uses it, to keep start-up short.
 """
 
-from proteus_bot.features import broadcasts, commands
+from proteus_bot.features import broadcasts, commands, flows
 from proteus_bot.features.definition import Definition
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.memory.service import write_only
 
 COMMANDS = (
     *("start", "help", "new", "stop", "forget", "usage"),
-    *("allow", "remove", "invite", "memory", "goals"),
+    *("allow", "remove", "invite", "memory", "goals", "flows", "cancel"),
 )
 """Also those of the features that are not imported yet."""
 
@@ -33,7 +33,11 @@ def chosen(*, has_memory: bool, has_reminders: bool) -> list[Feature]:
 
 def needed(definition: Definition, *, runs_jobs: bool, has_goals: bool) -> list[Feature]:
     """By what is declared, and by what an earlier deploy has left in the store."""
-    features: list[Feature] = [broadcasts.feature]
+    features: list[Feature] = [broadcasts.feature, flows.feature]
+    if any(one.is_flow for one in definition.handlers.values()) or any(
+        t.is_flow for t in definition.agent.tools
+    ):
+        features.append(flows.commands)
     if definition.jobs and runs_jobs:
         from proteus_bot.features import jobs
 

@@ -143,7 +143,12 @@ class _Terminal:
             text.strip().removeprefix(shown) if text.strip().startswith(shown) else f"\n{text}"
         )
         self._end_line()
+        self._show_choices(event)
         return event
+
+    def _show_choices(self, message: Json) -> None:
+        for choice in message.get("choices", ()):
+            self._write(f"- {choice}\n")
 
     def _show_event(self, event: Json) -> None:
         if event["type"] == "text" and sys.stdout.isatty():
@@ -167,6 +172,7 @@ class _Terminal:
                 self._end_line()
                 self._write(message.get("text") or message.get("error", ""))
                 self._end_line()
+                self._show_choices(message)
                 if file := message.get("file"):
                     note(f"The bot sent a file, kept as {_keep(file)}")
 

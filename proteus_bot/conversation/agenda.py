@@ -10,7 +10,7 @@ commands go ahead. Several askers take turns. What is not addressed to the bot h
 from itertools import takewhile
 
 from proteus_bot.chat import Chat, User
-from proteus_bot.conversation.batching import first_batch
+from proteus_bot.conversation.batching import LONGEST_SETTLE, first_batch, settled_at
 from proteus_bot.conversation.orders import (
     cancel_of,
     is_erasure,
@@ -37,6 +37,7 @@ from proteus_bot.conversation.work import (
 )
 from proteus_bot.messaging.entries import (
     AddTurns,
+    Asking,
     Control,
     Entry,
     Flushed,
@@ -48,7 +49,6 @@ from proteus_bot.messaging.entries import (
 from proteus_bot.runs.waiting import ForRecovery
 from proteus_bot.sessions import fairness
 
-_LONGEST_SETTLE = 30.0
 _LONGEST_MOVE = 120.0
 
 
@@ -75,7 +75,7 @@ def next_work(
             return _answer(state, ready, now)
         case Moved() if entry.new.key == chat.key:  # the history is on its way from the old id
             return Rest(until) if (until := item.at + _LONGEST_MOVE) > now else Drop([item])
-        case Wake() | Flushed():  # no erasure is waiting for it any more
+        case Wake() | Flushed() | Asking():  # no erasure is waiting for it any more
             return Drop([item])
     waits = list(superseded(state, item, entry))
     if isinstance(entry, Control) and (ended := overtaken(mail, item, entry)):
@@ -124,7 +124,7 @@ def _without_bystanders(ready: Mail, now: float) -> Mail:
         for item, entry in ready
         if not isinstance(entry, Incoming)
         or sender_of(entry) in askers
-        or item.at + _LONGEST_SETTLE <= now
+        or item.at + LONGEST_SETTLE <= now
     ] or ready
 
 
@@ -185,9 +185,8 @@ def _holds_up(parked: ParkedTurn, user: User) -> bool:
 def _answer(state: ConversationState, mail: Mail, now: float) -> Work:
     batch = first_batch(mail)
     items, messages = [item for item, _ in batch], [message for _, message in batch]
-    settled_at = min(items[-1].at + messages[-1].settle, items[0].at + _LONGEST_SETTLE)
-    if messages[-1].settle and settled_at > now:
-        return Rest(settled_at)
+    if (whole_at := settled_at(batch)) > now:
+        return Rest(whole_at)
     if not any(message.is_addressed for message in messages):
         return Drop(items)
     waits = list(superseded(state, items[-1], messages[-1]))

@@ -4,6 +4,8 @@ from proteus_bot.conversation.work import Mail, sender_of
 from proteus_bot.messaging.entries import Incoming, Invocation
 from proteus_bot.store import Item
 
+LONGEST_SETTLE = 30.0
+
 
 def first_batch(mail: Mail) -> list[tuple[Item, Incoming]]:
     """The first message, and those of its sender that can be answered with it."""
@@ -21,6 +23,12 @@ def first_batch(mail: Mail) -> list[tuple[Item, Incoming]]:
         else:
             is_parted = True
     return batch
+
+
+def settled_at(batch: list[tuple[Item, Incoming]]) -> float:
+    """When no more of an album or a paste is waited for."""
+    (first, _), (last, message) = batch[0], batch[-1]
+    return min(last.at + message.settle, first.at + LONGEST_SETTLE) if message.settle else 0.0
 
 
 def _joins(previous: tuple[Item, Incoming], item: Item, message: Incoming) -> bool:

@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from proteus_bot.agent import Context
 from proteus_bot.agent.calling import Failed, attempt
 from proteus_bot.chat import User
+from proteus_bot.conversation import dialogues
 from proteus_bot.conversation.payments import keep_unhandled
 from proteus_bot.conversation.state import Conversation, HandlerRetry
 from proteus_bot.conversation.work import UNANSWERED
 from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging import flows
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import Press
@@ -82,6 +84,9 @@ class Handlers:
             user = await self.access.admit(origin.user, origin.chat)
         if user is None:
             return True
+        if handler.is_flow:
+            await self._begin_flow(conversation, handler, entry)
+            return True
         key = idempotency_key(session, item)
         context = self.contexts.make(session, user, origin.chat, key, lambda: [entry])
         with one_try_of(key if handler.idempotent else None):
@@ -93,6 +98,23 @@ class Handlers:
         if retry:
             state.retries[item.id] = retry
         return not await self.put_off(conversation, item, entry, context, answer)
+
+    async def _begin_flow(
+        self, conversation: Conversation, handler: Handler, entry: Invocation
+    ) -> None:
+        """In the commit that takes its item, so that it begins once."""
+        session, origin, store = conversation.session, entry.origin, self.contexts.store
+        if len(await flows.ids_of(store, origin.user, origin.chat)) >= flows.MAX_FLOWS:
+            refusal = self.languages.of(origin.user).too_many_flows
+            self.outbox.say(session, origin.chat, Reply(refusal, to=origin, failure="limit"))
+            return
+        flow, traceparent = flows.new_id(origin.user), self.observer.tracer.traceparent()
+        assert not callable(handler.description)
+        start = flows.Start(
+            handler.name, handler.description, origin, entry.argument, [entry], "", traceparent
+        )
+        session.stage(flows.starting(store, flow, start, session.now()))
+        dialogues.begin(conversation, flow, origin)
 
     async def put_off(
         self,

@@ -6,7 +6,7 @@ from functools import partial
 
 from proteus_bot.agent.calling import Failed
 from proteus_bot.chat import Chat
-from proteus_bot.conversation import agenda, orders
+from proteus_bot.conversation import agenda, dialogues, orders
 from proteus_bot.conversation.announcements import add_turns
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.filters import Filters
@@ -93,6 +93,7 @@ class Conversations(ChatProcessor):
         self.channels.require(chat_of(session.id).channel)
         if (conversation := self._open(session, mail := self._read_mail(session))) is None:
             return Release()
+        mail, whole_at = await dialogues.Dialogues(self.store).route(conversation, mail)
         mail = await self.filters.sort(conversation, mail, partial(self.queue.peek, conversation))
         work = self.queue.admit(conversation, mail)
         release = await self._do(conversation, work, mail)
@@ -101,7 +102,7 @@ class Conversations(ChatProcessor):
         )
         if session.is_consuming and len(items_of(work, [])) == len(mail):
             conversation.state.deferred.clear()  # nothing is left to put off
-        times = [release.wake_at, self._apply_retention(conversation, mail)]
+        times = [release.wake_at, whole_at, self._apply_retention(conversation, mail)]
         times.append(await self.thinning.tend(conversation))
         times += [parked.waiting.keep_deadlines(session) for parked in conversation.state.parked]
         conversation.forget_routes()
@@ -252,10 +253,11 @@ class Conversations(ChatProcessor):
             case Control(origin, "stop"):
                 is_refused = orders.is_not_theirs_to_stop(state, mail, origin)
                 answer = texts.not_yours_to_stop if is_refused else texts.nothing_to_stop
-                answer = "" if state.was_stopped else answer
+                answer = "" if dialogues.stop(conversation, origin) or state.was_stopped else answer
                 conversation.session.stage(*answer_once(self.outbox, origin, answer))
                 state.was_stopped = False
             case Control(origin, "new"):
+                dialogues.stop(conversation, origin)
                 conversation.clear()
                 conversation.state.live_locations = state.live_locations
                 self._say(conversation, Reply(texts.new_conversation, to=origin))

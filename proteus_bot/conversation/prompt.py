@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from proteus_bot.agent.history import Turn, request_tokens
+from proteus_bot.conversation.state import ConversationState
 from proteus_bot.conversation.turn_execution import TurnExecution
 from proteus_bot.documents.excerpts import quoted
 from proteus_bot.documents.files import Unreadable
@@ -13,7 +14,6 @@ from proteus_bot.documents.loading import Shown
 from proteus_bot.documents.originals import Originals
 from proteus_bot.llm import ContextOverflowError, Message
 from proteus_bot.llm.messages import text_tokens
-from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Incoming, SentFile
 from proteus_bot.messaging.headers import escape_headers, past_headers, unescape_headers, when
 
@@ -197,10 +197,17 @@ def _edit_note(edit: Incoming, past: Iterable[Message]) -> str:
     return f"[About their message of {sent}]"
 
 
-def pending_notes(pending: Sequence[Approval]) -> list[str]:
-    return [
+def pending_notes(state: ConversationState) -> list[str]:
+    notes = [
         f"[An earlier call by user {approval.asker.id} still waits for approval. "
         f"Do not make it again: {approval.call.tool} "
         f"{quoted(approval.call.arguments)[:_QUOTED_CHARS]}]"
-        for approval in pending[-_PENDING_NOTES:]
+        for approval in state.open_approvals()
     ]
+    notes += [
+        f"[An earlier call of {flow.tool} by user {parked.origin.user.id} is still under way. "
+        "You will get its result. Do not make it again.]"
+        for parked in state.parked
+        for flow in parked.waiting.flows
+    ]
+    return notes[-_PENDING_NOTES:]

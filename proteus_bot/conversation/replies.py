@@ -56,6 +56,8 @@ def say_how_it_ended(
         spoken.append(texts.sent_for_approval)
     for notice in turn.notices:
         parts.outbox.say(session, origin.chat, Reply(notice, to=replace(origin, receipt=None)))
+    if is_left_to_flow(turn, stretch, earlier):
+        origin = replace(origin, receipt=None)
     failure = stretch.failure or ("model" if has_failed else None)
     reply = Reply(
         "\n\n".join(filter(None, spoken)),
@@ -68,6 +70,12 @@ def say_how_it_ended(
     )
     parts.outbox.say(session, origin.chat, reply)
     return reply.text
+
+
+def is_left_to_flow(turn: ActiveTurn, stretch: Stretch, earlier: Waiting) -> bool:
+    """Whether a caller is to be answered by the flow that the turn has begun."""
+    new = Waiting(list(stretch.waits))
+    return bool(turn.origin.receipt and new.flows and not (new.approvals or earlier.approvals))
 
 
 def say_not_run(parts: TurnParts, session: HeldSession, approval: Approval) -> None:

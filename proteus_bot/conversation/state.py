@@ -98,6 +98,19 @@ class Sitting:
         )
 
 
+@dataclass(slots=True)
+class Dialogue:
+    """A flow that is at work for someone here, or is asking them."""
+
+    flow: str
+    user: str
+    question: int | None = None
+    """Its latest."""
+    after: int | None = None
+    """While that can be answered: the item that it came as, and when."""
+    at: float = 0.0
+
+
 @with_config(extra="forbid")
 @dataclass(slots=True)
 class ConversationState:
@@ -109,6 +122,8 @@ class ConversationState:
     """The item whose handler has been started."""
     deferred: dict[str, float] = field(default_factory=dict)
     """Users over their rate, or `turns_of` them, and when to try them again."""
+    dialogues: list[Dialogue] = field(default_factory=list)
+    """The one that has asked last comes last."""
     was_stopped: bool = False
     is_delayed: bool = False
     """The chat has been told that answers must wait, and has had none since."""
@@ -212,5 +227,9 @@ class Conversation:
         self.is_cleared = True
         kept = self.state
         self.state = ConversationState(
-            parked=kept.parked, retries=kept.retries, routes=kept.routes, served=kept.served
+            parked=kept.parked,
+            retries=kept.retries,
+            routes=kept.routes,
+            dialogues=kept.dialogues,
+            served=kept.served,
         )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from proteus_bot.agent.history import Turn
-from proteus_bot.conversation import replies
+from proteus_bot.conversation import dialogues, replies
 from proteus_bot.conversation.citations import CitingStream
 from proteus_bot.conversation.locations import location_notes
 from proteus_bot.conversation.migration import ask_again
@@ -117,9 +117,9 @@ class TurnInProgress:
             parts.thinning.after_answer(self._conversation, origin.user, budget, prefix)
         await self._report(text)
 
-    async def withdraw(self, moved: Moved | None) -> None:
+    async def withdraw(self, moved: Moved | None, *, is_stopped: bool) -> None:
         """After a withdrawal. With its last wait the turn ends, with no model call and no reply."""
-        self._conversation.state.was_stopped = True
+        self._conversation.state.was_stopped |= is_stopped
         if self._parked.waiting.waits:
             self._conclude(Stretch(self._history()), is_reported=False)
             return
@@ -250,7 +250,7 @@ class TurnInProgress:
             self._run.finish("done", answer)
             return Stretch(joins_history=False)
         notes = await location_notes(parts.store, conversation, messages)
-        notes += pending_notes(conversation.state.open_approvals())
+        notes += pending_notes(conversation.state)
         zone = await parts.zone_of(self.origin.user)
         self._run.messages.append(await prompt.compose(self._history(), zone, notes))
         self._heard.clear()
@@ -301,7 +301,11 @@ class TurnInProgress:
         else:
             if stretch.waits:
                 parked.since, parked.was_answered = self._session.now(), False
+            if replies.is_left_to_flow(self._active, stretch, parked.waiting):
+                self.execution.caller = self.origin
             self.execution.park(stretch.waits)
+            for flow in Waiting(list(stretch.waits)).flows:
+                dialogues.begin(conversation, flow.id, self.origin)
             if not is_reported:
                 parked.unreported = self._active.unreported
             self._parking.save(

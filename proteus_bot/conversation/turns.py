@@ -50,7 +50,10 @@ class Turns:
     ) -> None:
         try:
             if isinstance(work, Resume) and turn.is_only_withdrawn(work.wake):
-                await turn.withdraw(orders.move_ahead(mail, conversation.chat))
+                await turn.withdraw(
+                    orders.move_ahead(mail, conversation.chat),
+                    is_stopped=bool(orders.waiting_stops(mail)),
+                )
             else:
                 messages = work.messages if isinstance(work, Answer) else ()
                 stops = orders.waiting_stops(mail)

@@ -1,6 +1,5 @@
 """What people have sent, for the author's code: messages, and the files that a model may name."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
 from proteus_bot.messaging.entries import Incoming, Invocation, SentFile
 from proteus_bot.messaging.headers import unescape_headers
-from proteus_bot.sent import Attachment, UserMessage
+from proteus_bot.sent import Attachment, UserMessage, name_of_file
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import SessionStore, Writes
 
@@ -32,7 +31,7 @@ class Originals(ChatKeeper):
 
     def message_of(self, entry: Incoming | Invocation) -> UserMessage | None:
         chat = entry.origin.chat
-        attach = partial(self._attachment, chat)
+        attach = partial(self.attachment, chat)
         if entry.raw:
             return self.channels[chat.channel].message_from(json.loads(entry.raw), attach)
         if isinstance(entry, Incoming):
@@ -45,26 +44,25 @@ class Originals(ChatKeeper):
         """By their names for the model: its own, and those of the message that it replies to."""
         message = self.message_of(entry) or UserMessage()
         files = [*message.files, *(message.reply_to.files if message.reply_to else ())]
-        return {f"file-{hashlib.sha256(f.file_id.encode()).hexdigest()[:8]}": f for f in files}
+        return {name_of_file(file): file for file in files}
 
     def keep(self, chat: Chat, files: Iterable[tuple[str, Attachment]]) -> Writes:
         data, writes = ChatData(self.store, chat), Writes()
         for name, file in files:
-            sent = SentFile(file.file_id, file.name, file.mime_type, file.size)
-            writes.add(data.put(_FILES + name, _FILE.encode(sent), self.lifetime))
+            writes.add(data.put(_FILES + name, _FILE.encode(as_sent(file)), self.lifetime))
         return writes
 
     async def named(self, chat: Chat, names: Sequence[str]) -> dict[str, Attachment]:
         records = ChatData(self.store, chat).each_of([_FILES + name for name in names])
         return {
-            key.removeprefix(_FILES): self._attachment(chat, _FILE.decode(value))
+            key.removeprefix(_FILES): self.attachment(chat, _FILE.decode(value))
             async for key, value in records
         }
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         return await ChatData(self.store, old).move(_FILES, new, self.lifetime)
 
-    def _attachment(self, chat: Chat, file: SentFile) -> Attachment:
+    def attachment(self, chat: Chat, file: SentFile) -> Attachment:
         fetch = partial(self._read, chat.channel, file)
         return Attachment(file.name, file.mime_type, file.size, file.ref, fetch)
 
@@ -73,6 +71,10 @@ class Originals(ChatKeeper):
             return await self.files.original(channel, file)
         except Unreadable as problem:
             raise ToolError(str(problem)) from None
+
+
+def as_sent(file: Attachment) -> SentFile:
+    return SentFile(file.file_id, file.name, file.mime_type, file.size)
 
 
 def _is_message(entry: Invocation) -> bool:

@@ -4,7 +4,7 @@ One is declared like an author's. Besides, it has a `start` function, which pick
 what its `Service` uses.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -47,6 +47,7 @@ class Core:
     contexts: Contexts
     executor: Executor
     observer: Observer
+    zone_of: Callable[[User], Awaitable[str | None]]
     username: str
     """The bot's own, in Telegram."""
 

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import Any, Literal, TypeVar, Unpack, overload
 
-from proteus_bot.agent import Context, Tool
+from proteus_bot.agent import Context, Flow, Tool
 from proteus_bot.agent.calling import name_of
 from proteus_bot.agent.policy import Rule
-from proteus_bot.agent.signature import check_parameters
+from proteus_bot.agent.signature import check_parameters, is_flow
 from proteus_bot.agent.tools import ToolOptions
 from proteus_bot.chat import Chat, User, as_chat
 from proteus_bot.errors import ConfigError, misspelling_of
@@ -37,6 +37,7 @@ _Text = str | Awaitable[str | None] | None
 AnyFunction = TypeVar("AnyFunction", bound=Function)
 RuleFunction = TypeVar("RuleFunction", bound=Rule)
 TextFunction = TypeVar("TextFunction", bound=Callable[[Context[Any], str], _Text])
+HandlerFunction = TypeVar("HandlerFunction", bound=Callable[[Flow[Any], str], _Text])
 UpdateFunction = TypeVar("UpdateFunction", bound=Callable[[Context[Any], dict[str, Any]], _Text])
 ReportFunction = TypeVar("ReportFunction", bound=Callable[[Context[Any], TurnReport], object])
 ErrorFunction = TypeVar("ErrorFunction", bound=Callable[[Context[Any], Exception], object])
@@ -105,7 +106,7 @@ class Feature:
 
     def command(
         self, name: str, description: Localized = "", *, idempotent: bool = False
-    ) -> Callable[[TextFunction], TextFunction]:
+    ) -> Callable[[HandlerFunction], HandlerFunction]:
         """Handles `/name` with `(ctx, argument)`. The docstring describes it in Telegram's menu."""
         name = _named(name, "command").removeprefix("/")
         if not re.fullmatch(r"[a-z0-9_]{1,32}", name):
@@ -117,7 +118,7 @@ class Feature:
 
     def button(
         self, name: str, *, idempotent: bool = False
-    ) -> Callable[[TextFunction], TextFunction]:
+    ) -> Callable[[HandlerFunction], HandlerFunction]:
         """Handles presses of `Button(label, name, data)` with `(ctx, data)`."""
         if not re.fullmatch(r"[\w-]+", _named(name, "button")):
             raise ConfigError(
@@ -225,9 +226,18 @@ class Feature:
         when: Filter | None = None,
     ) -> Callable[[AnyFunction], AnyFunction]:
         def register(function: AnyFunction) -> AnyFunction:
-            check_parameters(function, f"the {kind} {name!r}", "ctx", parameter)
+            check_parameters(
+                function, f"the {kind} {name!r}", "ctx", parameter, may_flow=kind != "update"
+            )
             about = description or (function.__doc__ or "").strip().partition("\n")[0]
-            handler = Handler(f"{kind}:{name}", function, about or name, idempotent, when=when)
+            handler = Handler(
+                f"{kind}:{name}",
+                function,
+                about or name,
+                idempotent,
+                is_flow=is_flow(function),
+                when=when,
+            )
             self._declare(handler, function)
             return function
 

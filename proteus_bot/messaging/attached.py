@@ -55,8 +55,8 @@ class AttachedSessions(ChatKeeper):
     def __init__(self, store: SessionStore, lane: str) -> None:
         self._store, self._lane = store, lane
 
-    async def sessions_of(self, chat: Chat) -> list[str]:
-        listed = ChatData(self._store, chat).scan(f"{_LISTING}{self._lane}:")
+    async def sessions_of(self, chat: Chat, prefix: str = "") -> list[str]:
+        listed = ChatData(self._store, chat).scan(f"{_LISTING}{self._lane}:{prefix}")
         return [key.removeprefix(_LISTING) async for key, _ in listed]
 
     async def erase(self, chat: Chat, asked_at: float) -> Writes:

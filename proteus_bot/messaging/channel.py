@@ -15,7 +15,7 @@ from proteus_bot.errors import Interruption
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.copies import Copy
-from proteus_bot.messaging.entries import Origin, Pressed, Receipt, SentFile
+from proteus_bot.messaging.entries import Asking, Origin, Pressed, Receipt, SentFile
 from proteus_bot.sent import Attachment, UserMessage
 from proteus_bot.tracing import Traceparent
 
@@ -56,6 +56,10 @@ class Reply:
     keyboard: Keyboard | None = None
     edits: Pressed | None = None
     """The message whose place it takes."""
+    key: str | None = None
+    """A later reply with the same key takes the place of its last message."""
+    asks: Asking | None = None
+    """It is a flow's question."""
     call: MethodCall | None = None
     """It is no message, but this."""
 
@@ -75,6 +79,8 @@ class Part:
     approval: str | None = None
     """For an open card: the approval to tell if it cannot be delivered."""
     rank: Rank = "live"
+    asks: Asking | None = None
+    """The conversation gets this just before the send, so that no earlier message is an answer."""
     is_call: bool = False
     """It is no message, so it is tried even if messages cannot reach the chat."""
     has_more: bool = False

@@ -73,6 +73,8 @@ class Incoming:
     """For an edit: when the message was first sent."""
     is_live: bool = False
     """A location whose newest position the channel keeps at `location_key`."""
+    is_handed_back: bool = False
+    """It came too late for a flow's question, and so is no answer to any later one."""
     raw: str = ""
     """The JSON that it came as, for the author's code."""
     kind: Literal["message"] = "message"
@@ -170,7 +172,17 @@ class Flushed:
     kind: Literal["flushed"] = "flushed"
 
 
-Entry = Incoming | Invocation | Control | Wake | AddTurns | Moved | Flushed
+@dataclass(frozen=True, slots=True)
+class Asking:
+    """A flow's question is being sent this moment. With None, the flow has no more for now."""
+
+    flow: str
+    user: str
+    question: int | None
+    kind: Literal["asking"] = "asking"
+
+
+Entry = Incoming | Invocation | Control | Wake | AddTurns | Moved | Flushed | Asking
 ENTRY: Codec[Entry] = Codec(Annotated[Entry, Field(discriminator="kind")], upgrade=format1.entry)
 
 

@@ -41,6 +41,12 @@ class Route(Protocol):
     def control(self) -> ControlAction | None:
         """Set for a command that the conversation carries out itself."""
 
+    @property
+    def is_flow(self) -> bool: ...
+
+    @property
+    def is_built_in(self) -> bool: ...
+
 
 class Inbox:
     """Checks who may write, and stores what they send in the right mailboxes."""
@@ -68,6 +74,13 @@ class Inbox:
 
     def has_handler(self, name: str) -> bool:
         return name in self._routes
+
+    def is_for_flows(self, command: str) -> bool:
+        """Whether it begins a flow, or is one of the bot's own that list and cancel them."""
+        route = self._routes.get(f"command:{command}")
+        return bool(
+            route and (route.is_flow or (route.is_built_in and command in ("flows", "cancel")))
+        )
 
     def update_types(self) -> list[str]:
         """Those that have a handler."""
@@ -200,7 +213,7 @@ class Batch:
     def press(self, approval_id: str, press: cards.Press, dedupe: str | None = None) -> None:
         self._writes.add(cards.press_post(approval_id, press, dedupe))
 
-    def add(self, change: Put | Writes) -> None:
+    def add(self, change: Put | Post | Writes) -> None:
         self._writes.add(change)
 
     def keep(self, chat: Chat, key: str, value: bytes, lifetime: float) -> None:

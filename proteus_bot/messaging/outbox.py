@@ -90,6 +90,12 @@ def post_of(queued: Part | _Flush, dedupe: str | None = None, sender: str = "") 
     return Post(session, body, dedupe, sender, is_urgent=_rank_of(queued) == "live")
 
 
+async def id_of_sent(store: SessionStore, chat: Chat, key: str) -> str | None:
+    """None until the send of that message has been committed."""
+    sent = await ChatData(store, chat).get(_SENT + key)
+    return sent.decode() if sent else None
+
+
 def flush_post(chat: Chat, erasure: str) -> Post:
     return post_of(_Flush(chat, Flushed(erasure)), f"flush:{erasure}")
 
@@ -122,6 +128,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             parts = [replace(part, rank=rank) for part in parts]
         if traceparent := self._observer.tracer.traceparent():
             parts = [replace(part, traceparent=traceparent) for part in parts]
+        if parts and isinstance(outgoing, Reply) and (outgoing.key or outgoing.asks):
+            parts[-1] = replace(parts[-1], key=outgoing.key, asks=outgoing.asks)
         if copy:
             parts = [_marked(part, copy, n, len(parts)) for n, part in enumerate(parts)]
         if parts and isinstance(outgoing, Card) and not outgoing.verdict:
@@ -247,6 +255,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             [is_on] = await self._store.get(copies.SCOPE, copies.message_key(part.copy.broadcast))
             if not is_on:
                 raise _Cancelled
+        if part.asks:
+            await session.write(post_to(part.chat, part.asks, f"asks:{part.chat.key}:{part.key}"))
         await session.confirm()
         tracer = NO_TRACER if part.is_preview else self._observer.tracer
         try:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from proteus_bot.agent import Context, ToolError
+from proteus_bot.agent.context import ChatValues
 from proteus_bot.chat import NOWHERE, TELEGRAM, Buttons, Chat, File, Keyboard, User
 from proteus_bot.documents.originals import Originals
 from proteus_bot.errors import ConfigError
@@ -44,11 +45,13 @@ class Contexts:
         key: str = "",
         causes: Causes = tuple,
     ) -> Context:
-        return Context(user, chat or NOWHERE, self.deps, key, _Link(self, session, user, causes))
+        return Context(user, chat or NOWHERE, self.deps, key, Link(self, session, user, causes))
 
 
 @dataclass(frozen=True, eq=False)
-class _Link:
+class Link:
+    """What a `Context` reaches the running bot through."""
+
     contexts: Contexts
     session: HeldSession
     user: User
@@ -65,7 +68,7 @@ class _Link:
     async def files_named(self, chat: Chat, names: Sequence[str]) -> Mapping[str, Attachment]:
         return await self.contexts.originals.named(chat, names)
 
-    def data(self, chat: Chat) -> Values:
+    def data(self, chat: Chat) -> ChatValues:
         return Values(ChatData(self.contexts.store, chat), self.session)
 
     async def send(

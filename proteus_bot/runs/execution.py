@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from proteus_bot import logs
-from proteus_bot.agent import Context, HistoryBudget
+from proteus_bot.agent import Context, HistoryBudget, Tool
 from proteus_bot.agent.calling import Failed
-from proteus_bot.agent.dispatch import report
+from proteus_bot.agent.dispatch import Dispatch, report
 from proteus_bot.agent.events import Progress
 from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
@@ -32,6 +32,7 @@ from proteus_bot.llm import (
 )
 from proteus_bot.llm.recovery import before_retry, model_of
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging import flows
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.channel import Reply
@@ -43,10 +44,11 @@ from proteus_bot.runs.approvals import TOO_MANY, Approvals
 from proteus_bot.runs.budgets import MICRO, Account, Budgets, BudgetSpent, Metered
 from proteus_bot.runs.call_locks import locked
 from proteus_bot.runs.card_slots import MAX_OPEN_CARDS
+from proteus_bot.runs.contexts import Link
 from proteus_bot.runs.models import Models
 from proteus_bot.runs.outages import AuthorsCodeFailed, Outages
 from proteus_bot.runs.profiles import Profile, Profiles
-from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
+from proteus_bot.runs.waiting import ForFlow, ForRecovery, ForVerdict, Wait, Waiting
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import SessionStore, StoreUnavailable
@@ -99,6 +101,8 @@ class Execution(Driver):
     `stage_state` stages the session's state, with the run and `waiting` in it.
     """
 
+    runs_flows = True
+
     def __init__(
         self,
         executor: Executor,
@@ -128,6 +132,9 @@ class Execution(Driver):
         self._executor, self._session, self._stage_state = executor, session, stage_state
         self._system: str | None = None
         self._hosts: set[Hashable] = set()
+        self.caller: Origin | None = None
+        """One who waits for an answer, and is handed to the first flow that `park` begins."""
+        self._due: dict[str, CallState] = {}
         self.tracer = executor.observer.tracer
         self._traced_calls: set[str] = set()
 
@@ -301,8 +308,14 @@ class Execution(Driver):
         """False if a call had to be denied instead, so that the run can go further."""
         user, chat, draft = self.context.user, self.context.chat, self._executor.approvals.draft
         asked = {approval.call.id for approval in self.waiting.approvals} | new.keys()
+        asked |= {flow.call for flow in self.waiting.flows}
         all_asked = True
         for call in list(run.open_calls()):
+            if call.stage in ("due", "flowing") and call.id not in asked:
+                if wait := await self._wait_for_flow(call, inputs):
+                    new[call.id] = wait
+                all_asked &= wait is not None
+                continue
             if call.request is None or call.id in asked:
                 continue
             # Counted here too, since a goal's user is no person and has no slots.
@@ -317,6 +330,50 @@ class Execution(Driver):
             report(call, inputs)
             all_asked = False
         return all_asked
+
+    async def _wait_for_flow(self, call: CallState, inputs: RunInputs) -> ForFlow | None:
+        user, chat = self.context.user, self.context.chat
+        if call.stage == "flowing":  # its wait was abandoned, as at a move to a new id
+            call.abandon("")
+        elif (
+            len(await flows.ids_of(self._executor.store, user, chat)) + len(self._due)
+            >= flows.MAX_FLOWS
+        ):
+            call.abandon(
+                "too much is under way for this user. They can see and cancel it with /flows"
+            )
+        else:
+            self._due[flow := flows.new_id(user)] = call
+            self.record(call)
+            return ForFlow(flow, call.id, call.call.name)
+        report(call, inputs)
+        return None
+
+    def _begin_flow(self, wait: ForFlow) -> None:
+        call, context, session = self._due.pop(wait.id), self.context, self._session
+        call.stage = "flowing"
+        title = next((tool.title for tool in self.agent.tools if tool.name == wait.tool), "")
+        origin, self.caller = self.caller or Origin(context.user, context.chat), None
+        causes = list(context.link.causes()) if isinstance(context.link, Link) else []
+        start = flows.Start(
+            wait.tool,
+            title or wait.tool,
+            origin,
+            call.arguments,
+            causes,
+            session.id,
+            self.tracer.traceparent(),
+        )
+        session.stage(flows.starting(self._executor.store, wait.id, start, session.now()))
+
+    async def make_call(self, run: RunState, tool: Tool) -> list[Wait]:
+        """`advance`, for a run of one call that no model has made."""
+        policy = self.policy.with_rules(self.agent.rules)
+        inputs = RunInputs(context=self.context, driver=self, policy=policy, texts=self.texts)
+        await Dispatch(run, inputs, {tool.name: tool}, None).run()
+        new: dict[str, Wait] = {}
+        await self._ask_for_all(run, inputs, new)
+        return list(new.values())
 
     async def _warn_of_caps(self) -> None:
         if percent := await self._executor.budgets.percent_if_near():
@@ -339,6 +396,8 @@ class Execution(Driver):
         self.waiting.waits += waits
         for approval in Waiting(list(waits)).approvals:
             self._executor.approvals.open(self._session, approval)
+        for flow in Waiting(list(waits)).flows:
+            self._begin_flow(flow)
 
     def wake(self, run: RunState | None, wake: Wake) -> None:
         """Ends the wait that this is for, and gives the run its value."""

@@ -49,6 +49,7 @@ class Handler:
     """The framework's own, whose answers are plain text and not Markdown."""
     control: ControlAction | None = None
     """The conversation carries this out itself. `function` answers where it is not allowed."""
+    is_flow: bool = False
     when: Callable[[dict[str, Any]], Any] | None = None
 
 

@@ -16,10 +16,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from proteus_bot.agent.state import CallState, RunState
+from proteus_bot.messaging import flows
 from proteus_bot.messaging.cards import Approval, Verdict, withdrawal_post
 from proteus_bot.messaging.entries import ENTRY, Wake
 from proteus_bot.sessions.held import HeldSession
-from proteus_bot.store import Post
+from proteus_bot.store import Post, Writes
 
 _DENIALS = {
     "answered": "It was denied. Do not try it again unless you are asked to.",
@@ -95,7 +96,33 @@ class ForRecovery:
         """The run just goes on."""
 
 
-Wait = Annotated[ForVerdict | ForRecovery, Field(discriminator="kind")]
+@dataclass(frozen=True, slots=True)
+class ForFlow:
+    """A wait for the end of a flow that a call has begun. Its value has `outcome` and `text`."""
+
+    id: str
+    call: str
+    tool: str
+    kind: Literal["flow"] = "flow"
+
+    @property
+    def own_deadline(self) -> None:
+        """The flow keeps its own."""
+
+    def yields_to_asker(self, order: str | None) -> bool:
+        """A `/stop` goes to the flow itself, if that is talking to them (`dialogues.py`)."""
+        return False
+
+    def withdrawal(self, session_id: str) -> Writes:
+        return flows.cancelling(self.id, is_quiet=True)
+
+    def hand_over(self, wake: Wake, run: RunState) -> CallState | None:
+        if call := next((call for call in run.open_calls() if call.id == self.call), None):
+            call.end(wake.value["outcome"], wake.value["text"])
+        return call
+
+
+Wait = Annotated[ForVerdict | ForRecovery | ForFlow, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +157,10 @@ class Waiting:
     @property
     def approvals(self) -> list[Approval]:
         return [wait.approval for wait in self.waits if isinstance(wait, ForVerdict)]
+
+    @property
+    def flows(self) -> list[ForFlow]:
+        return [wait for wait in self.waits if isinstance(wait, ForFlow)]
 
     def find(self, wake: Wake) -> Wait | None:
         """The wait that this ends. None if it was abandoned, or is another run's."""

@@ -52,6 +52,8 @@ class HeldSession:
         """Another holder has it, so there is nothing to hand back."""
         self.is_released = False
         """This holder is done with it, or has begun the commit that lets it go."""
+        self.is_wanted_back = False
+        """The process is stopping, so long work should let go at its next commit."""
         self.is_postponed = False
         """Its work has not been tried, so its release says nothing of whether that would fail."""
         self._store, self._lease_seconds = store, lease_seconds

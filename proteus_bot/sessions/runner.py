@@ -71,6 +71,8 @@ class Runner:
         deadline = time.monotonic() + grace
         self._claiming &= {last_lane}
         async with self._pass:
+            for session in self._held:
+                session.is_wanted_back = True
             await cancel(*self._tasks(lambda lane: self._lanes[lane].is_endless))
         await _finish(self._tasks(lambda lane: lane != last_lane), grace)
         last_claims, self._claiming = self._claiming, set()

@@ -5,6 +5,7 @@ import hmac
 import re
 
 from proteus_bot.chat import Button, Chat
+from proteus_bot.messaging import flows
 from proteus_bot.messaging.cards import ID_PATTERN, Verdict
 
 _MAX_BYTES = 64
@@ -20,6 +21,11 @@ def decision_data(approval_id: str, approve: bool) -> str:
 def read_decision(data: str) -> tuple[str, Verdict] | None:
     match = _DECISION.fullmatch(data)
     return (match[2], _VERDICTS[match[1]]) if match else None
+
+
+def is_ours(data: str) -> bool:
+    """Of a card or a flow's question, and not of the author's. It checks no signature."""
+    return bool(read_decision(data)) or data[_SIGNATURE_CHARS:].startswith(f"{flows.BUTTON}:")
 
 
 class Signer:

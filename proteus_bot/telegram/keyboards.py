@@ -29,7 +29,9 @@ def markup_of(reply: Reply, chat: Chat, signer: Signer) -> Json | None:
         asks = (name for row in rows for key in row for name in key if name.startswith("request_"))
         if chat.is_group and (request := next(asks, None)):
             raise ValueError(f"Telegram allows a key with {request} only in a private chat.")
-        return {"keyboard": rows, "resize_keyboard": True}
+        return {"keyboard": rows, "resize_keyboard": True} | (
+            {"one_time_keyboard": True} if reply.asks else {}
+        )
     return {"remove_keyboard": True}
 
 

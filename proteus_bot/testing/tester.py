@@ -12,7 +12,7 @@ from proteus_bot.llm import Provider
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
 from proteus_bot.store.sqlite import SQLiteStore
-from proteus_bot.telegram.buttons import read_decision
+from proteus_bot.telegram.buttons import is_ours
 from proteus_bot.testing.lending import lend
 from proteus_bot.testing.model import FakeModel
 from proteus_bot.testing.probe import Probe
@@ -122,7 +122,7 @@ class BotTester:
         """Waits for a button or a key, presses it, and returns the answer.
 
         That is the next message, or the pressed one if the bot edits it first. Closing an
-        approval card is no answer, and nor is an edit that only takes the buttons away.
+        approval card or a flow's question is no answer, and nor is an edit that only takes the buttons away.
         """
         chat = chat or self.chat
 
@@ -134,7 +134,7 @@ class BotTester:
         await chat.wait_for(offers_it)
         newest = chat.transcript[-1].id
         pressed = chat.press(label, user=user).message
-        is_card = any(read_decision(button.data or "") for button in pressed.buttons)
+        is_card = any(is_ours(button.data or "") for button in pressed.buttons)
         return await self._next_after(newest, chat, None if is_card else pressed)
 
     async def pay(

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from proteus_bot.agent import TextDelta, TextRetracted, ToolFinished, ToolStarted
 from proteus_bot.agent.events import Progress
-from proteus_bot.chat import Chat
+from proteus_bot.chat import Button, Chat
 from proteus_bot.messaging.cards import Card, Press, PressOutcome
 from proteus_bot.messaging.channel import Channel, LiveTurn, Part, Preview, Reply
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
@@ -119,12 +119,18 @@ def _body(reply: Reply) -> Json:
             | ({"is_repeat": True} if a.call.is_repeat else {})
             for a in reply.pending
         ]
+    if reply.asks:
+        body |= {"status": "question", "choices": _choices_of(reply)}
     if reply.file:
         body["file"] = {
             "name": reply.file.name,
             "base64": base64.b64encode(reply.file.data).decode(),
         }
     return body
+
+
+def _choices_of(question: Reply) -> list[str]:
+    return [button.label for button in question.buttons if isinstance(button, Button)]
 
 
 class _Relay:

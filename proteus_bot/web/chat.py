@@ -14,8 +14,8 @@ from pydantic_core import from_json
 from proteus_bot.chat import Chat, User
 from proteus_bot.messaging.cards import Press
 from proteus_bot.messaging.chat_data import ChatData
-from proteus_bot.messaging.entries import ControlAction, Incoming, Origin, Receipt
-from proteus_bot.messaging.headers import escape_headers
+from proteus_bot.messaging.entries import ControlAction, Incoming, Invocation, Origin, Receipt
+from proteus_bot.messaging.headers import escape_headers, unescape_headers
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.store import Conflict, Put, SessionStore, Signal, StoreUnavailable, Writes
 from proteus_bot.web.channel import (
@@ -114,7 +114,13 @@ class ChatHandler:
             self._store.clock.now(),
         )
         batch, taken = self._inbox.batch(), None
-        batch.post(entry)
+        name, _, argument = entry.text.strip().partition(" ")
+        if name.startswith("/") and self._inbox.is_for_flows(name[1:]):
+            batch.post(
+                Invocation(origin, f"command:{name[1:]}", unescape_headers(argument.strip()))
+            )
+        else:
+            batch.post(entry)
         if request_id:
             data = ChatData(self._store, origin.chat)
             taken = data.put(receipt_key(receipt.id), UNSETTLED, KEPT_SECONDS, expect=None)

@@ -2,6 +2,7 @@
 
 from proteus_bot.chat import NOWHERE
 from proteus_bot.languages import Languages
+from proteus_bot.messaging import flows
 from proteus_bot.messaging.cards import Approval, Press
 from proteus_bot.messaging.entries import Invocation, Origin, Pressed
 from proteus_bot.messaging.inbox import Batch, Inbox
@@ -34,6 +35,8 @@ class Presses:
                 answers[query.id] = texts.approval_closed
         elif user is None:
             answers[query.id] = texts.stranger.format(id=query.sender.id)
+        elif (signed := self._signer.read(chat, query.data)) and signed[0] == flows.BUTTON:
+            batch.add(flows.press_post(signed[1], origin, query.id, dedupe))
         elif invocation := self._invocation(origin, query):
             batch.post(invocation, dedupe)
             answers[query.id] = None

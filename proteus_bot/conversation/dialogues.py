@@ -1,0 +1,143 @@
+"""Hands a person's message to the flow that has asked them, ahead of filters and the model.
+
+A message answers a question only if it came after that was sent. Of several flows, it answers the
+one that has asked last, unless it replies to another's question. When that one has no more to ask,
+the question that it has stood in front of is asked again.
+"""
+
+import json
+from dataclasses import dataclass
+
+from proteus_bot.conversation.batching import first_batch, settled_at
+from proteus_bot.conversation.orders import is_for_whole_chat
+from proteus_bot.conversation.state import Conversation, Dialogue
+from proteus_bot.conversation.work import Mail, sender_of
+from proteus_bot.messaging import flows
+from proteus_bot.messaging.entries import Asking, Control, Incoming, Invocation, Origin
+from proteus_bot.messaging.outbox import id_of_sent
+from proteus_bot.store import Item, SessionStore
+
+
+@dataclass(frozen=True)
+class Dialogues:
+    store: SessionStore
+
+    async def route(self, conversation: Conversation, mail: Mail) -> tuple[Mail, float | None]:
+        """The mail that is left, and when an album that is held back will be whole."""
+        session, state = conversation.session, conversation.state
+        news = [(item, entry) for item, entry in mail if isinstance(entry, Asking)]
+        if not (news or state.dialogues):
+            return mail, None
+        for item, asking in news:
+            _take_in(conversation, item, asking)
+        done, held, times = [item for item, _ in news], [], []
+        for user in {dialogue.user for dialogue in state.dialogues if dialogue.after is not None}:
+            if (found := await self._answer_of(conversation, mail, user)) is None:
+                continue
+            dialogue, batch = found
+            if (whole_at := settled_at(batch)) > session.now():
+                held += [item for item, _ in batch]
+                times.append(whole_at)
+                continue
+            typed = flows.Typed(dialogue.question or 0, [message for _, message in batch])
+            session.stage(flows.post(dialogue.flow, typed))
+            dialogue.after = None
+            done += [item for item, _ in batch]
+        if done:
+            session.consume(done)
+            conversation.stage_state()
+            await session.commit()  # a turn in this claim may drop what is staged
+        gone = {item.id for item in (*done, *held)}
+        return [(item, entry) for item, entry in mail if item.id not in gone], min(
+            times, default=None
+        )
+
+    async def _answer_of(
+        self, conversation: Conversation, mail: Mail, user: str
+    ) -> tuple[Dialogue, list[tuple[Item, Incoming]]] | None:
+        begun = conversation.state.active.items if conversation.state.active else ()
+        for position, (item, entry) in enumerate(mail):
+            is_order = isinstance(entry, Control) or (
+                isinstance(entry, Invocation) and not entry.is_update
+            )
+            is_own = sender_of(entry) == user
+            if is_for_whole_chat(entry) or (
+                is_order and is_own and item.id not in conversation.state.retries
+            ):
+                return None  # it may cancel the flow, or begin another
+            if not (is_own and isinstance(entry, Incoming)) or item.id in begun:
+                continue
+            batch = _one_message(first_batch(mail[position:]))
+            if entry.edits or entry.is_handed_back or not any(m.is_addressed for _, m in batch):
+                continue
+            if dialogue := await self._asker_of(conversation, item, entry):
+                return dialogue, batch
+        return None
+
+    async def _asker_of(
+        self, conversation: Conversation, item: Item, message: Incoming
+    ) -> Dialogue | None:
+        user, raw = sender_of(message), json.loads(message.raw or "{}")
+        target = raw.get("reply_to_message") or {}
+        is_reply = target.get("from", {}).get("is_bot") and "forum_topic_created" not in target
+        for dialogue in reversed(_asking(conversation, user)):
+            if await flows.record_of(self.store, dialogue.flow).load() in (None, flows.ENDED):
+                _end(conversation, dialogue)
+                continue
+            key = flows.question_key(dialogue.flow, dialogue.question or 0)
+            sent = await id_of_sent(self.store, conversation.chat, key) if raw else None
+            if is_reply and sent and target["message_id"] < int(sent):
+                continue
+            # After a restart, a message can be stored long after it was written.
+            is_older = (
+                sent and message.origin.message_id < int(sent) and message.sent_at < dialogue.at - 1
+            )
+            is_open = dialogue.after is not None and item.id > dialogue.after
+            return dialogue if is_open and not is_older else None
+        return None
+
+
+def begin(conversation: Conversation, flow: str, origin: Origin) -> None:
+    conversation.state.dialogues.insert(0, Dialogue(flow, str(origin.user.id)))
+
+
+def stop(conversation: Conversation, origin: Origin) -> bool:
+    """Cancels those of that person, and says whether there were any. One that sleeps goes on."""
+    state, user = conversation.state, str(origin.user.id)
+    theirs = [dialogue for dialogue in state.dialogues if dialogue.user == user]
+    conversation.session.stage(*(flows.cancelling(one.flow) for one in theirs))
+    state.dialogues = [dialogue for dialogue in state.dialogues if dialogue.user != user]
+    return bool(theirs)
+
+
+def _asking(conversation: Conversation, user: str | None) -> list[Dialogue]:
+    return [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
+
+
+def _take_in(conversation: Conversation, item: Item, asking: Asking) -> None:
+    state = conversation.state
+    known = next((dialogue for dialogue in state.dialogues if dialogue.flow == asking.flow), None)
+    if asking.question is None:
+        if known:
+            _end(conversation, known)
+        return
+    others = [dialogue for dialogue in state.dialogues if dialogue is not known]
+    state.dialogues = [
+        *others,
+        Dialogue(asking.flow, asking.user, asking.question, item.id, item.at),
+    ]
+
+
+def _end(conversation: Conversation, dialogue: Dialogue) -> None:
+    match _asking(conversation, dialogue.user):
+        case [*_, behind, last] if last is dialogue and behind.after is not None:
+            behind.after = None
+            conversation.session.stage(
+                flows.post(behind.flow, flows.AskAgain(behind.question or 0))
+            )
+    conversation.state.dialogues.remove(dialogue)
+
+
+def _one_message(batch: list[tuple[Item, Incoming]]) -> list[tuple[Item, Incoming]]:
+    """With the rest of its album or its paste."""
+    return batch[: next((n for n, (_, m) in enumerate(batch, 1) if not m.settle), len(batch))]

@@ -1,0 +1,90 @@
+"""Flows: the sessions that run them, and the commands that list and cancel them.
+
+Every bot has the sessions, since a deploy may have removed a flow that someone is in. The other
+modules are imported only when there is work for them, to keep start-up short.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from proteus_bot.agent import Context
+from proteus_bot.chat import Chat
+from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
+from proteus_bot.features.feature import Feature
+from proteus_bot.features.flows.parts import FlowParts
+from proteus_bot.messaging import flows
+from proteus_bot.messaging.attached import AttachedSessions
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.lanes import Lane, Processor
+from proteus_bot.store import Release, Signal, Writes
+
+if TYPE_CHECKING:
+    from proteus_bot.features.flows.progress import FlowInProgress
+
+_SHOWN_ID = 6
+
+
+class Flows(AttachedSessions, Service, Processor):
+    """Carries on each flow. One ends when its chat is erased, and follows that to a new id."""
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core.store, flows.LANE)
+        self.parts = FlowParts.of(core)
+        self._running: dict[str, Callable[[], None]] = {}
+        core.store.on_signal(self._hear)
+
+    def _hear(self, signal: Signal) -> None:
+        if hurry := self._running.get(signal.topic):
+            hurry()
+
+    def lanes(self) -> Mapping[str, Lane]:
+        return {flows.LANE: Lane(self)}
+
+    async def erase(self, chat: Chat, asked_at: float) -> Writes:
+        signals = [Signal(session, b"") for session in await self.sessions_of(chat)]
+        return Writes.of(await super().erase(chat, asked_at), *signals)
+
+    async def process(self, session: HeldSession) -> Release:
+        flow = self._open(session)
+        self._running[session.id] = flow.hurry
+        try:
+            return await flow.go_on()
+        finally:
+            if self._running.get(session.id) == flow.hurry:
+                del self._running[session.id]
+
+    async def give_up(self, session: HeldSession, reason: str) -> None:
+        await self._open(session).give_up()
+
+    def _open(self, session: HeldSession) -> "FlowInProgress":
+        from proteus_bot.features.flows.progress import FlowInProgress
+
+        return FlowInProgress(self.parts, session)
+
+
+feature = BuiltIn("flows", Flows)
+commands = Feature("flow commands")
+
+
+@own_command(commands, "flows", lambda texts: texts.about_flows)
+async def list_flows(ctx: Context, argument: str) -> str:
+    parts = feature.service(ctx).parts
+    texts, language = parts.languages.of(ctx.user), ctx.user.language
+    lines = [
+        f"{flow[-_SHOWN_ID:]}: {parts.languages.pick(listed.title, language)}"
+        for flow, listed in (await flows.listed_for(parts.store, ctx.user, ctx.chat)).items()
+    ]
+    return "\n".join([texts.flows, *lines]) if lines else texts.nothing_to_stop
+
+
+@own_command(commands, "cancel", lambda texts: texts.about_cancel)
+async def cancel_flow(ctx: Context, argument: str) -> str:
+    """The one that is named, or the only one. It then says itself that it has ended."""
+    store = feature.service(ctx).parts.store
+    match [
+        f for f in await flows.ids_of(store, ctx.user, ctx.chat) if argument in ("", f[-_SHOWN_ID:])
+    ]:
+        case [flow]:
+            await store.write(flows.cancelling(flow))
+            return ""
+    return await list_flows(ctx, "")

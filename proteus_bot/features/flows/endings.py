@@ -1,0 +1,85 @@
+"""What the person and the model are told of a flow's end. No I/O."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from proteus_bot.agent.state import Outcome
+from proteus_bot.documents.excerpts import quoted
+from proteus_bot.features.flows.journal import Entry
+from proteus_bot.llm import Message
+from proteus_bot.messaging.entries import AddTurns
+from proteus_bot.messaging.flows import Start
+from proteus_bot.texts import Texts
+
+How = Literal["done", "refused", "failed", "changed", "expired", "cancelled", "lost_access"]
+
+_MOST_NAMES = _MOST_ANSWERS = 30
+_FOR_THE_MODEL: dict[How, str] = {
+    "done": "It has finished.",
+    "refused": "It has stopped.",
+    "failed": "It failed before its end. The user has been told.",
+    "changed": "It cannot go on, as the bot was updated meanwhile. The user has been told.",
+    "expired": "Its time ran out. The user has been told.",
+    "cancelled": "It was cancelled.",
+    "lost_access": "It was stopped, as the user may no longer use this bot.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """`text` is the function's result, or the words of its `ToolError`."""
+
+    how: How
+    text: str = ""
+    is_quiet: bool = False
+
+
+def for_the_person(end: End, title: str, entries: list[Entry], texts: Texts) -> str:
+    if end.how == "done":
+        return end.text
+    how = "failed" if end.how == "refused" else end.how
+    return "\n".join([getattr(texts, f"flow_{how}").format(title=title), *_account(entries, texts)])
+
+
+def as_result(end: End, entries: list[Entry]) -> dict[str, Outcome | str]:
+    """Of a flow that is a tool."""
+    if end.how == "done":
+        return {"outcome": "ok", "text": end.text}
+    lines = [end.text or _FOR_THE_MODEL[end.how], *_account(entries, Texts())]
+    return {
+        "outcome": "unknown" if _steps(entries, "unknown") else "error",
+        "text": "\n".join(lines),
+    }
+
+
+def as_turn(end: End, start: Start, entries: list[Entry], said: str) -> AddTurns:
+    """Of one that is a command or a button, for the history."""
+    kind, _, name = start.name.partition(":")
+    what = f"/{name}" if kind == "command" else f"the button {name}"
+    lines = [
+        f"[User {start.origin.user.id} used {what} with {quoted(start.argument[:300])}. "
+        "It ran without you.]"
+    ]
+    asked = [
+        (entry.name, entry.ending.shown) for entry in entries if entry.ending and entry.ending.shown
+    ]
+    lines += [
+        f"[Asked {quoted(text)}, they answered {quoted(answer)}]"
+        for text, answer in asked[-_MOST_ANSWERS:]
+    ]
+    lines.append(f"[{' '.join([_FOR_THE_MODEL[end.how], *_account(entries, Texts())])}]")
+    cause = Message("user", "\n".join(lines), tag="unprompted")
+    return AddTurns([[cause, Message.assistant(said or "Noted.")]], is_next=True)
+
+
+def _account(entries: list[Entry], texts: Texts) -> list[str]:
+    done, unknown = _steps(entries, "value"), _steps(entries, "unknown")
+    lines = [texts.flow_done_so_far.format(steps=done)] if done else []
+    return lines + ([texts.calls_unknown.format(tools=unknown)] if unknown else [])
+
+
+def _steps(entries: list[Entry], outcome: str) -> str:
+    """One that has no ending was cut off."""
+    steps = (entry for entry in entries if entry.kind == "step")
+    names = [s.name for s in steps if (s.ending.outcome if s.ending else "unknown") == outcome]
+    return ", ".join(list(dict.fromkeys(names))[-_MOST_NAMES:])

@@ -1,0 +1,139 @@
+"""A flow during one claim: its state, its journal, and how its operations begin and end."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from proteus_bot.agent.state import RunState
+from proteus_bot.chat import User, is_person
+from proteus_bot.errors import Interruption
+from proteus_bot.features.flows.journal import Ending, Journal, Unfit
+from proteus_bot.features.flows.parts import FlowParts
+from proteus_bot.features.flows.values import Values
+from proteus_bot.messaging import flows
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import Origin
+from proteus_bot.runs.waiting import Waiting
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.store import Conflict
+
+is_in_step: ContextVar[bool] = ContextVar("in a step", default=False)
+
+
+@dataclass(slots=True)
+class FlowState:
+    """What its session keeps beside the journal."""
+
+    start: flows.Start
+    deadline: float
+    caller: Origin | None = None
+    """One who waits for the next question or the end."""
+    showing: int = 0
+    """How often the open question has been asked again."""
+    run: RunState | None = None
+    """The call of the open step, if that is a tool."""
+    waiting: Waiting = field(default_factory=Waiting)
+    unfit_since: float | None = None
+
+
+STATE: Codec[FlowState] = Codec(FlowState)
+
+
+class Waits(Exception):
+    """The flow can go no further for now."""
+
+
+class LostAccess(Exception):
+    pass
+
+
+class HeldFlow:
+    """Whatever stops the function from outside sets `halted`. The function is then cancelled, so
+    that no `except` of the author's takes a wait or a lost lease for a failure."""
+
+    def __init__(
+        self,
+        parts: FlowParts,
+        session: HeldSession,
+        state: FlowState,
+        record: bytes | None,
+        admitted: User | None,
+    ) -> None:
+        """`admitted` is its starter with their rights as of now, or None if they have none."""
+        self.parts, self.session, self.state = parts, session, state
+        self.id, self.journal = session.id.partition(":")[2], Journal(session)
+        self.user, self.chat = admitted or state.start.origin.user, state.start.origin.chat
+        self.has_access = admitted is not None
+        self.texts = parts.languages.of(self.user)
+        self.values = Values(partial(parts.contexts.originals.attachment, self.chat))
+        self.halted: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self.busy_at = time.monotonic()
+        self.turn = asyncio.Lock()
+        self.afterwards: list[Reply] = []
+        """Edits that only tidy up, and so go behind whatever this claim has to say."""
+        self._guard = flows.unless_over(self.id, record)
+
+    @asynccontextmanager
+    async def operation(self) -> AsyncIterator[None]:
+        """One at a time, and in the same order in a replay, where nothing else would wait."""
+        if is_in_step.get():
+            raise RuntimeError(
+                "A step cannot ask, sleep or make steps. Do that in the flow itself."
+            )
+        async with self.turn:
+            await asyncio.sleep(0)
+            if self.halted.done():
+                raise asyncio.CancelledError
+            try:
+                yield
+            except (Waits, Unfit, LostAccess, Interruption, Conflict) as cause:
+                self.halt(cause)
+                raise asyncio.CancelledError from None
+            finally:
+                self.busy_at = time.monotonic()
+
+    def halt(self, cause: BaseException) -> None:
+        if not self.halted.done():
+            self.halted.set_result(cause)
+
+    async def check_rights(self) -> None:
+        """Before anything new is begun."""
+        if self.session.is_wanted_back:
+            raise Waits
+        if is_person(self.user) and not await self.parts.access.admit(self.user, self.chat):
+            raise LostAccess
+
+    def stage_state(self) -> None:
+        self.session.stage_state(STATE.encode(self.state))
+
+    def stage_guard(self) -> None:
+        self.session.stage(self._guard)
+
+    async def commit(self, *, is_guarded: bool) -> None:
+        """A result is kept even if the flow is over, so that its end can say what was done."""
+        if is_guarded:
+            self.stage_guard()
+        await self.session.commit()
+
+    def result_of(self, ending: Ending, cause: BaseException | None = None) -> Any:
+        if ending.outcome in ("error", "unknown"):
+            raise self.values.read_error(ending.value) from cause
+        try:
+            return self.values.read(ending.value)
+        except Exception as error:
+            raise Unfit(
+                f"The result of its entry {ending.number} has a type that has changed."
+            ) from error
+
+    def say(self, reply: Reply, *, to_caller: bool = True) -> None:
+        """As the outcome for its caller, if one waits."""
+        origin = replace(self.state.start.origin, receipt=None)
+        if to_caller and self.state.caller:
+            origin, self.state.caller = self.state.caller, None
+        self.parts.outbox.say(self.session, self.chat, replace(reply, to=origin))

@@ -1,0 +1,321 @@
+"""Takes a flow through one claim: reads its mail, replays it, and parks or ends it."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from proteus_bot.agent import Flow, ToolError
+from proteus_bot.agent.calling import Failed
+from proteus_bot.agent.pictures import Album
+from proteus_bot.agent.results import storable, text_of
+from proteus_bot.agent.tools import MAX_RESULT_CHARS
+from proteus_bot.chat import NOWHERE, is_person
+from proteus_bot.features.flows import endings
+from proteus_bot.features.flows.endings import End
+from proteus_bot.features.flows.held import STATE, FlowState, HeldFlow, LostAccess, Waits
+from proteus_bot.features.flows.journal import Unfit
+from proteus_bot.features.flows.link import FlowLink, Progress
+from proteus_bot.features.flows.parts import FlowParts
+from proteus_bot.features.flows.questions import Cancelled, Questions, Unanswered
+from proteus_bot.features.flows.replay import function_of, replay
+from proteus_bot.features.flows.steps import Steps
+from proteus_bot.llm import ToolCall
+from proteus_bot.logs import get_logger
+from proteus_bot.messaging import flows
+from proteus_bot.messaging.cards import Press, PressOutcome
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import ENTRY, Asking, Moved, Origin, Wake, post_to
+from proteus_bot.messaging.topics import Topics
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import DAY
+from proteus_bot.store import Conflict, Item, Post, Release
+
+log = get_logger(__name__)
+
+_DEPLOY_SECONDS = 3.0  # for a replica with other code to take a flow that does not fit this one's
+_SHORT_SLEEP = 60.0  # through which a caller waits, and a `/stop` still cancels
+_LAST_STEP_SECONDS = 5.0  # for the step under way at a cancel
+
+
+class FlowInProgress:
+    def __init__(self, parts: FlowParts, session: HeldSession) -> None:
+        self._parts, self._session, self._id = parts, session, session.id.partition(":")[2]
+        self._record = flows.record_of(parts.store, self._id)
+        self._mail = [(item, flows.MAIL.decode(item.body)) for item in session.items if item.body]
+        self._answers: list[tuple[Item, flows.Mail]] = []
+        self._flow: HeldFlow | None = None
+
+    def hurry(self) -> None:
+        """It has been cancelled or erased. The next claim will find which."""
+        if flow := self._flow:
+            asyncio.get_running_loop().call_later(_LAST_STEP_SECONDS, flow.halt, Conflict())
+
+    async def go_on(self) -> Release:
+        try:
+            if not await self._open():
+                return Release()
+            start = self._held.state.start
+            tracer = self._parts.executor.observer.tracer
+            with (
+                tracer.under(start.traceparent),
+                tracer.work(f"flow {start.name}", self._session.id),
+            ):
+                return await self._advance()
+        except Conflict:  # cancelled or erased meanwhile
+            self._session.discard()
+            return Release(self._session.now())
+
+    async def give_up(self) -> None:
+        if await self._open():
+            await self._end(End("failed"))
+
+    @property
+    def _held(self) -> HeldFlow:
+        assert self._flow
+        return self._flow
+
+    async def _open(self) -> bool:
+        """False for one that has ended or is erased, whose session is then cleared up."""
+        parts, session = self._parts, self._session
+        session.consume(item for item in session.items if not item.body)
+        state = STATE.decode(session.state) if session.state else None
+        for item, mail in self._mail:
+            if isinstance(mail, flows.Start):
+                caller = mail.origin if mail.origin.receipt else None
+                state = FlowState(mail, item.at + parts.lifetime, caller)
+                session.consume([item])
+        record = await self._record.load()
+        if state is None:
+            await self._clear_up()
+            return False
+        if state.start.origin.chat != NOWHERE:
+            parts.channels.require(state.start.origin.chat.channel)
+        user, chat = state.start.origin.user, state.start.origin.chat
+        admitted = await parts.access.admit(user, chat) if is_person(user) else user
+        self._flow = flow = HeldFlow(parts, session, state, record, admitted)
+        self._context = parts.contexts.make(
+            session, flow.user, chat, self._id, state.start.causes.copy
+        )
+        self._steps, self._progress = Steps(flow, self._context), Progress(flow)
+        if record is None:
+            await self._end(End("cancelled", is_quiet=True))
+        return record is not None
+
+    async def _advance(self) -> Release:
+        flow, session = self._held, self._session
+        if end := await self._read_mail():
+            return await self._end(end)
+        if any(isinstance(mail, Moved) for _, mail in self._mail):
+            return self._move()
+        if not flow.has_access:
+            return await self._end(End("lost_access"))
+        if session.now() >= flow.state.deadline:
+            return await self._end(End("expired"))
+        flow.stage_state()
+        entry = flow.journal.open
+        if entry and entry.until > session.now() and not self._answers:
+            return Release(min(entry.until, flow.state.deadline), waiting=True)
+        try:
+            return await self._end(await self._replay())
+        except Cancelled:
+            return await self._end(End("cancelled"))
+        except Waits:
+            return await self._park()
+        except LostAccess:
+            return await self._end(End("lost_access"))
+        except Unfit as cause:
+            return await self._wait_or_end(cause)
+
+    async def _read_mail(self) -> End | None:
+        """Leaves what bears on the open question to the replay, which knows what is asked."""
+        flow, session, state = self._held, self._session, self._held.state
+        entry, end = flow.journal.open, None
+        asked = len(flow.journal.entries) - 1 if entry and entry.kind == "ask" else None
+        for item, mail in self._mail:
+            match mail:
+                case flows.Chosen() if mail.origin.user.id != flow.user.id:
+                    await self._acknowledge(mail, "forbidden")
+                case flows.Chosen(choice=flows.CANCEL):
+                    await self._acknowledge(mail, "accepted")
+                    end = End("cancelled")
+                case flows.Cancel(is_quiet):
+                    end = end or End("cancelled", is_quiet=is_quiet)
+                case flows.Chosen(number) | flows.Typed(number) | flows.AskAgain(number) if (
+                    number == asked
+                ):
+                    self._answers.append((item, mail))
+                    continue
+                case Wake() if state.waiting.find(mail):
+                    self._steps.execution.wake(state.run, mail)
+                    state.caller = mail.caller or state.caller
+                case _:
+                    await self._turn_away(mail)
+            session.consume([item])
+        return end
+
+    def _move(self) -> Release:
+        """Cards and questions in the old chat can no longer be answered, so they are asked anew."""
+        flow, state, session = self._held, self._held.state, self._session
+        new = next(mail.new for _, mail in reversed(self._mail) if isinstance(mail, Moved))
+        listed = self._record.value
+        session.stage(self._record.drop(flow.chat), self._record.keep(new, listed))
+        session.stage(post_to(flow.chat, Asking(self._id, str(flow.user.id), None)))
+        session.stage(flows.post(self._id, flows.AskAgain(len(flow.journal.entries) - 1)))
+        state.waiting.abandon(session)
+        state.start = replace(state.start, origin=Origin(flow.user, new))
+        flow.stage_state()
+        return Release()
+
+    async def _replay(self) -> End:
+        flow, context = self._held, self._context
+        function, questions = await function_of(flow), Questions(flow, self._answers)
+        causes = flow.state.start.causes.copy
+        link = FlowLink(
+            self._parts.contexts,
+            self._session,
+            flow.user,
+            causes,
+            flow,
+            self._steps,
+            questions,
+            self._progress,
+        )
+        own: Flow = Flow(context.user, context.chat, context.deps, context.idempotency_key, link)
+        result = await replay(flow, partial(function, own))
+        if not isinstance(result, Failed):
+            flow.journal.check_end()
+            return End("done", self._text_of(result))
+        if isinstance(result.error, Unanswered):
+            return End("expired")
+        if isinstance(result.error, ToolError):
+            return End("refused", str(result.error))
+        log.error("The flow %s raised", flow.state.start.name, exc_info=result.error)
+        self._steps.execution.tracer.fail(result.error)
+        await self._parts.hooks.report_error(context, result.error)
+        return End("failed")
+
+    def _text_of(self, result: Any) -> str:
+        start = self._held.state.start
+        if not start.parent:
+            return storable(result, len(result)) if isinstance(result, str) else ""
+        tools = (tool for tool in self._parts.executor.agent.tools if tool.name == start.name)
+        limit = next((tool.max_result_chars for tool in tools), MAX_RESULT_CHARS)
+        return storable(text_of(result, Album(ToolCall("", start.name, {}), [], [])), limit)
+
+    async def _park(self) -> Release:
+        flow, session, state = self._held, self._session, self._held.state
+        entry, now, approvals = flow.journal.open, session.now(), state.waiting.approvals
+        await self._turn_away_late_answers()
+        session.stage(*self._progress.take_posts())
+        is_away = any(not approval.call.approvers.asker_alone for approval in approvals)
+        if approvals and (state.caller or (is_away and self._steps.has_new_card)):
+            is_elsewhere = any(approval.places != [flow.chat] for approval in approvals)
+            flow.say(Reply(flow.texts.sent_for_approval if is_elsewhere else "", pending=approvals))
+        if entry and entry.kind == "sleep" and entry.until > now + _SHORT_SLEEP:
+            is_away = True
+            if state.caller:
+                flow.say(Reply(flow.texts.flow_goes_on))
+        if is_away:
+            self._leave_the_foreground()
+        self._tidy_up()
+        state.unfit_since = None
+        flow.stage_state()
+        await flow.commit(is_guarded=True)
+        until = state.deadline if approvals else entry.until if entry else now
+        return Release(min(until, state.deadline), waiting=True)
+
+    async def _wait_or_end(self, cause: Unfit) -> Release:
+        flow, session = self._held, self._session
+        flow.state.unfit_since = since = flow.state.unfit_since or session.now()
+        if session.now() < since + _DEPLOY_SECONDS:
+            flow.stage_state()
+            return Release(session.now() + 0.25, waiting=True)
+        error = RuntimeError(
+            f"The flow {flow.state.start.name} no longer fits its journal, and has ended. {cause} "
+            "Either its code has changed, or it depends on something outside its steps."
+        )
+        log.error("%s", error)
+        await self._parts.hooks.report_error(self._context, error)
+        return await self._end(End("changed"))
+
+    async def _end(self, end: End) -> Release:
+        """The record, the word to the person and the model's news land together."""
+        flow, session, state = self._held, self._session, self._held.state
+        start, entries, is_erased = state.start, flow.journal.entries, self._record.value is None
+        self._steps.abandon(is_audited=not is_erased)
+        title, said = self._parts.languages.pick(start.title, flow.user.language), ""
+        is_for_model = start.parent and end.how in ("done", "refused")
+        if not (is_erased or end.is_quiet or end.how == "lost_access"):
+            session.stage(*self._progress.take_posts())
+            if not is_for_model:
+                said = endings.for_the_person(end, title, entries, flow.texts)
+                is_last_word = not start.parent or end.how == "cancelled"
+                flow.say(Reply(said, is_markdown=end.how == "done"), to_caller=is_last_word)
+            self._tidy_up()
+        if start.parent:
+            is_withdrawn = end.how in ("cancelled", "lost_access")
+            caller, state.caller = (None, state.caller) if is_withdrawn else (state.caller, None)
+            result = endings.as_result(end, [] if is_erased else entries)
+            wake = Wake(
+                self._id, "withdrawn" if is_withdrawn else "answered", result, caller=caller
+            )
+            session.stage(Post(start.parent, ENTRY.encode(wake)))
+        elif not is_erased:
+            session.stage(post_to(flow.chat, endings.as_turn(end, start, entries, said)))
+            session.stage(Topics(self._parts.store, flow.chat).listing())
+        self._parts.executor.turn_away(session, state.caller)
+        self._leave_the_foreground()
+        if not is_erased:
+            session.stage(
+                self._record.keep(None if flow.chat == NOWHERE else flow.chat, flows.ENDED, DAY)
+            )
+        await self._turn_away_late_answers()
+        if is_erased:
+            await self._clear_up()
+        session.stage(flows.uncancelled(self._id))
+        session.stage_state(b"")
+        session.replace_history([])
+        await session.commit()
+        return Release()
+
+    def _leave_the_foreground(self) -> None:
+        flow = self._held
+        if is_person(flow.user) and flow.chat != NOWHERE:
+            self._session.stage(post_to(flow.chat, Asking(self._id, str(flow.user.id), None)))
+
+    def _tidy_up(self) -> None:
+        flow = self._held
+        for edit in flow.afterwards:
+            self._parts.outbox.say(self._session, flow.chat, edit, asker=flow.user)
+
+    async def _clear_up(self) -> None:
+        remaining = self._session.remaining()
+        for item, mail in self._mail:
+            if item.id in remaining:
+                await self._turn_away(mail)
+        self._session.consume(self._session.items)
+        self._session.stage(flows.uncancelled(self._id))
+
+    async def _turn_away_late_answers(self) -> None:
+        while self._answers:
+            item, mail = self._answers.pop(0)
+            self._session.consume([item])
+            await self._turn_away(mail)
+
+    async def _turn_away(self, mail: flows.Mail) -> None:
+        """A message that answers nothing goes back to its conversation, unless that was erased."""
+        session, record = self._session, self._record
+        if isinstance(mail, flows.Chosen):
+            await self._acknowledge(mail, "closed")
+        elif isinstance(mail, Wake):
+            self._parts.executor.turn_away(session, mail.caller)
+        for message in mail.messages if isinstance(mail, flows.Typed) else ():
+            if record.value is not None:
+                session.stage(post_to(message.origin.chat, replace(message, is_handed_back=True)))
+            elif message.origin.receipt:
+                self._parts.executor.turn_away(session, message.origin)
+
+    async def _acknowledge(self, chosen: flows.Chosen, outcome: PressOutcome) -> None:
+        channel = self._parts.channels[chosen.origin.chat.channel]
+        await channel.acknowledge(Press(chosen.origin, "approved", chosen.press), outcome)

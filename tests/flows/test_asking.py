@@ -1,0 +1,182 @@
+"""Who answers a flow's question, and with what."""
+
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from pydantic import BaseModel, Field
+
+from proteus_bot import Attachment, Bot, Contact, Flow
+from proteus_bot.testing import calls
+from tests.conversation.kit import put_off, settled
+from tests.documents.samples import picture
+from tests.flows.kit import TEXTS, nothing_is_left, prompt_of, up_to_the_amount
+
+
+async def test_a_command_asks_acts_and_tells_the_model(run, desk, any_store):
+    tester = await run(desk.bot, store=any_store)
+    await up_to_the_amount(tester)
+    assert "Commands" in (await tester.say("/help")).text
+    await settled(any_store)
+    await tester.restart(crash=True)
+    again = await tester.say("1,234")
+    assert again.text.endswith("How much?")
+    assert again.text != "How much?"
+    assert (await tester.say("12,50 €")).text == "Return 1: Kettle, 12.50"
+    assert desk.opened == [("Kettle", Decimal("12.50"))]
+    assert tester.chat.texts[:2] == ["Let us see.", "Which order?\n\n→ Kettle"]
+    assert tester.chat.texts.count("Let us see.") == 1
+    assert not tester.model.requests
+    await tester.say("Thanks")
+    assert all(words in prompt_of(tester) for words in ("/return", "12,50", "Return 1"))
+    assert await nothing_is_left(tester)
+
+
+async def test_a_tools_result_reaches_the_model_days_later_and_holds_up_nothing(
+    run, desk, any_store
+):
+    tester = await run(desk.bot, calls("a_return", argument="wait"), store=any_store)
+    await up_to_the_amount(tester, "I want to return it")
+    tester.chat.send("5")
+    await put_off(any_store, "flow:", 86_400)
+    assert (await tester.say("Hello")).text == "You said: Hello"
+    assert "still under way" in prompt_of(tester)
+    assert (await tester.say("/stop")).text == TEXTS.nothing_to_stop
+    await tester.advance(3 * 86_400)
+    assert (await tester.press("Yes")).text == "Results: Return 1: Kettle, 5"
+
+
+async def test_only_the_asked_member_answers_and_only_once(run, desk):
+    tester = await run(desk.bot)
+    group = tester.telegram.group()
+    group.send("/return@proteus_test_bot", user=1)
+    question = await group.wait_for("Which order?")
+    assert await group.press("Pan", user=2).answer() == TEXTS.not_your_decision
+    assert await group.press("Cancel", user=2).answer() == TEXTS.not_your_decision
+    kettle, pan = (button.data for button in question.buttons[:2])
+    presses = [group.press_data(data, question, user=1) for data in (kettle, pan)]
+    assert [await press.answer() for press in presses] == ["", TEXTS.approval_closed]
+    amount = await group.wait_for("How much?")
+    group.send("99", user=2, reply_to=amount)
+    await group.wait_for("You said: 99")
+    group.send("@proteus_test_bot 7", user=1)
+    await group.wait_for("Return 1: Kettle, 7")
+
+
+async def test_what_was_written_before_a_question_was_sent_does_not_answer_it(run, desk):
+    tester = await run(desk.bot)
+    tester.chat.send("/return")
+    await tester.chat.wait_for("Which order?")
+    await settled(tester.store)
+    tester.chat.send("kettle"), tester.chat.send("2")
+    await tester.chat.wait_for("You said: 2")
+    await tester.chat.wait_for("How much?")
+    assert not desk.opened
+
+
+async def test_a_reply_to_an_earlier_message_is_no_answer(run, desk):
+    tester = await run(desk.bot)
+    await up_to_the_amount(tester)
+    await settled(tester.store)
+    tester.chat.send("2", reply_to=tester.chat.messages[1])
+    await tester.chat.wait_for("You said: 2")
+    tester.chat.send("3", reply_to=tester.chat.messages[2])
+    await tester.chat.wait_for("Kettle, 3")
+
+
+async def test_a_question_that_another_has_covered_is_asked_again(run, desk):
+    @desk.bot.command("name")
+    async def name(flow: Flow, argument: str):
+        return f"{await flow.ask('First name?')} {await flow.ask('Last name?')}"
+
+    tester = await run(desk.bot)
+    await up_to_the_amount(tester)
+    assert [(await tester.say(text)).text for text in ("/name", "1", "2")] == [
+        "First name?",
+        "Last name?",
+        "1 2",
+    ]
+    await tester.telegram.until(lambda: tester.chat.texts.count("How much?") == 2)
+    assert (await tester.say("3")).text == "Return 1: Kettle, 3"
+
+
+@pytest.mark.parametrize("command", ["/return", "Return it"])
+@pytest.mark.parametrize("way", ["button", "/cancel", "/stop", "/new"])
+async def test_there_is_always_a_way_to_cancel(run, desk, way, command):
+    tester = await run(desk.bot, *([] if command == "/return" else [calls("a_return")]))
+    await up_to_the_amount(tester, command)
+    tester.chat.press("Cancel") if way == "button" else tester.chat.send(way)
+    await tester.chat.wait_for("Cancelled: ")
+    assert await nothing_is_left(tester)
+    assert (await tester.say("5")).text == "You said: 5"
+    assert not desk.opened
+
+
+async def test_people_list_and_cancel_their_own(run, desk, monkeypatch):
+    monkeypatch.setattr("proteus_bot.messaging.flows.MAX_FLOWS", 2)
+    tester = await run(desk.bot)
+    for _ in range(2):
+        await up_to_the_amount(tester)
+    assert (await tester.say("/return")).text == TEXTS.too_many_flows
+    _, first, _ = (await tester.say("/flows")).text.splitlines()
+    name, title = first.split(": ")
+    assert title == "Return an order"
+    other = tester.telegram.private(2)
+    assert (await tester.say(f"/cancel {name}", chat=other)).text == TEXTS.nothing_to_stop
+    assert (await tester.say(f"/cancel {name}")).text == "Cancelled: Return an order"
+    assert name not in (await tester.say("/flows")).text
+
+
+async def test_an_unanswered_question_runs_out(run, desk):
+    tester = await run(desk.bot)
+    await up_to_the_amount(tester)
+    await settled(tester.store)
+    await tester.advance(86_401)
+    await tester.chat.wait_for("Time has run out")
+    assert (await tester.say("5")).text == "You said: 5"
+
+
+async def test_a_form_an_album_and_a_contact_come_ahead_of_filters(run):
+    class Visit(BaseModel):
+        day: date = Field(description="Which day?")
+        people: int = Field(gt=0, description="How many?")
+
+    bot = Bot()
+    bot.on("message", when=lambda message: True)(lambda ctx, message: "Filtered")
+
+    @bot.command("book")
+    async def book(flow: Flow, argument: str):
+        visit = await flow.ask("Your visit.", Visit)
+        photos = await flow.ask("Photos?", list[Attachment])
+        contact = await flow.ask("Your number?", Contact)
+        size = len(await flow.step(photos[1].read, idempotent=True))
+        return f"{visit.day} {visit.people} {len(photos)} {size} {contact['phone_number']}"
+
+    tester = await run(bot)
+    assert "Which day?" in (await tester.say("/book")).text
+    assert (await tester.say("4 March 2031")).text == "How many?"
+    assert (await tester.say("0")).text.endswith("\n\nHow many?")
+    await tester.say("2")
+    tester.chat.send_album([picture()] * 2)
+    answer = await tester.press("Share my number")
+    assert answer.text == f"2031-03-04 2 2 {len(picture())} +15550001001"
+
+
+@pytest.mark.parametrize("start", ["/return", "Return it"])
+async def test_it_works_over_http(run, desk, start):
+    await run(desk.bot, *([] if start == "/return" else [calls("a_return")]))
+    chat = desk.bot.chat
+    question = {"status": "question", "text": "Which order?", "choices": ["Kettle", "Pan"]}
+    assert await chat.send("s", start) == question
+    assert (await chat.send("other", "Pan"))["text"] == "You said: Pan"
+    assert (await chat.send("s", "pan"))["text"] == "How much?"
+    assert (await chat.send("s", "5"))["text"].endswith("Return 1: Pan, 5")
+
+
+async def test_a_flow_follows_its_group_to_a_new_id(run, desk):
+    tester = await run(desk.bot)
+    group = tester.telegram.group(supergroup=False)
+    await up_to_the_amount(tester, "/return@proteus_test_bot", chat=group)
+    moved = group.upgrade()
+    moved.send("5", reply_to=await moved.wait_for("How much?"))
+    await moved.wait_for("Return 1: Kettle, 5")
