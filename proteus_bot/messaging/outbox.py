@@ -248,7 +248,7 @@ class Outbox(ChatProcessor, ChatKeeper):
             if not is_on:
                 raise _Cancelled
         await session.confirm()
-        tracer = NO_TRACER if part.is_preview else self._observer.tracer
+        tracer = NO_TRACER if part.is_preview or part.copy else self._observer.tracer
         try:
             with tracer.send(part.traceparent, part.chat.channel, part.chat.key):
                 sent = await channel.deliver(

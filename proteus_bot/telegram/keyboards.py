@@ -50,15 +50,20 @@ def _rows(
 
 def _button(button: object, chat: Chat, signer: Signer) -> Json:
     if not isinstance(button, Button):
-        return _as_given(button, "buttons= takes a Button")
-    if not button.url:
-        return {"text": button.label, "callback_data": signer.sign(chat, button)}
-    if not (button.url.startswith("tg://") or is_web_url(button.url)):
+        written = _as_given(button, "buttons= takes a Button")
+    elif button.url:
+        written = {"text": button.label, "url": button.url}
+    else:
+        written = {"text": button.label, "callback_data": signer.sign(chat, button)}
+    label, url = written.get("text"), str(written.get("url", "tg://"))
+    if not written.keys() - {"text", "style"}:
+        raise ValueError(f"The button {label!r} does nothing. Give it a url, or use a Button.")
+    if not (url.startswith("tg://") or is_web_url(url)):
         raise ValueError(
-            f"Telegram refuses the url of the button {button.label!r}. "
+            f"Telegram refuses the url of the button {label!r}. "
             "Give a whole public address, beginning with https:// or tg://."
         )
-    return {"text": button.label, "url": button.url}
+    return written
 
 
 def _key(key: object) -> Json:

@@ -243,7 +243,9 @@ async def test_a_hook_that_keeps_failing_does_not_keep_our_data(run, shop, any_s
     if by == "command":
         await tester.chat.wait_for(TEXTS.forgotten_in_part)
     else:
-        with pytest.raises(ChatError if by == "http" else RuntimeError, match=r"Sorry|on_forget"):
+        with pytest.raises(
+            ChatError if by == "http" else RuntimeError, match=r"not all other data|on_forget"
+        ):
             await asked
     assert "secret" not in await stored(any_store)
     assert TEXTS.forgotten not in tester.chat.texts

@@ -1,5 +1,7 @@
 import os
+from functools import partialmethod
 
+import aiohttp
 import pytest
 from aiohttp import web
 from yarl import URL
@@ -79,3 +81,18 @@ async def test_a_gateway_page_is_retried_unless_it_says_too_large(
         await api.call("sendDocument")
     await api.close()
     assert raised.value.is_transient == is_transient
+
+
+async def test_instrumentation_of_aiohttp_never_sees_the_token(run_bot, monkeypatch):
+    seen, make, watcher = [], aiohttp.ClientSession.__init__, aiohttp.TraceConfig()
+
+    async def note(session, context, request):
+        seen.append(request.url)
+
+    watcher.on_request_start.append(note)
+    monkeypatch.setattr(
+        aiohttp.ClientSession, "__init__", partialmethod(make, trace_configs=[watcher])
+    )
+    tester = await run_bot(Bot(), "Hello.")
+    assert (await tester.say("Hi")).text == "Hello."
+    assert not seen

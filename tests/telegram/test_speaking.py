@@ -53,6 +53,8 @@ async def test_a_keyboard_is_shown_and_removed(run_bot):
     [
         (lambda ctx: ctx.send("Hi", buttons=[Button("A", url="shop")]), "refuses the url"),
         (lambda ctx: ctx.send("Hi", buttons=[Button("A")]), "either"),
+        (lambda ctx: ctx.send("Hi", buttons=[{"text": "A", "url": "shop"}]), "refuses the url"),
+        (lambda ctx: ctx.send("Hi", buttons=[{"text": "A"}]), "does nothing"),
         (lambda ctx: ctx.send("Hi", buttons=[[NEXT] * 9]), "at most 8"),
         (lambda ctx: ctx.send("Hi", buttons=NEXT), "Give a list"),
         (lambda ctx: ctx.send("Hi", buttons=["Next"]), "takes a Button"),

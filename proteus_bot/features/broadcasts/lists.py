@@ -114,8 +114,11 @@ def _checked(given: object, position: int) -> Chat:
             f"Nothing was sent: item {position} of the chats is of type {type(given).__name__}. "
             "Each must be a Chat, or a chat's id as an int."
         )
-    if (chat := as_chat(given)).id == NOWHERE.id:
-        raise ValueError(f"Nothing was sent: item {position} of the chats is 0, which is no chat.")
+    chat = as_chat(given)
+    if chat.channel == TELEGRAM and (str(chat.id) == str(NOWHERE.id) or ":" in str(chat.id)):
+        raise ValueError(
+            f"Nothing was sent: item {position} of the chats is {chat.id}, which is no chat."
+        )
     return chat
 
 
