@@ -93,7 +93,7 @@ class BotApi:
     def _http(self) -> aiohttp.ClientSession:
         if self._session is None:
             self._session = open_session(self._proxy, _CONNECTIONS, timeout=_CALL_TIMEOUT)
-            self._session.trace_configs.clear()  # instrumentation would export the token in each URL
+            self._session.trace_configs.clear()  # they would export the token in each URL
         return self._session
 
     def _no_answer(self, error: Exception) -> TelegramError:
