@@ -258,7 +258,7 @@ class Outbox(ChatProcessor, ChatKeeper):
         if part.asks:
             await session.write(post_to(part.chat, part.asks, f"asks:{part.chat.key}:{part.key}"))
         await session.confirm()
-        tracer = NO_TRACER if part.is_preview else self._observer.tracer
+        tracer = NO_TRACER if part.is_preview or part.copy else self._observer.tracer
         try:
             with tracer.send(part.traceparent, part.chat.channel, part.chat.key):
                 sent = await channel.deliver(
