@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import NoneType
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
@@ -29,7 +29,7 @@ class Ask(Protocol):
 
 @dataclass(frozen=True)
 class _Field:
-    """Has a `question`, or the `parts` of a nested model."""
+    """Has a `question`, or is a nested `model` with `parts`."""
 
     name: str
     key: str
@@ -39,6 +39,7 @@ class _Field:
     has_default: bool
     can_skip: bool
     question: Question | None = None
+    model: type[BaseModel] | None = None
     parts: tuple["_Field", ...] = ()
 
 
@@ -49,15 +50,15 @@ async def fill(model: type[M], intro: str, ask: Ask, texts: Texts) -> M:
     """Raises `TypeError` or `ValueError`, before any question, if a field cannot be asked for."""
     form = _Form(model, intro, ask, texts)
     await form.fill((), _fields(model, ()))
-    return form.validated()  # type: ignore[return-value]
+    return form.validated()
 
 
-class _Form:
-    def __init__(self, model: type[BaseModel], intro: str, ask: Ask, texts: Texts) -> None:
+class _Form(Generic[M]):
+    def __init__(self, model: type[M], intro: str, ask: Ask, texts: Texts) -> None:
         self._model, self._intro, self._ask_person, self._texts = model, intro, ask, texts
         self._answers: dict[str, Any] = {}
 
-    def validated(self) -> BaseModel:
+    def validated(self) -> M:
         return self._model.model_validate(_copy(self._answers), by_alias=True, by_name=True)
 
     async def fill(self, path: _Path, fields: _Path) -> None:
@@ -80,15 +81,19 @@ class _Form:
             await self._ask_for(path, problem)
             return
         parts = path[-1].parts if path else _fields(self._model, ())
-        if len(parts) == 1:
-            await self._ask_again((*path, parts[0]), problem)
-            return
+        part = parts[0]
+        if len(parts) > 1:
+            part, problem = await self._which(parts, problem), ""
+        # A part that can be skipped is asked for whole, so that it can be taken back.
+        await (self._ask_for if part.can_skip else self._ask_again)((*path, part), problem)
+
+    async def _which(self, parts: _Path, problem: str) -> _Field:
         titles = [part.title for part in parts]
         if len(set(titles)) < len(titles):
             titles = [f"{place}. {title}" for place, title in enumerate(titles, 1)]
         which = question_for(choices={title: place for place, title in enumerate(titles)})
-        place = await self._ask(self._texts.form_which, which, problem)
-        await self._ask_again((*path, parts[place]), "")
+        place: int = await self._ask(self._texts.form_which, which, problem)
+        return parts[place]
 
     async def _ask_for(self, path: _Path, problem: str = "") -> None:
         field, holder = path[-1], self._holder(path)
@@ -119,12 +124,21 @@ class _Form:
         try:
             self.validated()
         except ValidationError as error:
-            return [one for one in error.errors() if self._blamed(one)[: len(path)] == path]
+            errors = [one for one in error.errors() if self._blamed(one)[: len(path)] == path]
+            if any(map(self._is_about_a_default, errors)):
+                raise
+            return errors
         except Exception:
             # A validator may count on a field that is not there yet. A real fault shows at the end.
             if not path:
                 raise
         return []
+
+    def _is_about_a_default(self, error: ErrorDetails) -> bool:
+        """That of a field which is not asked for, so that no answer would mend it."""
+        path = self._blamed(error)
+        model, rest = path[-1].model if path else self._model, error["loc"][len(path) :]
+        return bool(model and rest and rest[0] in model.model_fields)
 
     def _blamed(self, error: ErrorDetails) -> _Path:
         """The innermost answered field that the error is about. Empty for the whole form."""
@@ -165,7 +179,7 @@ def _fields(model: type[BaseModel], within: tuple[type, ...]) -> _Path:
     fields = tuple(_askable(model, (*within, model)))
     if not 0 < len(fields) <= MAX_CHOICES:
         raise ValueError(
-            f"A form takes 1 to {MAX_CHOICES} fields to ask for. {model.__name__} has {len(fields)}."
+            f"A form asks for 1 to {MAX_CHOICES} fields. {model.__name__} has {len(fields)}."
         )
     return fields
 
@@ -189,7 +203,7 @@ def _field(name: str, info: FieldInfo, within: tuple[type, ...]) -> _Field:
     field = _Field(name, key, title, info.description or title, has_default, can_skip)
     match [bare for bare in bares if bare is not NoneType]:
         case [nested] if is_form(nested):
-            return replace(field, parts=_fields(nested, within))
+            return replace(field, model=nested, parts=_fields(nested, within))
     question = question_for(info.rebuild_annotation())
     can_skip |= question.can_skip
     return replace(field, question=replace(question, validated_as=None, can_skip=can_skip))

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 from pydantic import (
     BaseModel,
     BeforeValidator,
-    NaiveDatetime,
     PlainValidator,
     PydanticUserError,
     TypeAdapter,
@@ -90,7 +89,7 @@ def _typed_question(kind: Any, asked: list[Member], can_skip: bool, validate: bo
             pairs += labelled(bare)
         elif bare is not bool:
             found.append(_parser(bare, metadata))
-            validate |= bare not in PARSERS or bare is NaiveDatetime
+            validate |= bare not in PARSERS
     bares = [member.bare for member in asked]
     if not (pairs or found or bool in bares):
         raise ValueError(f"{kind!r} has no values, so nobody could answer.")
@@ -110,7 +109,7 @@ def _parser(bare: Any, metadata: tuple[Any, ...]) -> Parser:
         raise TypeError(f"{bare!r} is no type. To offer values, pass them as choices=.")
     if bare in PARSERS:
         return PARSERS[bare]
-    if get_origin(bare) is list and [m.bare for m in members(*get_args(bare))] == [Attachment]:
+    if get_origin(bare) is list and get_args(bare) == (Attachment,):
         return parsers.files
     if any(isinstance(one, BeforeValidator | PlainValidator | WrapValidator) for one in metadata):
         return parsers.text

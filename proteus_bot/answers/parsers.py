@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
-from pydantic import NaiveDatetime
+from pydantic import FutureDate, FutureDatetime, NaiveDatetime, PastDate, PastDatetime
 
-from proteus_bot.answers.dates import read_date, read_datetime
+from proteus_bot.answers.dates import read_date
+from proteus_bot.answers.moments import read_datetime
 from proteus_bot.answers.numbers import read_decimal, read_int
 from proteus_bot.answers.question import Parser
 from proteus_bot.answers.reader import Invalid, Reader
@@ -48,6 +50,10 @@ PARSERS: dict[Any, Parser] = {
     date: _typed(read_date),
     time: _typed(read_time),
     datetime: _typed(read_datetime),
+    PastDate: _typed(partial(read_date, tense="past")),
+    FutureDate: _typed(partial(read_date, tense="future")),
+    PastDatetime: _typed(partial(read_datetime, tense="past")),
+    FutureDatetime: _typed(partial(read_datetime, tense="future")),
     NaiveDatetime: _typed(lambda typed, reader: _naive(read_datetime(typed, reader), reader)),
     Attachment: _file,
     Contact: lambda message, reader: _required(message.contact, reader.texts.answer_contact),

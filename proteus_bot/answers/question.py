@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
 from proteus_bot.answers.choices import NO, SKIP, YES, is_among, matching, numbered
 from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
@@ -96,4 +96,7 @@ class Question:
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
         """Built late: a type written inside a flow is a new one at each replay."""
-        return TypeAdapter(self.validated_as, config={"arbitrary_types_allowed": True})
+        try:
+            return TypeAdapter(self.validated_as)
+        except PydanticSchemaGenerationError:  # the author's own class, which a validator makes
+            return TypeAdapter(self.validated_as, config={"arbitrary_types_allowed": True})

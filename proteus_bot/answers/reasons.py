@@ -1,14 +1,16 @@
 """Words pydantic's complaints for the person who gave the answer."""
 
+import re
 from collections.abc import Sequence
-from datetime import datetime, time
+from datetime import date, time
+from typing import get_args
 
 from pydantic_core import ErrorDetails
 from pydantic_core.core_schema import ErrorType
 
 from proteus_bot.texts import Texts
 
-_PYDANTICS_OWN = frozenset(ErrorType.__args__)  # type: ignore[attr-defined]
+_PYDANTICS_OWN = frozenset(get_args(ErrorType))
 _LIMITS = {
     "greater_than": ("answer_above", "gt"),
     "greater_than_equal": ("answer_at_least", "ge"),
@@ -22,6 +24,12 @@ _LIMITS = {
     "decimal_max_places": ("answer_places", "decimal_places"),
     "decimal_max_digits": ("answer_digits", "max_digits"),
     "decimal_whole_digits": ("answer_digits", "whole_digits"),
+}
+_LIMITS_IN_TIME = {
+    "gt": "answer_after",
+    "ge": "answer_earliest",
+    "lt": "answer_before",
+    "le": "answer_latest",
 }
 
 
@@ -37,6 +45,8 @@ def _worded(error: ErrorDetails, texts: Texts) -> str:
         kind = f"string_{kind}" if context.get("field_type") == "Value" else kind
     if kind in _LIMITS:
         name, key = _LIMITS[kind]
+        if isinstance(error["input"], date | time):
+            name = _LIMITS_IN_TIME.get(key, name)
         return str(getattr(texts, name)).format(limit=_shown(context.get(key, "")))
     if kind in ("date_future", "datetime_future"):
         return texts.answer_future
@@ -50,6 +60,8 @@ def _worded(error: ErrorDetails, texts: Texts) -> str:
 
 
 def _shown(limit: object) -> str:
-    if isinstance(limit, datetime | time):
-        limit = limit.isoformat()
-    return str(limit).removesuffix(".0") if isinstance(limit, float) else str(limit)
+    """Without the zeros that a float or a time trails."""
+    if isinstance(limit, float):
+        return str(limit).removesuffix(".0")
+    text = re.sub(r"(?<=\d)T(?=\d)", " ", str(limit))
+    return re.sub(r"(?<![:\d])(\d\d:\d\d):00", r"\1", text).replace("Z", " UTC")

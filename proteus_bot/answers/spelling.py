@@ -35,3 +35,8 @@ def _plain_character(character: str) -> str:
         case "No":  # the usual folding would make 22 of 2²
             return character
     return unicodedata.normalize("NFKC", character)
+
+
+def levelled(text: str) -> str:
+    """As dates and times are matched. Empty if it is too long to be one."""
+    return unaccented(trimmed(text)) if len(text) <= MAX_TYPED else ""

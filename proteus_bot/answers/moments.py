@@ -1,0 +1,64 @@
+"""Reads a date with a time, in the person's zone."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from proteus_bot.answers.dates import Tense, check_tense, possible_dates, shown
+from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
+from proteus_bot.answers.spelling import levelled
+from proteus_bot.answers.times import MIDNIGHT, possible_times
+
+_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d[t ]\d\d:\d\d(:\d\d(\.\d+)?)?(z|[-+]\d\d(:?\d\d)?)?")
+
+
+def read_datetime(text: str, reader: Reader, tense: Tense = None) -> datetime:
+    texts = reader.texts
+    moments = sorted(set(_possible(levelled(text), reader, tense)))
+    if not moments:
+        example = f"{shown(reader.now.date(), reader)} 19:30"
+        raise Invalid(texts.answer_datetime.format(example=example))
+    if len(moments) > 1:
+        first, last = (f"{shown(m.date(), reader)} {m:%H:%M}" for m in (moments[0], moments[-1]))
+        raise Ambiguous(texts, first, last)
+    moment = moments[0] if moments[0].tzinfo else _in_zone(moments[0], reader)
+    check_tense(moment, reader.now, reader, tense)
+    return moment
+
+
+def _possible(typed: str, reader: Reader, tense: Tense) -> Iterator[datetime]:
+    if _ISO.fullmatch(typed):
+        with suppress(ValueError):
+            yield datetime.fromisoformat(typed.upper())
+            return
+    is_off_the_calendar = is_on_it = False
+    for day_part, time_part in _splits(typed):
+        # A bare number beside a date may as well be its day or its year.
+        times = [] if time_part.isdigit() else possible_times(time_part, reader)
+        days = possible_dates(day_part, reader, tense) if times else None
+        is_off_the_calendar, is_on_it = is_off_the_calendar or days == [], is_on_it or bool(days)
+        for moment in (datetime.combine(day, time) for day in days or [] for time in times):
+            yield moment
+            if re.search(MIDNIGHT, time_part) or (moment.hour == 0 and "晚" in time_part):
+                yield moment + timedelta(1)  # a day has one at either end
+    if is_off_the_calendar and not is_on_it:
+        raise Invalid(reader.texts.answer_no_such_date)
+
+
+def _splits(typed: str) -> Iterator[tuple[str, str]]:
+    """Each way to cut it into a date and a time, in either order."""
+    words = re.sub("((?:周|星期).|[日号天])", r"\1 ", typed).replace(", ", " ").split()
+    for cut in range(1, len(words)):
+        left, right = " ".join(words[:cut]), " ".join(words[cut:])
+        yield left, right
+        yield right, left
+
+
+def _in_zone(naive: datetime, reader: Reader) -> datetime:
+    early, late = (naive.replace(tzinfo=reader.now.tzinfo, fold=fold) for fold in (0, 1))
+    if early.astimezone(UTC) > late.astimezone(UTC):
+        raise Invalid(reader.texts.answer_no_such_time)
+    if early.utcoffset() != late.utcoffset():
+        raise Ambiguous(reader.texts, *(one.isoformat(" ", "minutes") for one in (early, late)))
+    return early
