@@ -28,11 +28,13 @@ _DAYS_AWAY = {
     1: "tomorrow|morgen|manana|amanha|завтра|明天",
     2: "(the )?day after tomorrow|ubermorgen|pasado manana|depois de amanha|послезавтра|后天",
 }
+IN_SO_MANY = "(?:in|en|dentro de|em|daqui a|через) ([0-9]{1,3}) ?"
 _IN = re.compile(
-    r"(?:in|en|dentro de|em|daqui a|через) ([0-9]{1,3}) "
+    f"{IN_SO_MANY}"
     r"(?:days?|tag(?:en)?|dias?|день|дня|днеи|(weeks?|wochen?|semanas?|недел[юиь]))"
     r"|([0-9]{1,3}) ?(?:天|(周))后"
 )
+_THIS = re.compile("this|diese[nr]?|n?est[ea]|эт(?:от|у|о)|这个?|本")
 _NEXT = re.compile("next|nachste[nr]?|proxim[oa]|следующ..|下个?")
 _LAST = re.compile("last|letzte[nr]?|pasado|passad[oa]|прошл..|上个?")
 _FILLER = re.compile("on|the|of|am|den|der|el|del?|em|n[oa]|dia|feira|во?|г|года?")
@@ -72,7 +74,7 @@ def possible_dates(typed: str, reader: Reader, tense: Tense) -> list[date] | Non
     today = reader.now.date()
     if (away := _days_away(typed)) is not None:
         return [today + timedelta(away)]
-    typed = re.sub("([上下]个?)?(?:周|星期)(.)", r" \1 星期\2 ", _ORDINAL.sub("", typed))
+    typed = re.sub("([上下这本]个?)?(?:周|星期)(.)", r" \1 星期\2 ", _ORDINAL.sub("", typed))
     months, weekdays = names("months", reader.language), names("days", reader.language) | _INFLECTED
     words = re.findall(r"[^\s\d.,/()年月日号-]+(?:(?<=期)日)?", typed)
     month = weekday = None
@@ -107,6 +109,8 @@ def _on_weekday(weekday: int, qualifier: str, today: date, tense: Tense) -> list
     this_week = today + timedelta(weekday - today.weekday())
     coming = this_week if this_week > today else this_week + week
     gone = this_week if this_week < today else this_week - week
+    if _THIS.fullmatch(qualifier):
+        return [this_week] if this_week >= today else [gone, coming]
     if _NEXT.fullmatch(qualifier):  # to some the next to come, to others that of next week
         return sorted({coming, this_week + week})
     if _LAST.fullmatch(qualifier):

@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from proteus_bot.answers.dates import Tense, check_tense, possible_dates, shown
+from proteus_bot.answers.dates import IN_SO_MANY, Tense, check_tense, possible_dates, shown
 from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
 from proteus_bot.answers.spelling import levelled
 from proteus_bot.answers.times import MIDNIGHT, possible_times
 
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d[t ]\d\d:\d\d(:\d\d(\.\d+)?)?(z|[-+]\d\d(:?\d\d)?)?")
+_SOON = re.compile(
+    f"{IN_SO_MANY}(?:min|minut(?:es?|en|os?)|минут[уы]?|(h|hours?|stunden?|horas?|час(?:а|ов)?))"
+    "|([0-9]{1,3}) ?(?:分钟|(个?小时))后"
+)
 
 
 def read_datetime(text: str, reader: Reader, tense: Tense = None) -> datetime:
@@ -28,6 +32,10 @@ def read_datetime(text: str, reader: Reader, tense: Tense = None) -> datetime:
 
 
 def _possible(typed: str, reader: Reader, tense: Tense) -> Iterator[datetime]:
+    if soon := _SOON.fullmatch(typed):
+        wait = timedelta(minutes=int(soon[1] or soon[3]) * (60 if soon[2] or soon[4] else 1))
+        yield (reader.now.astimezone(UTC) + wait).astimezone(reader.now.tzinfo)
+        return
     if _ISO.fullmatch(typed):
         with suppress(ValueError):
             yield datetime.fromisoformat(typed.upper())

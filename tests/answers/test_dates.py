@@ -29,6 +29,7 @@ DATES = {
     ],
     "2027-01-10": ["周日", "星期日", "星期天", "domingo"],
     "2027-01-11": ["Monday", "next Monday", "下周一", "in 5 days", "через 5 дней", "5天后"],
+    "2027-01-09": ["this Saturday", "в эту субботу", "这周六"],
     "2027-01-20": ["in 2 weeks", "in 2 Wochen"],
     "2027-01-01": ["last Friday", "в прошлую пятницу"],
     "2026-12-20": ["20 December"],
@@ -71,6 +72,7 @@ MOMENTS = {
         *["2027-03-04T19:30", "2027-03-04 19:30:00", "4.3.2027, 19.30", "March 4 at 7:30 pm"],
         *["19:30 4 March", "3月4日19:30", "2027-03-04T18:30Z", "2027-03-04 20:30+02:00"],
     ],
+    "2027-01-06 17:00": ["in 2 hours", "in 120 min", "через 2 часа", "2小时后"],
     "2027-01-08 12:00": ["Friday at noon", "周五中午"],
 }
 
@@ -110,6 +112,7 @@ def test_the_persons_own_language_is_read_too(typed, language, value):
         ("29 February", "en", "February 29, 2024", "February 29, 2028"),
         ("4.3.50", "de", "4. März 1950", "4. März 2050"),
         ("Wednesday", "en", "January 6, 2027", "January 13, 2027"),
+        ("this Monday", "en", "January 4, 2027", "January 11, 2027"),
         ("next Friday", "en", "January 8, 2027", "January 15, 2027"),
         ("Friday 4 March", "en", "March 4, 2027", "March 5, 2027"),
     ],
