@@ -9,8 +9,9 @@ from fastapi import FastAPI, Request, Response
 from news import news
 from orders import orders
 from plus import plus
+from returns import returns
 
-bot.include(database, accounts, orders, plus, news)
+bot.include(database, accounts, orders, returns, plus, news)
 
 
 @asynccontextmanager

@@ -1,10 +1,12 @@
 import re
+from io import BytesIO
 
 import plus
 import pytest
 from app import bot
 from db import query
 from orders import STAFF
+from PIL import Image
 from words import WORDS
 
 from proteus_bot.testing import FakeModel, calls
@@ -90,3 +92,18 @@ async def test_only_an_owner_sends_news_and_each_reads_their_language(shop):
     await shop.say(news, chat=shop.telegram.private(1))
     await russian.wait_for("Скидки")
     assert "Sale" not in russian.texts
+
+
+async def test_a_return_asks_three_things_and_staff_approve_it(shop):
+    await shop.say("/start try-me")
+    staff, photo = shop.telegram.group(STAFF.chat), BytesIO()
+    Image.new("RGB", (8, 8)).save(photo, "JPEG")
+    await shop.say("/return")
+    await shop.press("Mixer")
+    await shop.say("It smokes")
+    shop.chat.send_photo(photo.getvalue())
+    await staff.wait_for("Reason: It smokes")
+    staff.press("Approve", user=7)
+    await shop.chat.wait_for(WORDS["refunded"]["en"])
+    assert staff.messages[0].file.data == photo.getvalue()
+    assert [row["cents"] for row in query("SELECT cents FROM refunds")] == [18900]

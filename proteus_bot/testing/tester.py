@@ -121,8 +121,8 @@ class BotTester:
     ) -> ChatMessage:
         """Waits for a button or a key, presses it, and returns the answer.
 
-        That is the next message, or the pressed one if the bot edits it first. Closing an
-        approval card or a flow's question is no answer, and nor is an edit that only takes the buttons away.
+        That is the next message, or the pressed one if the bot edits it first. Closing a card or
+        a flow's question is no answer, and nor is an edit that only takes the buttons away.
         """
         chat = chat or self.chat
 

@@ -78,3 +78,14 @@ async def test_the_spend_cap_stops_a_customer(start):
     tester.chat.send_document(words.encode(), "complaint.txt")
     await tester.chat.wait_for("today's limit")
     assert not tester.model.requests
+
+
+async def test_a_long_job_shows_progress_and_outlives_a_restart(run_bot):
+    job = runpy.run_path(str(EXAMPLES / "long_job.py"))
+    job["sales_in"].__globals__["SECONDS_A_MONTH"] = 0.02
+    tester = await run_bot(job["bot"])
+    await tester.say("/report")
+    assert (await tester.press("2026")).text == "Adding up month 1 of 12"
+    await tester.restart()
+    await tester.chat.wait_for("Sales in 2026: 36,500 €")
+    assert tester.chat.texts[1:-1] == ["Adding up month 12 of 12"]

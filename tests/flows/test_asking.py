@@ -2,9 +2,10 @@
 
 from datetime import date
 from decimal import Decimal
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from proteus_bot import Attachment, Bot, Contact, Flow
 from proteus_bot.testing import calls
@@ -54,7 +55,7 @@ async def test_only_the_asked_member_answers_and_only_once(run, desk):
     assert await group.press("Pan", user=2).answer() == TEXTS.not_your_decision
     assert await group.press("Cancel", user=2).answer() == TEXTS.not_your_decision
     kettle, pan = (button.data for button in question.buttons[:2])
-    presses = [group.press_data(data, question, user=1) for data in (kettle, pan)]
+    presses = [group.press_data(data, message=question, user=1) for data in (kettle, pan)]
     assert [await press.answer() for press in presses] == ["", TEXTS.approval_closed]
     amount = await group.wait_for("How much?")
     group.send("99", user=2, reply_to=amount)
@@ -117,6 +118,7 @@ async def test_people_list_and_cancel_their_own(run, desk, monkeypatch):
     tester = await run(desk.bot)
     for _ in range(2):
         await up_to_the_amount(tester)
+        await settled(tester.store)
     assert (await tester.say("/return")).text == TEXTS.too_many_flows
     _, first, _ = (await tester.say("/flows")).text.splitlines()
     name, title = first.split(": ")
@@ -139,7 +141,9 @@ async def test_an_unanswered_question_runs_out(run, desk):
 async def test_a_form_an_album_and_a_contact_come_ahead_of_filters(run):
     class Visit(BaseModel):
         day: date = Field(description="Which day?")
-        people: int = Field(gt=0, description="How many?")
+        people: Annotated[int, AfterValidator(lambda n: n + 1)] = Field(
+            gt=0, description="How many?"
+        )
 
     bot = Bot()
     bot.on("message", when=lambda message: True)(lambda ctx, message: "Filtered")
@@ -155,11 +159,11 @@ async def test_a_form_an_album_and_a_contact_come_ahead_of_filters(run):
     tester = await run(bot)
     assert "Which day?" in (await tester.say("/book")).text
     assert (await tester.say("4 March 2031")).text == "How many?"
-    assert (await tester.say("0")).text.endswith("\n\nHow many?")
+    assert (await tester.say("two")).text.endswith("\n\nHow many?")
     await tester.say("2")
     tester.chat.send_album([picture()] * 2)
     answer = await tester.press("Share my number")
-    assert answer.text == f"2031-03-04 2 2 {len(picture())} +15550001001"
+    assert answer.text == f"2031-03-04 3 2 {len(picture())} +15550001001"
 
 
 @pytest.mark.parametrize("start", ["/return", "Return it"])

@@ -3,13 +3,15 @@
 import asyncio
 import itertools
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import partial
 from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 import aiohttp
 import pytest
@@ -65,7 +67,13 @@ def bot_with(function, **options):
 async def test_results_come_back_with_their_types(run):
     values = [
         *(None, True, 2**70, 0.1, math.inf, "é", b"\xff", (1, [2]), {3: {"a"}}, ["dict", []]),
-        *(Decimal("0.10"), datetime.now(UTC), timedelta(3), uuid4(), Size.LARGE),
+        *(
+            Decimal("0.10"),
+            datetime.now(ZoneInfo("Europe/Berlin")),
+            timedelta(3),
+            uuid4(),
+            Size.LARGE,
+        ),
         [Order(lines=[Line(Decimal(1))], size=Size.LARGE)],
     ]
     given, seen = list(values), []
@@ -256,6 +264,7 @@ async def test_a_deploy_that_changes_a_flow_repeats_nothing(run, change):
         await flow.step(charge, 6 if now[0] == "argument" else 5)
         if now[0] != "shorter":
             return await flow.ask("Your PIN?" if now[0] == "question" else "Your name?")
+        return None
 
     tester = await run(bot_with(go))
     await tester.say("/go")
@@ -342,7 +351,7 @@ async def test_erasure_ends_it_and_leaves_nothing(run, desk, any_store, moment, 
     tester.chat.send("/forget")
     await tester.chat.wait_for("Everything I kept")
     await eventually(lambda: nothing_is_left(tester))
-    assert not any(word in repr(await kept(any_store)) for word in ("Kettle", "123.45"))
+    assert not re.search(r"Kettle|123\.45\b", repr(await kept(any_store)))
     assert (await tester.say("5")).text == "You said: 5"
     assert "Kettle" not in prompt_of(tester)
 

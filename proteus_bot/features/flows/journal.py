@@ -9,7 +9,7 @@ from proteus_bot.sessions.held import HeldSession
 
 MAX_ENTRIES, MAX_BYTES = 10_000, 16 << 20
 
-Kind = Literal["step", "data", "ask", "sleep", "send"]
+Kind = Literal["step", "data", "ask", "form", "sleep", "send"]
 
 
 class Unfit(Exception):
@@ -38,6 +38,8 @@ class Ending:
     value: str = ""
     shown: str = ""
     """An answer as the person gave it."""
+    last: int = 0
+    """For a form: the number of its last question."""
 
 
 _LINE: Codec[Entry | Ending] = Codec(Entry | Ending, sparse=True)
@@ -80,7 +82,7 @@ class Journal:
             raise Unfit(
                 f"Its entry {self.position} is another {entry.kind} than the {kind} made now."
             )
-        self.position += 1
+        self.position = max(self.position, entry.ending.last if entry.ending else 0) + 1
         return entry
 
     def has_sent(self) -> bool:
@@ -115,6 +117,14 @@ class Journal:
         """The entry that the replay is at."""
         ending = self.entries[self.position - 1].ending = Ending(
             self.position - 1, outcome, value, shown
+        )
+        self._append(ending)
+        return ending
+
+    def end_form(self, number: int, value: str) -> Ending:
+        """Its questions are not replayed again, since their validators may go by the clock."""
+        ending = self.entries[number].ending = Ending(
+            number, "value", value, last=self.position - 1
         )
         self._append(ending)
         return ending

@@ -11,7 +11,7 @@ from proteus_bot.answers import fill, is_form, question_for
 from proteus_bot.chat import Chat
 from proteus_bot.errors import Interruption
 from proteus_bot.features.flows.held import HeldFlow, Waits, is_in_step
-from proteus_bot.features.flows.journal import Entry
+from proteus_bot.features.flows.journal import Entry, mark_of
 from proteus_bot.features.flows.questions import Questions
 from proteus_bot.features.flows.steps import Steps
 from proteus_bot.messaging.channel import Reply
@@ -62,8 +62,19 @@ class FlowLink(Link):
             raise ValueError("A question needs a text.")
         ask = partial(self.questions.ask, seconds=seconds)
         if choices is None and is_form(kind):
-            return await fill(kind, text, ask, self.flow.texts)
+            return await self._fill(kind, text, ask)
         return await ask(text, question_for(kind, choices))
+
+    async def _fill(self, form: Any, text: str, ask: Any) -> Any:
+        flow, journal, mark = self.flow, self.flow.journal, mark_of(text, form.__name__)
+        async with flow.operation():
+            entry = journal.replay("form", mark) or journal.begin(Entry("form", mark))
+            if entry.ending:
+                return flow.result_of(entry.ending)
+            number = journal.position - 1
+        filled = await fill(form, text, ask, flow.texts)
+        async with flow.operation():
+            return flow.result_of(journal.end_form(number, flow.values.write(filled)))
 
     async def step(
         self,

@@ -10,12 +10,14 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, fields, is_dataclass
+from datetime import datetime
 from functools import lru_cache, reduce
 from typing import Any
 from weakref import WeakValueDictionary
+from zoneinfo import ZoneInfo
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from proteus_bot.documents.originals import as_sent
 from proteus_bot.messaging.entries import SentFile
@@ -24,6 +26,7 @@ from proteus_bot.sent import Attachment, collecting, knowing
 
 MAX_VALUE_BYTES = 1 << 20
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "list": list}
+_SET, _PRIVATE = "(set)", "(private)"
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()  # for classes that no import finds
 
 
@@ -97,6 +100,10 @@ class Values:
             return [kind.__name__, [self._tagged(item) for item in value]]
         if isinstance(value, dict):
             return ["dict", [[self._tagged(k), self._tagged(v)] for k, v in value.items()]]
+        if kind is datetime and isinstance(value.tzinfo, ZoneInfo):
+            return ["zoned", [value.isoformat(), value.tzinfo.key]]
+        if (members := _members_of(value)) is not None:
+            return [_path_of(kind), {name: self._tagged(one) for name, one in members.items()}]
         adapter = _adapter(kind)
         written = adapter.dump_json(
             value, round_trip=True, by_alias=True, warnings="error"
@@ -115,6 +122,12 @@ class Values:
                 return {self._untagged(k): self._untagged(v) for k, v in pairs}
             case [name, items] if name in _COLLECTIONS:
                 return _COLLECTIONS[name](map(self._untagged, items))
+            case ["zoned", [moment, zone]]:
+                return datetime.fromisoformat(moment).astimezone(ZoneInfo(zone))
+            case [path, dict(members)]:
+                return _built(
+                    self._class_at(path), {k: self._untagged(v) for k, v in members.items()}
+                )
             case [path, written]:
                 return _adapter(self._class_at(path)).validate_json(written)
         return tagged
@@ -129,6 +142,29 @@ class Values:
         if first in self.namespace:
             return reduce(getattr, inner, self.namespace[first])
         return reduce(getattr, [first, *inner], importlib.import_module(module))
+
+
+def _members_of(value: Any) -> dict[str, Any] | None:
+    """Of a model or a dataclass."""
+    if isinstance(value, BaseModel):
+        return {**dict(value), _SET: value.model_fields_set, _PRIVATE: value.__pydantic_private__}
+    return {f.name: getattr(value, f.name) for f in fields(value)} if is_dataclass(value) else None
+
+
+def _built(kind: Any, members: dict[str, Any]) -> Any:
+    """No validator runs again: one may change a value, or refuse a date that has since passed."""
+    if issubclass(kind, BaseModel):
+        were_set, private = members.pop(_SET), members.pop(_PRIVATE)
+        value = kind.model_construct(were_set, **members)
+        object.__setattr__(value, "__pydantic_private__", private or value.__pydantic_private__)
+        names = list(kind.model_fields)
+    else:
+        value, names = object.__new__(kind), [field.name for field in fields(kind)]
+        for name, member in members.items():
+            object.__setattr__(value, name, member)
+    for name in names:
+        getattr(value, name)  # a deploy may have added one with no default
+    return value
 
 
 def _path_of(kind: type) -> str:
