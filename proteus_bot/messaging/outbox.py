@@ -36,6 +36,7 @@ from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Item, OverCap, Post, Release, RoomIn, SessionStore, Writes
+from proteus_bot.tracing import NO_TRACER
 
 log = get_logger(__name__)
 
@@ -119,6 +120,8 @@ class Outbox(ChatProcessor, ChatKeeper):
         parts = [] if chat == NOWHERE else self._channels[chat.channel].prepare(chat, outgoing)
         if rank != "live":
             parts = [replace(part, rank=rank) for part in parts]
+        if traceparent := self._observer.tracer.traceparent():
+            parts = [replace(part, traceparent=traceparent) for part in parts]
         if copy:
             parts = [_marked(part, copy, n, len(parts)) for n, part in enumerate(parts)]
         if parts and isinstance(outgoing, Card) and not outgoing.verdict:
@@ -207,11 +210,12 @@ class Outbox(ChatProcessor, ChatKeeper):
             except Undeliverable as error:
                 self._give_up_on(session, item, part, error)
             except ChatGone as error:
-                log.info("Dropped %d messages: %s", len(session.items), error)
+                messages = [one for one in session.items if not _is_call(one)]
+                log.info("Dropped %d messages: %s", len(messages), error)
                 self._observer.delivery_failed(is_final=True)
                 for keeper in self._keepers:
                     await keeper.lose(part.chat)
-                _pass_on(session, session.items)
+                _pass_on(session, messages)
                 break
             except ChatMoved as moved:
                 session.stage(post_to(part.chat, Moved(part.chat, moved.chat)))
@@ -244,10 +248,12 @@ class Outbox(ChatProcessor, ChatKeeper):
             if not is_on:
                 raise _Cancelled
         await session.confirm()
+        tracer = NO_TRACER if part.is_preview else self._observer.tracer
         try:
-            sent = await channel.deliver(
-                part, replaces.decode() if replaces else None, state.failures
-            )
+            with tracer.send(part.traceparent, part.chat.channel, part.chat.key):
+                sent = await channel.deliver(
+                    part, replaces.decode() if replaces else None, state.failures
+                )
         except TryLater as error:
             state.failures += 1
             wait = backoff(state.failures) if error.seconds is None else error.seconds
@@ -297,6 +303,10 @@ def _rank_among(part: Part, items: list[Item]) -> Rank:
     newest = items[1:][-_LOOKED_AT:]  # so that a long queue is not read for each send
     behind = {_rank_of(_QUEUED.decode(item.body)) for item in newest}
     return next(rank for rank in _HIGHEST_FIRST if rank in behind or rank == part.rank)
+
+
+def _is_call(item: Item) -> bool:
+    return isinstance(part := _QUEUED.decode(item.body), Part) and part.is_call
 
 
 def _rank_of(queued: Part | _Flush) -> Rank:
