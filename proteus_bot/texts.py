@@ -187,6 +187,23 @@ class Texts:
     goal_model_failed: str = "The model did not answer. The bot's log has the cause."
     goal_broke: str = "It kept failing, so I gave it up. The bot's log has the cause."
 
+    # Reasons and edits on a card
+    reason_button: str = "💬 Refuse with a reason"
+    edit_button: str = "✏️ Change {argument}"
+    card_edited: str = "✏️ Changed by {name}"
+    card_passed_on: str = "➡️ Passed on, as others must now decide"
+    card_outdated: str = "The card has changed, or is being changed. Check it and press again."
+    reason_prompt: str = "Why do you refuse {tool}? The asker may be told."
+    edit_prompt: str = "What should {argument} be for {tool}?"
+    prompt_hint: str = "Reply to this message, or send /cancel."
+    prompt_cancelled: str = "Cancelled. The card stays open."
+    prompt_closed: str = "That question is no longer open, so nothing has changed."
+    reason_taken: str = "Refused, with your reason."
+    edit_made: str = "Changed. Check the card, and press to decide."
+    edit_passed_on: str = "Changed. With that value, others must decide."
+    edit_forbidden: str = "That is not allowed, so the card stays as it was. {reason}"
+    edit_impossible: str = "That can no longer be changed, so the card stays as it was."
+
     # Approvals
     running_tool: str = "Running {tool}…"
     working: str = "Working…"

@@ -13,11 +13,12 @@ from pydantic import ValidationError
 from proteus_bot.agent import repeats
 from proteus_bot.agent.arguments import Arguments
 from proteus_bot.agent.calling import Failed, attempt
+from proteus_bot.agent.edits import MAX_EDITS, Edit, Objection
 from proteus_bot.agent.events import ToolFinished, ToolStarted
 from proteus_bot.agent.inputs import RunInputs
 from proteus_bot.agent.labels import labels_and_values
 from proteus_bot.agent.pictures import Album
-from proteus_bot.agent.policy import Action, Approvers, Ask, Deny
+from proteus_bot.agent.policy import Action, Approvers, Ask, Decision, Deny
 from proteus_bot.agent.results import storable, text_of
 from proteus_bot.agent.state import UNKNOWN_OUTCOME, CallState, Outcome, PendingCall, RunState
 from proteus_bot.agent.tools import OutcomeUnknown, Tool, ToolError, defaults_of
@@ -77,6 +78,10 @@ class Dispatch:
         if call.stage == "done":
             return None
         with knowing(await self._files_named(call)):
+            if call.proposed:
+                objection = await self._edit(call, call.proposed)
+                call.proposed = None
+                self._inputs.driver.report_edit(call, objection)
             arguments = None if call.stage == "asking" else await self._clear(call)
             while call.stage == "asking" and await self._confirmed(call):
                 arguments = await self._clear(call)
@@ -86,7 +91,7 @@ class Dispatch:
         tool, context = self._tools.get(call.call.name), self._inputs.context
         if not (tool and tool.takes_files and context.link):
             return {}
-        names = FILE_NAME.findall(json.dumps(call.call.arguments))
+        names = FILE_NAME.findall(json.dumps([call.call.arguments, call.proposed], default=repr))
         return await context.link.files_named(context.chat, names)
 
     def _refuse_repeats(self) -> None:
@@ -134,34 +139,66 @@ class Dispatch:
         return None
 
     async def _permitted(self, call: CallState, tool: Tool, arguments: Arguments) -> bool:
-        context, call.effects = self._inputs.context, sorted(tool.effects)
-        action = Action(
-            tool.name, arguments, tool.effects, context.user, context.chat, context.deps
-        )
-        match await self._inputs.policy.decide(action, tool.confirm, tool.approvers):
+        call.effects = sorted(tool.effects)
+        match await self._decision(tool, arguments):
             case Deny(reason):
                 call.policy = f"deny: {reason}"
                 self._end(call, "forbidden", f"The policy forbids this call. {reason}")
                 return False
             case Ask(Approvers() as approvers) if not _is_approved(call, tool, approvers):
-                summary = await _summary(tool, arguments)
-                shown = tool.with_defaults(call.call.arguments)
+                call.request = await self._request(call, tool, arguments, approvers)
                 call.policy, call.stage, call.decided_by = "ask", "asking", None
-                is_repeat = self._was_cut_off(tool, arguments)
-                call.request = PendingCall(
-                    call.id,
-                    tool.name,
-                    shown,
-                    approvers,
-                    summary,
-                    is_repeat,
-                    tool.title,
-                    *labels_and_values(tool.spec, shown, arguments),
-                )
                 return False
             case _:
                 call.policy = call.policy or "allow"
                 return True
+
+    async def _decision(self, tool: Tool, arguments: Arguments) -> Decision:
+        context = self._inputs.context
+        action = Action(
+            tool.name, arguments, tool.effects, context.user, context.chat, context.deps
+        )
+        return await self._inputs.policy.decide(action, tool.confirm, tool.approvers)
+
+    async def _request(
+        self, call: CallState, tool: Tool, arguments: Arguments, approvers: Approvers
+    ) -> PendingCall:
+        shown = tool.with_defaults(call.call.arguments)
+        may_edit = not approvers.asker_alone and len(call.edits) < MAX_EDITS
+        return PendingCall(
+            call.id,
+            tool.name,
+            shown,
+            approvers,
+            await _summary(tool, arguments),
+            self._was_cut_off(tool, arguments) or bool(call.request and call.request.is_repeat),
+            tool.title,
+            *labels_and_values(tool.spec, shown, arguments),
+            tool.editable if may_edit else [],
+            call.request.editor if call.request else "",
+        )
+
+    async def _edit(self, call: CallState, edit: Edit) -> Objection | None:
+        """Makes it, if the tool and the policy take the new value. The call goes on asking."""
+        tool, asked = self._tools.get(call.call.name), call.request
+        if not (asked and tool and any(one.name == edit.argument for one in tool.editable)):
+            return Objection("fixed")
+        try:
+            written = tool.convert(call.arguments | {edit.argument: edit.after})
+            arguments = tool.validate(copy.deepcopy(written))
+        except ValidationError as error:
+            return Objection("invalid", _describe(error), json.loads(error.json()))
+        except Exception as error:
+            return Objection("invalid", _describe(error))
+        if isinstance(decision := await self._decision(tool, arguments), Deny):
+            return Objection("forbidden", decision.reason)
+        approvers = (decision.approvers if isinstance(decision, Ask) else None) or asked.approvers
+        edits = [*call.edits, replace(edit, after=written.get(edit.argument))]
+        edited = replace(call, call=replace(call.call, arguments=written), edits=edits)
+        request = await self._request(edited, tool, arguments, approvers)
+        call.request = replace(request, editor=call.proposer)
+        call.call, call.edits = edited.call, edits  # after the last wait: a save may come in any
+        return None
 
     def _was_cut_off(self, tool: Tool, arguments: Arguments) -> bool:
         for earlier, result in repeats.exchanges([*self._inputs.history, *self._state.messages]):
@@ -238,8 +275,8 @@ def _is_approved(call: CallState, tool: Tool, approvers: Approvers) -> bool:
     """A deploy may have changed who must be asked, or a type or a default that the card showed."""
     if call.stage != "approved" or call.request is None:
         return call.stage == "started"
-    then, now = (replace(a, users=sorted(a.users)) for a in (call.request.approvers, approvers))
-    return then == now and tool.with_defaults(call.call.arguments) == call.arguments
+    is_same = call.request.approvers.are_same_as(approvers)
+    return is_same and tool.with_defaults(call.call.arguments) == call.arguments
 
 
 async def _summary(tool: Tool, arguments: Arguments) -> str:

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, null
 from dataclasses import dataclass, field
 
 from proteus_bot.agent.context import Context
+from proteus_bot.agent.edits import Objection
 from proteus_bot.agent.events import Progress
 from proteus_bot.agent.policy import Policy
 from proteus_bot.agent.state import CallState, PendingCall
@@ -37,6 +38,9 @@ class Driver:
 
     def record(self, call: CallState) -> None:
         """Notes in the audit trail that a call has ended or has begun to wait."""
+
+    def report_edit(self, call: CallState, objection: Objection | None) -> None:
+        """Tells the call's card that its proposed edit has been made, or why it has not."""
 
     async def report_refused(self, tool: str) -> None:
         """Tells the operator that the model's host refuses a tool, and the run goes without it."""

@@ -21,11 +21,16 @@ def labels_and_values(
     for name, schema in spec.parameters.get("properties", {}).items():
         if name not in written or not isinstance(schema, dict):
             continue
-        if isinstance(title := schema.get("title"), str):
-            labels[name] = title.strip()[:_LONGEST_LABEL]
+        if title := title_in(schema):
+            labels[name] = title
         if value := _reading(written[name], validated.get(name), schema):
             values[name] = value
     return labels, values
+
+
+def title_in(schema: Any) -> str:
+    title = schema.get("title") if isinstance(schema, dict) else None
+    return title.strip()[:_LONGEST_LABEL] if isinstance(title, str) else ""
 
 
 def _reading(written: Any, validated: Any, schema: dict[str, Any]) -> str:

@@ -40,6 +40,9 @@ class Approvers:
     def asker_alone(self) -> bool:
         return not (self.are_named or self.exclude_asker or self.chat is not None)
 
+    def are_same_as(self, other: "Approvers") -> bool:
+        return replace(self, users=sorted(self.users)) == replace(other, users=sorted(other.users))
+
 
 @dataclass(frozen=True, slots=True)
 class Action(Generic[Deps]):

@@ -18,6 +18,7 @@ from pydantic import TypeAdapter, with_config
 from pydantic_core import from_json, to_json
 
 from proteus_bot.agent import format1
+from proteus_bot.agent.edits import Edit, Editable, note_of
 from proteus_bot.agent.pictures import with_newest_pictures
 from proteus_bot.agent.policy import Approvers
 from proteus_bot.chat import Chat
@@ -52,6 +53,10 @@ class PendingCall:
     """For a card: the titles that arguments have in the schema."""
     values: dict[str, str] = field(default_factory=dict)
     """For a card: how an argument reads, where its type says more than its JSON does."""
+    editable: list[Editable] = field(default_factory=list)
+    """For a card: what its approvers may change."""
+    editor: str = ""
+    """For a card: the name of whoever has changed it last."""
 
 
 @dataclass(slots=True)
@@ -74,6 +79,14 @@ class CallState:
     """As in `ToolResult`."""
     approved_in: list[tuple[Chat, str | None]] = field(default_factory=list)
     """Where others have approved it, each with its language. They are told if it then fails."""
+    reason: str = ""
+    """In the words of whoever has denied it."""
+    edits: list[Edit] = field(default_factory=list)
+    """What approvers have changed. `call` has the arguments as they now are."""
+    proposed: Edit | None = None
+    """A change that is still to be validated and put to the policy."""
+    proposer: str = ""
+    """The name of whoever wants that change."""
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -84,9 +97,10 @@ class CallState:
 
     def as_result(self) -> ToolResult:
         is_error, is_unknown = self.outcome != "ok", self.outcome == "unknown"
-        return ToolResult(
-            self.call.id, self.call.name, self.result, is_error, is_unknown, self.part
+        text = (
+            f"{note_of(self.edits, self.arguments)}\n{self.result}" if self.edits else self.result
         )
+        return ToolResult(self.call.id, self.call.name, text, is_error, is_unknown, self.part)
 
     def abandon(self, because: str) -> None:
         if self.stage == "started":

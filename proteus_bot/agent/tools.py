@@ -11,6 +11,7 @@ from proteus_bot.agent.annotations import layers_of
 from proteus_bot.agent.arguments import Arguments, convert
 from proteus_bot.agent.calling import TIME_LIMIT, run
 from proteus_bot.agent.context import Context
+from proteus_bot.agent.edits import editables
 from proteus_bot.agent.policy import Approvers, Condition
 from proteus_bot.agent.shapes import Shapes
 from proteus_bot.agent.signature import Signature, check_parameters
@@ -45,6 +46,8 @@ class ToolOptions(TypedDict, total=False):
     """Who is asked. On its own it implies `confirm=True`."""
     summary: Callable[[Mapping[str, Any]], str | Awaitable[str]]
     """A line for the card, from the validated arguments. They are shown as well."""
+    editable: Iterable[str]
+    """The parameters that approvers other than the asker may change on the card."""
     effects: Iterable[str]
     idempotent: bool
     """Running the same call twice is harmless, so it is run again after a crash."""
@@ -88,6 +91,7 @@ class Tool:
             check_parameters(self.confirm, f"confirm= of the tool {self.name!r}", "action")
         if self.summary:
             check_parameters(self.summary, f"summary= of the tool {self.name!r}", "arguments")
+        self.editable = editables(self.spec, self._shapes, options.get("editable", ()))
         self.effects = effect_set(options.get("effects", ()))
         self.idempotent = options.get("idempotent", False)
         self.timeout = options.get("timeout", TIME_LIMIT)

@@ -62,6 +62,10 @@ def audit(limit: int, user: str | None, tool: str | None, as_json: bool) -> None
         async for e in read_audit(store):
             if user in (None, str(e.user)) and tool in (None, e.tool):
                 decided = f" decided_by={e.decided_by}" if e.decided_by else ""
+                for edit in e.edits:
+                    decided += f" edit={edit.argument}:{edit.before!r}->{edit.after!r}"
+                    decided += f" edited_by={edit.by}"
+                decided += f" reason={e.reason!r}" if e.reason else ""
                 arguments = json.dumps(e.arguments, ensure_ascii=False)
                 line = f"{when(e.at)} {e.outcome:<9} {e.tool} {arguments}"
                 line += f" user={e.user} chat={e.chat} policy={e.policy or '-'}{decided}"

@@ -81,7 +81,8 @@ class TurnInProgress:
     def wake(self, wake: Wake) -> None:
         with self.execution.tracer.under(self._run.traceparent):
             self.execution.wake(self._run, wake)
-        self._parked.was_answered |= wake.ending != "withdrawn"
+        if self._parked.waiting.is_ended_by(wake):
+            self._parked.was_answered |= wake.ending != "withdrawn"
         if wake.ending == "withdrawn" and self._parked.waiting.outage:
             self._parked.was_answered = False  # no reply could be written now anyway
 

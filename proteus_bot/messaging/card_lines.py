@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from proteus_bot.agent import PendingCall
+from proteus_bot.agent.edits import Editable
 from proteus_bot.visible import visible
 
 _SNAKE_CASE = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
@@ -35,6 +36,10 @@ def labelled_lines(call: PendingCall) -> list[tuple[str, str]]:
         else:
             lines += _lines(labels[name], value)
     return lines
+
+
+def label_of(argument: Editable) -> str:
+    return visible(argument.title or _label(argument.name) or argument.name)
 
 
 def _lines(label: str, value: Any) -> Iterator[tuple[str, str]]:

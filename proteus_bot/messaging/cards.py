@@ -1,10 +1,11 @@
 """Approval cards as channels see them: what one shows, and how a press reaches its approval."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from proteus_bot.agent import PendingCall
+from proteus_bot.agent.edits import Objection
 from proteus_bot.chat import NOBODY, Chat, User
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.sessions.codec import Codec
@@ -17,9 +18,12 @@ ID_PATTERN = re.compile(r"[0-9a-f]{32}")
 _SCOPE = "approvals"
 _SPENT = b"-"
 _PRESSES_EACH = 5
+MAX_REASON = 4096
 
 Verdict = Literal["approved", "denied", "expired", "withdrawn"]
-PressOutcome = Literal["accepted", "forbidden", "closed"]
+Wish = Literal["reason", "edit"]
+"""A press that asks for a prompt."""
+PressOutcome = Literal["accepted", "forbidden", "closed", "outdated"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,14 @@ class Approval:
     languages: dict[str, str | None] = field(default_factory=dict)
     """Of those who read it in each place, by the place's key."""
     traceparent: Traceparent = ""
+    revision: int = 0
+    """How often its card has been edited. A press counts only for the revision that it names."""
+
+    def revised(self, call: PendingCall) -> "Approval | None":
+        """For the call as an edit has left it. None if that needs other approvers."""
+        if not call.approvers.are_same_as(self.call.approvers):
+            return None
+        return replace(self, call=call, revision=self.revision + 1, unreached=[])
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,19 +61,28 @@ class Card:
     """An approval as a message. With a verdict, it replaces the open card of that approval."""
 
     approval: Approval
-    verdict: Verdict | None = None
+    verdict: Verdict | Literal["passed_on"] | None = None
+    """The last is for a call that an edit has given other approvers."""
     by: User | None = None
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Press:
-    """Someone's decision on a card, not yet checked."""
+    """What someone has pressed on a card or typed for its prompt, not yet checked."""
 
     origin: Origin
-    ruling: Verdict | Literal["undelivered", "moved"]
-    """The last two are the bot's own news of the chat in `origin`."""
+    ruling: Verdict | Wish | Literal["typed", "cancelled", "judged", "undelivered", "moved"]
+    """The last three are the bot's own news: of an edit, and of the chat in `origin`."""
     id: str = ""
     has_access: bool = True
+    revision: int = 0
+    argument: int = 0
+    """For `edit`: its place among the call's editable ones."""
+    prompt: str = ""
+    text: str = ""
+    """What was typed, or the reason that comes with a denial."""
+    judgement: PendingCall | Objection | None = None
 
 
 PRESS: Codec[Press] = Codec(Press)
@@ -80,6 +101,11 @@ def withdrawal_post(approval: Approval) -> Post:
 
 def news_post(approval_id: str, chat: Chat, news: Literal["undelivered", "moved"]) -> Post:
     return Post(f"{LANE}:{approval_id}", PRESS.encode(Press(Origin(NOBODY, chat), news)))
+
+
+def judgement_post(approval: Approval, judgement: PendingCall | Objection) -> Post:
+    press = Press(Origin(NOBODY, approval.chat), "judged", judgement=judgement)
+    return Post(f"{LANE}:{approval.id}", PRESS.encode(press))
 
 
 def kept(approval: Approval) -> Put:

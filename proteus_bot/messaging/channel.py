@@ -58,6 +58,8 @@ class Reply:
     """The message whose place it takes."""
     call: MethodCall | None = None
     """It is no message, but this."""
+    forces_reply: bool = False
+    """Opens a reply to it for whoever it `notifies`."""
 
 
 @with_config(ser_json_bytes="base64", val_json_bytes="base64")
@@ -181,6 +183,10 @@ class Channel(Protocol):
 
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
         """Tells the presser, and nobody else. Best effort."""
+
+    def words_of(self, chat: Chat, card: Card) -> list[str]:
+        """What a reply would quote of each of the card's messages."""
+        return []
 
     def show_waiting(self, chat: Chat) -> None:
         """A sign of life, for some seconds, while a turn waits for a slot. Best effort."""

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from proteus_bot.chat import Chat, User
 from proteus_bot.languages import Languages
-from proteus_bot.messaging import cards
+from proteus_bot.messaging import cards, staff_talk
 from proteus_bot.messaging.access import Access, Role
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData, listed_in
@@ -75,6 +75,12 @@ class Inbox:
 
     async def approval(self, approval_id: str) -> cards.Approval | Literal["spent"] | None:
         return await cards.find_approval(self._store, approval_id)
+
+    async def reply_to(self, words: str, user: User) -> staff_talk.Meaning:
+        return await staff_talk.reply_to(self._store, words, user)
+
+    async def cancel_in(self, chat: Chat, user: User) -> staff_talk.Meaning:
+        return await staff_talk.cancel_in(self._store, chat, user)
 
     async def can_redeem(self, code: str) -> bool:
         return await self._access.role_for(code) is not None

@@ -9,11 +9,12 @@ import secrets
 from dataclasses import replace
 
 from proteus_bot.agent import Approvers, Context, PendingCall
+from proteus_bot.agent.edits import Objection
 from proteus_bot.agent.state import CallState
 from proteus_bot.chat import NOWHERE, Chat, User, as_chat, is_person
 from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
-from proteus_bot.messaging import cards
+from proteus_bot.messaging import cards, staff_talk
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import PRESS, Approval, Card, Press, PressOutcome
@@ -22,6 +23,7 @@ from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
 from proteus_bot.messaging.entries import ENTRY, Origin, Wake, in_language
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.readers import language_in
+from proteus_bot.runs.card_prompts import CardPrompts
 from proteus_bot.runs.card_slots import CardSlots
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
@@ -96,6 +98,7 @@ class Approvals(ChatProcessor, ChatKeeper):
             title = self._languages.pick(call.request.title, language) or call.call.name
             notice = Reply(text.format(tool=title, name=name))
             self._outbox.say(session, place, notice, "notice", context.user)
+            session.stage(staff_talk.mark(notice.text))
 
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
         return PRESS.decode(item.body).origin.chat
@@ -104,35 +107,99 @@ class Approvals(ChatProcessor, ChatKeeper):
         found = await cards.find_approval(self._store, session.id.partition(":")[2])
         approval = found if isinstance(found, Approval) else None
         outcomes: list[tuple[Press, PressOutcome]] = []
+        prompts = CardPrompts(session, self._outbox, self._languages)
         for item in (item for item in session.items if item.body):
             press = PRESS.decode(item.body)
+            in_time = approval if approval and item.at < approval.expires_at else None
             if press.ruling in ("undelivered", "moved"):
+                if press.ruling == "moved":
+                    prompts.drop_all()
                 approval = approval and await self._hear(session, approval, press)
-            elif approval is None or item.at >= approval.expires_at:
+            elif press.judgement:
+                approval = approval and self._revise(session, prompts, approval, press.judgement)
+            elif press.ruling in ("typed", "cancelled"):
+                may_decide = bool(in_time and await self._may_decide(press, in_time))
+                reason = prompts.hear(in_time, await self._in_own_language(press), may_decide)
+                if reason and in_time:
+                    self._close(session, Card(in_time, "denied", press.origin.user, reason))
+                    approval = None
+            elif in_time is None:
                 outcomes.append((press, "closed"))
-            elif press.ruling == "withdrawn" or await self._may_decide(press, approval):
-                caller = press.origin if press.origin.receipt else None
-                self._close(session, Card(approval, press.ruling, press.origin.user), caller)
-                approval = None
-                outcomes.append((press, "accepted"))
+            elif refusal := await self._refusal(press, in_time, prompts):
+                outcomes.append((press, refusal))
             else:
-                outcomes.append((press, "forbidden"))
+                approval = await self._obey(session, prompts, in_time, press)
+                outcomes.append((press, "accepted"))
         # As of the claim: a press that has come since then may still be in time.
         if approval and approval.expires_at <= session.claimed_at:
             self._close(session, Card(approval, "expired"))
             approval = None
+        if approval is None:
+            prompts.end()
+        prompts.stage()
         session.consume(session.items)
         if outcomes := [(press, o) for press, o in outcomes if press.ruling != "withdrawn"]:
             await session.commit()  # the decision stands, whatever becomes of the answers
             await asyncio.gather(*(self._acknowledge(*outcome) for outcome in outcomes))
         return Release(approval.expires_at if approval else None)
 
+    async def _refusal(
+        self, press: Press, approval: Approval, prompts: CardPrompts
+    ) -> PressOutcome | None:
+        if press.ruling == "withdrawn":
+            return None
+        if not await self._may_decide(press, approval):
+            return "forbidden"
+        if not prompts.is_current(approval, press.revision):
+            return "outdated"
+        if press.ruling == "reason" and approval.call.approvers.asker_alone:
+            return "forbidden"
+        if press.ruling == "edit" and press.argument >= len(approval.call.editable):
+            return "forbidden"
+        return None
+
+    async def _obey(
+        self, session: HeldSession, prompts: CardPrompts, approval: Approval, press: Press
+    ) -> Approval | None:
+        """The approval as it is after a press that counts. None if that ends it."""
+        match press.ruling:
+            case "approved" | "denied" | "withdrawn" as verdict:
+                caller = press.origin if press.origin.receipt else None
+                self._close(session, Card(approval, verdict, press.origin.user, press.text), caller)
+                return None
+        argument = approval.call.editable[press.argument] if press.ruling == "edit" else None
+        prompts.begin(approval, (await self._in_own_language(press)).origin, argument)
+        return approval
+
+    def _revise(
+        self,
+        session: HeldSession,
+        prompts: CardPrompts,
+        approval: Approval,
+        judgement: PendingCall | Objection,
+    ) -> Approval | None:
+        """The approval as it is once the run has judged an edit. None if others must now decide."""
+        if isinstance(judgement, Objection):
+            prompts.conclude(approval, judgement, is_kept=True)
+            return approval
+        if revised := approval.revised(judgement):
+            self._show(session, Card(revised))
+        else:  # the run has left this wait, and its slot is the next card's
+            session.stage(cards.spent(approval), *self._listings(approval, None))
+            call = replace(judgement, approvers=approval.call.approvers)
+            self._show(session, Card(replace(approval, call=call), "passed_on"))
+        prompts.conclude(approval, None, is_kept=revised is not None)
+        return revised
+
     async def _acknowledge(self, press: Press, outcome: PressOutcome) -> None:
         if outcome != "accepted":  # only a refusal has words
-            user = press.origin.user
-            language = await language_in(self._store, Chat(user.id)) or user.language
-            press = replace(press, origin=in_language(press.origin, language))
+            press = await self._in_own_language(press)
         await self._channel_of(press).acknowledge(press, outcome)
+
+    async def _in_own_language(self, press: Press) -> Press:
+        user = press.origin.user
+        language = await language_in(self._store, Chat(user.id)) or user.language
+        return replace(press, origin=in_language(press.origin, language))
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         cards_there = ChatData(self._store, old).scan(_OPEN_CARDS)
@@ -175,7 +242,7 @@ class Approvals(ChatProcessor, ChatKeeper):
         if verdict in ("expired", "withdrawn"):
             wake = Wake(approval.id, verdict)
         else:
-            value = {"approved": verdict == "approved"}
+            value = {"approved": verdict == "approved", "reason": card.reason}
             wake = Wake(approval.id, "answered", value, card.by, caller)
         self._end(session, approval, wake)
         self._show(session, card)
@@ -192,6 +259,17 @@ class Approvals(ChatProcessor, ChatKeeper):
         with find_tracer().under(card.approval.traceparent):
             for place in card.approval.places:
                 self._outbox.say(session, place, card)
+                session.stage(*self._marks(place, card))
+
+    def _marks(self, place: Chat, card: Card) -> list[Put]:
+        """So that replies to it are known as staff's talk. The asker's own are never that."""
+        approval = card.approval
+        is_askers = place.key == approval.chat.key
+        if approval.call.approvers.asker_alone or (is_askers and not place.is_group):
+            return []
+        each = self._channels[place.channel].words_of(place, card)
+        own = [staff_talk.mark_for_asker(words, approval.asker) for words in each if is_askers]
+        return [*map(staff_talk.mark, each), *own]
 
     def _channel_of(self, press: Press) -> Channel:
         return self._channels[press.origin.chat.channel]

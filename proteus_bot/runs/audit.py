@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from proteus_bot.agent import Context
+from proteus_bot.agent.edits import Edit
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, Outcome
 from proteus_bot.chat import Chat
@@ -20,7 +21,7 @@ _HARMLESS = {"reads", "writes_memory", "writes_reminders"}  # the last two are b
 
 @dataclass(frozen=True, slots=True)
 class AuditEntry:
-    """What became of one call. One that needs approval has two: `waiting`, and how it ended."""
+    """What became of one call. A gated one has `waiting` too, and again at each edit."""
 
     at: float
     call: str
@@ -32,6 +33,9 @@ class AuditEntry:
     decided_by: str | None
     outcome: Outcome | Literal["waiting"]
     effects: list[str] = field(default_factory=list)
+    reason: str = ""
+    """What whoever denied it has said."""
+    edits: list[Edit] = field(default_factory=list)
 
 
 _CODEC: Codec[AuditEntry] = Codec(AuditEntry)
@@ -49,6 +53,8 @@ def record(session: HeldSession, context: Context, call: CallState, lifetime: fl
         call.decided_by,
         call.outcome or "waiting",
         call.effects,
+        call.reason,
+        call.edits,
     )
     put = Put(_SCOPE, key_by_time(entry.at), _CODEC.encode(entry), lifetime)
     session.stage(listed_in(context.chat, put))
@@ -71,12 +77,13 @@ class AuditKeeper(ChatKeeper):
     lifetime: float
 
     async def erase(self, chat: Chat, asked_at: float) -> Writes:
-        """The arguments stay only where someone else has decided on them."""
+        """Arguments, edits and a reason stay only where someone else has decided or edited."""
         kept, writes = await self.lasting(chat), Writes()
         judged = {entry.call for entry in kept.values() if _someone_else_decided(entry)}
         for key, entry in kept.items():
-            arguments = entry.arguments if entry.call in judged else {}
-            entry = replace(entry, arguments=arguments, policy=entry.policy.partition(":")[0])
+            if entry.call not in judged:
+                entry = replace(entry, arguments={}, reason="", edits=[])
+            entry = replace(entry, policy=entry.policy.partition(":")[0])
             left = max(entry.at + self.lifetime - self.store.clock.now(), 1)
             writes.add(listed_in(chat, Put(_SCOPE, key, _CODEC.encode(entry), left)))
         return writes
@@ -94,4 +101,5 @@ class AuditKeeper(ChatKeeper):
 
 
 def _someone_else_decided(entry: AuditEntry) -> bool:
-    return entry.decided_by not in (None, "expiry", "withdrawal", str(entry.user))
+    deciders = {entry.decided_by, *(edit.by for edit in entry.edits)}
+    return bool(deciders - {None, "expiry", "withdrawal", str(entry.user)})

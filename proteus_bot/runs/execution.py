@@ -11,6 +11,7 @@ from proteus_bot import logs
 from proteus_bot.agent import Context, HistoryBudget
 from proteus_bot.agent.calling import Failed
 from proteus_bot.agent.dispatch import report
+from proteus_bot.agent.edits import Objection
 from proteus_bot.agent.events import Progress
 from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
@@ -33,7 +34,7 @@ from proteus_bot.llm import (
 from proteus_bot.llm.recovery import before_retry, model_of
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.alerts import Alerts
-from proteus_bot.messaging.cards import Approval
+from proteus_bot.messaging.cards import Approval, judgement_post
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Origin, Wake
 from proteus_bot.messaging.observer import Observer
@@ -176,6 +177,20 @@ class Execution(Driver):
             with self.running(call):
                 if call.outcome in ("invalid", "unknown"):
                     self.tracer.fail(call.outcome)
+
+    def report_edit(self, call: CallState, objection: Objection | None) -> None:
+        approval = next((a for a in self.waiting.approvals if a.call.id == call.id), None)
+        if not (approval and call.request):  # its wait was abandoned, so it is asked about anew
+            return
+        self._session.stage(judgement_post(approval, objection or call.request))
+        if objection:
+            return
+        wait, waits = ForVerdict(approval), self.waiting.waits
+        if revised := approval.revised(call.request):
+            waits[waits.index(wait)] = ForVerdict(revised)
+            self.record(call)
+        else:  # like any call that asks and has no wait, it gets a card
+            self.waiting.remove(wait)
 
     async def report_refused(self, tool: str) -> None:
         await self._alert(f"tool:{tool}", lambda texts: texts.tool_refused.format(tool=tool))
@@ -343,7 +358,8 @@ class Execution(Driver):
     def wake(self, run: RunState | None, wake: Wake) -> None:
         """Ends the wait that this is for, and gives the run its value."""
         if wait := self.waiting.find(wake):
-            self.waiting.remove(wait)
+            if self.waiting.is_ended_by(wake):
+                self.waiting.remove(wait)
             if run and (call := wait.hand_over(wake, run)) and call.outcome:
                 self.record(call)
 

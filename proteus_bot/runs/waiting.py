@@ -8,6 +8,7 @@ A wait that people can answer has a referee: a session of its own, in which answ
 and the deadline queue up, so that the first wins. A wait for a recovery needs none.
 """
 
+import json
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from proteus_bot.agent.edits import Edit
 from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.messaging.cards import Approval, Verdict, withdrawal_post
 from proteus_bot.messaging.entries import ENTRY, Wake
@@ -26,12 +28,16 @@ _DENIALS = {
     "expired": "Nobody approved it in time.",
     "withdrawn": "The request was withdrawn.",
 }
+_WITH_REASON = "It was denied, with the reason {}. Do not try it again unless you are asked to."
 _DECIDERS = {"expired": "expiry", "withdrawn": "withdrawal"}
 
 
 @dataclass(frozen=True, slots=True)
 class ForVerdict:
-    """A wait for a decision on one call. Its value has `approved`, and may have a `reason`."""
+    """A wait for a decision on one call. Its value has `approved`, and may have a `reason`.
+
+    Before that, each edit wakes the run to have it judged, and leaves the wait as it is.
+    """
 
     approval: Approval
     kind: Literal["verdict"] = "verdict"
@@ -52,18 +58,28 @@ class ForVerdict:
         return withdrawal_post(self.approval)
 
     @staticmethod
-    def verdict(wake: Wake) -> Verdict:
+    def verdict(wake: Wake) -> Verdict | Literal["edited"]:
         if wake.ending != "answered":
             return wake.ending
+        if "edit" in wake.value:
+            return "edited"
         return "approved" if wake.value["approved"] is True else "denied"
 
     def hand_over(self, wake: Wake, run: RunState) -> CallState | None:
         """Gives the run what the wait ended with, and returns the call that this changed."""
         asking = (call for call in run.open_calls() if call.stage == "asking")
         call = next((call for call in asking if call.id == self.approval.call.id), None)
-        if call:
-            by = _DECIDERS.get(wake.ending) or (str(wake.by.id) if wake.by else None)
-            reason = (wake.value or {}).get("reason") or _DENIALS[wake.ending]
+        by = _DECIDERS.get(wake.ending) or (str(wake.by.id) if wake.by else None)
+        if call and self.verdict(wake) == "edited":
+            name = wake.value["edit"]
+            call.proposed = Edit(name, call.arguments.get(name), wake.value["to"], str(by))
+            call.proposer = (wake.by and wake.by.name) or str(by)
+        elif call:
+            reason, call.proposed = (wake.value or {}).get("reason", ""), None
+            if reason and wake.by:  # or it is the bot's own
+                call.reason = reason
+                reason = _WITH_REASON.format(json.dumps(reason, ensure_ascii=False))
+            reason = reason or _DENIALS[wake.ending]
             call.decide(self.verdict(wake) == "approved", by, reason)
             approval = self.approval
             others = [one for one in approval.places if one.key != approval.chat.key]
@@ -134,6 +150,11 @@ class Waiting:
     def find(self, wake: Wake) -> Wait | None:
         """The wait that this ends. None if it was abandoned, or is another run's."""
         return next((wait for wait in self.waits if wait.id == wake.wait), None)
+
+    def is_ended_by(self, wake: Wake) -> bool:
+        """False for an edit, after which its wait goes on."""
+        wait = self.find(wake)
+        return not (isinstance(wait, ForVerdict) and wait.verdict(wake) == "edited")
 
     def remove(self, wait: Wait) -> None:
         self.waits.remove(wait)

@@ -3,23 +3,47 @@
 import base64
 import hmac
 import re
+from dataclasses import dataclass
+from typing import Any
 
 from proteus_bot.chat import Button, Chat
-from proteus_bot.messaging.cards import ID_PATTERN, Verdict
+from proteus_bot.messaging.cards import ID_PATTERN, Verdict, Wish
 
 _MAX_BYTES = 64
 _SIGNATURE_CHARS = 12
-_VERDICTS: dict[str, Verdict] = {"y": "approved", "n": "denied"}
-_DECISION = re.compile(rf"([yn]):({ID_PATTERN.pattern})")
+_RULINGS: dict[str, Verdict | Wish] = {"y": "approved", "n": "denied", "r": "reason", "e": "edit"}
+_LETTERS = {ruling: letter for letter, ruling in _RULINGS.items()}
+_DECISION = re.compile(rf"([ynre]):({ID_PATTERN.pattern})(?::([0-9]{{1,3}}):([0-9]{{1,3}}))?")
 
 
-def decision_data(approval_id: str, approve: bool) -> str:
-    return f"{'y' if approve else 'n'}:{approval_id}"
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """One of a card's buttons. The fields are as in `Press`."""
+
+    approval: str
+    ruling: Verdict | Wish
+    revision: int = 0
+    argument: int = 0
+
+    @property
+    def data(self) -> str:
+        """Without zeros, as format version 1 wrote it."""
+        numbers = f":{self.revision}:{self.argument}" if self.revision or self.argument else ""
+        return f"{_LETTERS[self.ruling]}:{self.approval}{numbers}"
 
 
-def read_decision(data: str) -> tuple[str, Verdict] | None:
-    match = _DECISION.fullmatch(data)
-    return (match[2], _VERDICTS[match[1]]) if match else None
+def read_decision(data: str) -> Decision | None:
+    if match := _DECISION.fullmatch(data):
+        return Decision(match[2], _RULINGS[match[1]], int(match[3] or 0), int(match[4] or 0))
+    return None
+
+
+def approval_on(markup: Any) -> str | None:
+    """The id of the approval, if these are a card's buttons."""
+    match markup:
+        case {"inline_keyboard": [[{"callback_data": str(data)}, *_], *_]}:
+            return decision.approval if (decision := read_decision(data)) else None
+    return None
 
 
 class Signer:

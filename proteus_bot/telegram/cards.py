@@ -6,15 +6,17 @@ from typing import Any
 from proteus_bot.agent import PendingCall
 from proteus_bot.chat import Chat, User
 from proteus_bot.languages import Languages
-from proteus_bot.messaging.card_lines import labelled_lines
-from proteus_bot.messaging.cards import Card
+from proteus_bot.messaging.card_lines import label_of, labelled_lines
+from proteus_bot.messaging.cards import Approval, Card, Verdict, Wish
 from proteus_bot.messaging.channel import Part
-from proteus_bot.telegram.buttons import decision_data
+from proteus_bot.telegram.buttons import Decision
 from proteus_bot.telegram.rendering import utf16_length
+from proteus_bot.texts import Texts
 from proteus_bot.visible import visible
 
 _LONGEST_ARGUMENTS = 2000  # UTF-16 units; leaves room for the summary and the outcome
 _MOST_LINES = 48  # each has two entities, and Telegram drops those past 100
+_LONGEST_REASON = 300
 _ARGUMENTS_FILE = "arguments-{}.json"
 
 Line = list[tuple[str, str]]
@@ -27,7 +29,7 @@ def card_parts(chat: Chat, card: Card, languages: Languages) -> list[Part]:
     arguments = [_argument(label, value) for label, value in labelled_lines(call)]
     size = sum(utf16_length(text) for line in arguments for text, _ in line)
     is_attached = size > _LONGEST_ARGUMENTS or len(arguments) > _MOST_LINES
-    filename = _ARGUMENTS_FILE.format(approval.id[:6])
+    filename = _ARGUMENTS_FILE.format(approval.id[:6] + f"-{approval.revision}".removesuffix("-0"))
 
     title = languages.pick(call.title, language)[:200] or call.tool
     lines = [[(texts.card_title.format(tool=title), "bold")]]
@@ -39,22 +41,38 @@ def card_parts(chat: Chat, card: Card, languages: Languages) -> list[Part]:
     if call.is_repeat:
         lines.append([(texts.card_repeat, "")])
     lines += [[(texts.card_attached.format(file=filename), "")]] if is_attached else arguments
+    if call.editor:
+        lines.append([(texts.card_edited.format(name=visible(call.editor[:64])), "")])
 
     if card.verdict:
         outcome = getattr(texts, f"card_{card.verdict}")
         name = _name(card.by) if card.by else ""
-        closed = _joined([*lines, [(outcome.replace("{name}", name), "")]])
-        return [Part(chat, closed, key=approval.id)]
-    keyboard = [
-        {"text": label, "callback_data": decision_data(approval.id, approve), "style": style}
-        for label, approve, style in [
-            (texts.approve_button, True, "success"),
-            (texts.deny_button, False, "danger"),
-        ]
-    ]
-    payload = _joined(lines) | {"reply_markup": {"inline_keyboard": [keyboard]}}
+        lines.append([(outcome.replace("{name}", name), "")])
+        if reason := visible(" ".join(card.reason.split())):
+            cut = "…" if len(reason) > _LONGEST_REASON else ""
+            lines.append([(reason[:_LONGEST_REASON] + cut, "blockquote")])
+        return [Part(chat, _joined(lines), key=approval.id)]
+    payload = _joined(lines) | {"reply_markup": {"inline_keyboard": _keyboard(approval, texts)}}
     attachment = [Part(chat, {"filename": filename}, _as_file(call))] if is_attached else []
     return [*attachment, Part(chat, payload, key=approval.id)]
+
+
+def _keyboard(approval: Approval, texts: Texts) -> list[list[dict[str, str]]]:
+    """The first button approves, and the last denies."""
+
+    def button(label: str, ruling: Verdict | Wish, argument: int = 0) -> dict[str, str]:
+        decision = Decision(approval.id, ruling, approval.revision, argument)
+        return {"text": label, "callback_data": decision.data}
+
+    approve = button(texts.approve_button, "approved") | {"style": "success"}
+    deny = button(texts.deny_button, "denied") | {"style": "danger"}
+    if approval.call.approvers.asker_alone:
+        return [[approve, deny]]
+    edits = (
+        [button(texts.edit_button.format(argument=label_of(argument)), "edit", number)]
+        for number, argument in enumerate(approval.call.editable)
+    )
+    return [[approve], *edits, [button(texts.reason_button, "reason")], [deny]]
 
 
 def _argument(label: str, value: str) -> Line:

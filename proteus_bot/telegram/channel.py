@@ -111,7 +111,12 @@ class TelegramChannel(Channel):
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
         texts = self._languages.of(press.origin.user)
         refusals = {"forbidden": texts.not_your_decision, "closed": texts.approval_closed}
+        refusals["outdated"] = texts.card_outdated
         self.answer_press(press.id, refusals.get(outcome))
+
+    def words_of(self, chat: Chat, card: Card) -> list[str]:
+        payloads = (part.payload for part in card_parts(chat, card, self._languages))
+        return [payload.get("filename") or payload["text"] for payload in payloads]
 
     def answer_press(self, press_id: str, text: str | None = None) -> None:
         """In the background, so that a slow answer holds up no other press."""

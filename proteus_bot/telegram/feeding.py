@@ -6,6 +6,7 @@ from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.telegram.buttons import Signer, read_decision
 from proteus_bot.telegram.inbound.addressing import command_in
+from proteus_bot.telegram.inbound.staff import StaffReplies
 from proteus_bot.telegram.intake import Intake
 from proteus_bot.telegram.subscriptions import SubscriptionCheck
 from proteus_bot.telegram.types import CallbackQuery, Me, Message
@@ -18,7 +19,7 @@ class Feeding:
         self, intake: Intake, inbox: Inbox, signer: Signer, me: Me, check: SubscriptionCheck
     ) -> None:
         self._intake, self._inbox, self._signer, self._me = intake, inbox, signer, me
-        self._check = check
+        self._check, self._staff = check, StaffReplies(inbox, me)
 
     async def feed(self, update: dict[str, Any]) -> None:
         await self._intake.on_own_loop(self._feed(update))
@@ -29,13 +30,15 @@ class Feeding:
             await self._intake.store_in_order(update)
 
     async def owns(self, update: dict[str, Any]) -> bool:
-        """Whether it answers something that this bot put out: a button, a draft or a link."""
+        """Whether it answers something that this bot put out: a button, card, draft or link."""
         try:
             match update:
                 case {"callback_query": query}:
                     return self._is_own_press(query)
                 case {"message": {"text": str(text)} as message} if text.startswith("/start"):
                     return await self._intake.on_own_loop(self._is_own_link(message))
+                case {"message": message} | {"edited_message": message}:
+                    return await self._intake.on_own_loop(self._is_staffs(message))
         except (ValueError, StoreUnavailable):  # a link stays good, and can be opened again
             return False
         return "stopped_message_generation" in update
@@ -54,6 +57,9 @@ class Feeding:
         if read_decision(query.data):
             return True
         return bool(query.message and self._signer.read(query.message.place, query.data))
+
+    async def _is_staffs(self, payload: Any) -> bool:
+        return await self._staff.meaning_of(Message.model_validate(payload)) is not None
 
     async def _is_own_link(self, payload: Any) -> bool:
         command = command_in(Message.model_validate(payload), self._me)

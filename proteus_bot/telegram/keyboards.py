@@ -18,6 +18,8 @@ _MOST_KEYS_IN_A_ROW, _MOST_KEYS = 12, 300
 
 
 def markup_of(reply: Reply, chat: Chat, signer: Signer) -> Json | None:
+    if reply.forces_reply:
+        return {"force_reply": True, "selective": chat.is_group}
     if reply.buttons and reply.keyboard is not None:
         raise ValueError("A message has buttons= or keyboard=, and not both. Send two.")
     if reply.keyboard is None:

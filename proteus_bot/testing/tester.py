@@ -112,9 +112,13 @@ class BotTester:
     async def say(
         self, text: str, *, chat: Chat | None = None, user: User | int | None = None
     ) -> ChatMessage:
-        """Sends a message, and returns the first one that the bot sends after it."""
+        """Sends a message, and returns the first one that the bot sends after it.
+
+        As in Telegram's apps, it is a reply if the bot has opened one, as a card's prompt does.
+        """
         chat = chat or self.chat
-        return await self._next_after(chat.send(text, user=user).id, chat)
+        sent = chat.send(text, user=user, reply_to=chat.prompt_for(user))
+        return await self._next_after(sent.id, chat)
 
     async def press(
         self, label: str, *, chat: Chat | None = None, user: User | int | None = None

@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic_core import from_json
 
 from proteus_bot.chat import Chat, User
-from proteus_bot.messaging.cards import Press
+from proteus_bot.messaging.cards import MAX_REASON, Press
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.messaging.entries import ControlAction, Incoming, Origin, Receipt
 from proteus_bot.messaging.headers import escape_headers
@@ -42,11 +42,13 @@ _STATUSES = {
     "internal": 500,
     "forbidden": 403,
     "closed": 409,
+    "outdated": 409,
     "gone": 410,
 }
 _REFUSALS = {
     "forbidden": "This call must be decided by its approvers, in Telegram.",
     "closed": _SPENT,
+    "outdated": "An approver has changed this call, so it must be decided in Telegram.",
     "gone": "This request has been handled, and its answer is past the retention.",
 }
 
@@ -77,11 +79,14 @@ class ChatHandler:
         """Events as they happen. The last has the type `done`, and is what `send` returns."""
         return self._ask(session_id, message, request_id, streams=True)
 
-    async def decide(self, approval_id: str, approve: bool) -> Json:
-        return await _outcome(self._decide(approval_id, approve, streams=False))
+    async def decide(self, approval_id: str, approve: bool, reason: str = "") -> Json:
+        """A denial's `reason` goes to the model and the audit."""
+        return await _outcome(self._decide(approval_id, approve, reason, streams=False))
 
-    def stream_decision(self, approval_id: str, approve: bool) -> AsyncGenerator[Json, None]:
-        return self._decide(approval_id, approve, streams=True)
+    def stream_decision(
+        self, approval_id: str, approve: bool, reason: str = ""
+    ) -> AsyncGenerator[Json, None]:
+        return self._decide(approval_id, approve, reason, streams=True)
 
     async def control(self, session_id: str, action: ControlAction) -> Json:
         """What `/new`, `/stop` and `/forget` do in Telegram."""
@@ -125,8 +130,11 @@ class ChatHandler:
                 yield event
 
     async def _decide(
-        self, approval_id: str, approve: bool, *, streams: bool
+        self, approval_id: str, approve: bool, reason: str, *, streams: bool
     ) -> AsyncGenerator[Json, None]:
+        reason = reason.strip().encode(errors="replace").decode()
+        if len(reason) > MAX_REASON or (reason and approve is True):
+            raise ChatError(400, f"reason is for a denial, and has up to {MAX_REASON} characters.")
         approval = await self._inbox.approval(approval_id)
         if approval == "spent":
             raise ChatError(409, _SPENT)
@@ -136,7 +144,8 @@ class ChatHandler:
             approval.asker, approval.chat, receipt=Receipt(secrets.token_hex(16), streams)
         )
         batch = self._inbox.batch()
-        batch.press(approval_id, Press(origin, "approved" if approve is True else "denied"))
+        press = Press(origin, "approved" if approve is True else "denied", text=reason)
+        batch.press(approval_id, press)
         async with contextlib.aclosing(self._exchange(origin, batch)) as events:
             async for event in events:
                 yield event

@@ -39,6 +39,7 @@ class _Question(_Body):
 
 class _Decision(_Body):
     approve: bool
+    reason: str = ""
 
 
 def chat_routes(chat: Callable[[], ChatHandler], token: str) -> list[web.RouteDef]:
@@ -58,9 +59,10 @@ def chat_routes(chat: Callable[[], ChatHandler], token: str) -> list[web.RouteDe
 
     async def decide(request: web.Request) -> web.StreamResponse:
         body, approval_id = parse(await read_body(request), _Decision), request.match_info["id"]
+        decision = approval_id, body.approve, body.reason
         if _wants_stream(request, body):
-            return await _send_events(request, chat().stream_decision(approval_id, body.approve))
-        return _json(await chat().decide(approval_id, body.approve))
+            return await _send_events(request, chat().stream_decision(*decision))
+        return _json(await chat().decide(*decision))
 
     async def control(request: web.Request) -> web.StreamResponse:
         action: Any = request.match_info["action"]

@@ -3,7 +3,7 @@ import pytest
 from proteus_bot.sessions.records import scan_all
 from proteus_bot.store.backup import import_from
 from proteus_bot.store.base import FORMAT_VERSION
-from proteus_bot.telegram.buttons import decision_data
+from proteus_bot.telegram.buttons import Decision
 from proteus_bot.testing import FakeModel, calls
 from tests.formats import story
 
@@ -41,7 +41,7 @@ async def test_what_a_release_stored_goes_on_where_it_left_off(run_bot, any_stor
         await tester.bot.send(user, "Stands in for the card.")
         card = await chat(user).reply()
         for approval in approvals:
-            chat(user).press_data(decision_data(approval, True), message=card)
+            chat(user).press_data(Decision(approval, "approved").data, message=card)
         assert await chat(user).wait_for(f"Order {order} of user")
 
     await tester.advance(3600)

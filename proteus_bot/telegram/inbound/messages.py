@@ -18,6 +18,7 @@ from proteus_bot.telegram.inbound.addressing import (
     is_addressed,
     is_channels_business,
 )
+from proteus_bot.telegram.inbound.staff import StaffReplies
 from proteus_bot.telegram.types import Me, Message, Peer
 
 log = get_logger(__name__)
@@ -38,6 +39,7 @@ class Messages:
     def __init__(self, inbox: Inbox, me: Me, is_shared: bool) -> None:
         """`is_shared` says that a host program takes some messages, which this never sees."""
         self._inbox, self._me, self._is_shared = inbox, me, is_shared
+        self._staff = StaffReplies(inbox, me)
         self._owes_privacy_hint = not me.can_read_all_group_messages
 
     async def read(self, raw: dict[str, Any], batch: Batch) -> bool:
@@ -71,6 +73,8 @@ class Messages:
             return False
         if is_channels_business(message):
             return False
+        if await self._staff.take(message, batch, _identity(message)):
+            return True
         command = command_in(message, self._me)
         is_known = bool(command and self._inbox.has_handler(f"command:{command.name}"))
         addressed = is_addressed(message, self._me, command, is_known)

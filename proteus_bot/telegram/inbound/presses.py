@@ -1,5 +1,7 @@
 """Presses of buttons: on approval cards, and on the author's own messages."""
 
+from dataclasses import replace
+
 from proteus_bot.chat import NOWHERE
 from proteus_bot.languages import Languages
 from proteus_bot.messaging.cards import Approval, Press
@@ -25,10 +27,13 @@ class Presses:
         user = await inbox.admit(query.sender.as_user(), chat)
         origin, dedupe = Origin(user or query.sender.as_user(), chat), f"press:{query.id}"
         if decision := read_decision(query.data):
-            approval_id, ruling = decision
+            approval_id, ruling = decision.approval, decision.ruling
+            if query.message and ruling in ("reason", "edit"):  # the prompt points at the card
+                origin = replace(origin, message_id=query.message.message_id)
             # Staff need no access of their own, but a stranger must not be able to open sessions.
             if user or isinstance(await inbox.approval(approval_id), Approval):
-                press = Press(origin, ruling, query.id, has_access=user is not None)
+                numbers = decision.revision, decision.argument
+                press = Press(origin, ruling, query.id, user is not None, *numbers)
                 batch.press(approval_id, press, dedupe)
             else:
                 answers[query.id] = texts.approval_closed

@@ -1,11 +1,12 @@
 """The people's side: what they do in a chat, and what they see there."""
 
 import mimetypes
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from proteus_bot.testing.telegram.content import detect_entities
-from proteus_bot.testing.telegram.keyboards import keyboard_message, read_keys
+from proteus_bot.testing.telegram.keyboards import forced_reply, keyboard_message, read_keys
 from proteus_bot.testing.telegram.payments.checkout import Ledger, Payment
 from proteus_bot.testing.telegram.privacy import reaches_bot
 from proteus_bot.testing.telegram.records import ChatMessage, Draft, File, Json, User, present
@@ -79,6 +80,10 @@ class Chat:
         return (
             [[key["text"] for key in row] for row in read_keys(message.params)] if message else []
         )
+
+    def prompt_for(self, user: User | int | None = None) -> ChatMessage | None:
+        """The bot's message to which it has opened a reply for this person, if there is one."""
+        return forced_reply(self.transcript, self._world.user(user or self.user))
 
     def menu(self, user: User | int | None = None) -> dict[str, str]:
         """The commands that this person is offered here, by their language and their rights."""
@@ -206,7 +211,7 @@ class Chat:
             )
         if not matches:
             raise LookupError(self._why_not_pressed(label, messages))
-        one, button = min(matches, key=lambda match: (match[1]["text"] != label, -match[0].id))
+        one, button = min(matches, key=lambda m: (*_distance(label, m[1]["text"]), -m[0].id))
         if one is shown:
             return self._press_key(button, one, user)
         return self.press_data(button["callback_data"], message=one, user=user)
@@ -323,6 +328,11 @@ class Chat:
             raise PermissionError(f"{person.name} is banned from {self.title}.")
         self._room.statuses[person.id] = "member"
         return person
+
+
+def _distance(label: str, text: str) -> tuple[bool, bool]:
+    """So "Deny" means "❌ Deny" sooner than "✏️ Change Deny list"."""
+    return text != label, re.sub(r"^\W+", "", text) != label
 
 
 class PrivateChat(Chat):

@@ -42,6 +42,17 @@ def keyboard_message(transcript: list[ChatMessage], user: User) -> ChatMessage |
     return None
 
 
+def forced_reply(transcript: list[ChatMessage], user: User) -> ChatMessage | None:
+    """The message that this person's app would reply to, as they have not written since."""
+    for message in reversed(transcript):
+        if message.sender.id == user.id:
+            break
+        is_forced = (message.params.get("reply_markup") or {}).get("force_reply")
+        if is_forced and not message.deleted and _is_for(message, user):
+            return message
+    return None
+
+
 def _changes_keys(params: Json) -> bool:
     return bool(read_keys(params) or (params.get("reply_markup") or {}).get("remove_keyboard"))
 

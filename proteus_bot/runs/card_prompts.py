@@ -1,0 +1,218 @@
+"""Asks an approver for a reason or for a new value, and reads what they type.
+
+It is part of an approval's referee, so all that is typed and pressed comes in one order. A new
+value goes to the parked run, which alone has the tool and the policy. Until that has judged it,
+no press counts.
+"""
+
+import re
+import secrets
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any, cast
+
+from pydantic import NaiveDatetime
+from pydantic_core import to_jsonable_python
+
+from proteus_bot.agent.edits import Editable, Objection
+from proteus_bot.languages import Languages
+from proteus_bot.messaging import staff_talk
+from proteus_bot.messaging.card_lines import label_of
+from proteus_bot.messaging.cards import Approval, Press
+from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.entries import ENTRY, Origin, Wake
+from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.sent import UserMessage
+from proteus_bot.sessions.codec import Codec
+from proteus_bot.sessions.held import HeldSession
+from proteus_bot.store import Post
+from proteus_bot.texts import Texts
+from proteus_bot.visible import visible
+
+MAX_PROMPTS = 20
+_LONGEST_PROBLEM = 1000  # with the question, a prompt stays one message
+_TYPES: dict[str, Any] = {
+    "boolean": bool,
+    "integer": int,
+    "number": float,
+    "decimal": Decimal,
+    "date": date,
+    "time": time,
+    "date-time": datetime,
+}
+_WITHOUT_ZONE = re.compile(r"[\d-]+[T ][\d:.]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A question to one approver. `origin` is their latest press or message."""
+
+    id: str
+    origin: Origin
+    revision: int
+    argument: Editable | None
+    """None asks for a reason."""
+
+
+@dataclass(slots=True)
+class _State:
+    prompts: list[Prompt] = field(default_factory=list)
+    judging: Prompt | None = None
+    """The one whose value is with the run."""
+
+
+_STATE: Codec[_State] = Codec(_State)
+
+
+class CardPrompts:
+    """One approval's open prompts during one claim. They are its session's state."""
+
+    def __init__(self, session: HeldSession, outbox: Outbox, languages: Languages) -> None:
+        self._session, self._outbox, self._languages = session, outbox, languages
+        self._state = _STATE.decode(session.state) if session.state else _State()
+
+    def stage(self) -> None:
+        state = self._state
+        self._session.stage_state(_STATE.encode(state) if state.prompts or state.judging else b"")
+
+    def is_current(self, approval: Approval, revision: int) -> bool:
+        """Whether the card that someone saw shows what would now run."""
+        return revision == approval.revision and self._state.judging is None
+
+    def begin(self, approval: Approval, origin: Origin, argument: Editable | None) -> None:
+        """A person has one prompt on a card. Pressing twice repeats it, so either copy will do."""
+        if origin.chat.topic is None:  # a press on an old card comes without it
+            origin = replace(origin, chat=replace(origin.chat, topic=approval.places[0].topic))
+        prompt = Prompt(secrets.token_hex(4), origin, approval.revision, argument)
+        for own in [one for one in self._state.prompts if one.origin.user.id == origin.user.id]:
+            self._drop(own)
+            if (own.revision, own.argument) == (prompt.revision, argument):
+                prompt = replace(prompt, id=own.id)
+        self._ask(approval, prompt)
+
+    def hear(self, approval: Approval | None, press: Press, may_decide: bool) -> str | None:
+        """Takes what was typed for a prompt. Returns it if it is a reason, which ends the card."""
+        origin, texts = press.origin, self._languages.of(press.origin.user)
+        own = (one for one in self._state.prompts if one.origin.user.id == origin.user.id)
+        found = next((one for one in own if one.id == press.prompt), None)
+        if found:
+            self._drop(found)
+        if not (approval and found):
+            self._tell(origin, press.prompt, texts.prompt_closed, approval)
+        elif press.ruling == "cancelled":
+            self._tell(origin, found.id, texts.prompt_cancelled, approval)
+        elif not may_decide:
+            self._tell(origin, found.id, texts.not_your_decision, approval)
+        elif not self.is_current(approval, found.revision):
+            self._tell(origin, found.id, texts.card_outdated, approval)
+        else:
+            return self._read(approval, replace(found, origin=origin), press.text)
+        return None
+
+    def _read(self, approval: Approval, prompt: Prompt, typed: str) -> str | None:
+        from proteus_bot.answers import Invalid, Reader, question_for  # it is slow to import
+
+        user, argument = prompt.origin.user, prompt.argument
+        texts = self._languages.of(user)
+        reader = Reader(texts, user.language, datetime.fromtimestamp(self._session.now(), UTC))
+        choices = _choices(argument) if argument else None
+        question = question_for(_type_of(approval, argument), choices or None)
+        try:
+            value = to_jsonable_python(question.read(UserMessage(typed), reader))
+        except Invalid as problem:
+            self._ask(approval, prompt, str(problem))
+            return None
+        if argument is None:
+            self._tell(prompt.origin, prompt.id, texts.reason_taken, approval)
+            return str(value)
+        self._state.judging = prompt
+        wake = Wake(approval.id, "answered", {"edit": argument.name, "to": value}, user)
+        self._session.stage(Post(approval.session, ENTRY.encode(wake)))
+        return None
+
+    def conclude(self, approval: Approval, objection: Objection | None, *, is_kept: bool) -> None:
+        """Tells the editor what the run has made of their value."""
+        prompt, self._state.judging = self._state.judging, None
+        if prompt is None:
+            return
+        texts = self._languages.of(prompt.origin.user)
+        if objection and objection.cause == "invalid":
+            self._ask(approval, prompt, _problem(objection, texts))
+            return
+        if objection is None:
+            text = texts.edit_made if is_kept else texts.edit_passed_on
+        elif objection.cause == "fixed":
+            text = texts.edit_impossible
+        else:
+            text = texts.edit_forbidden.format(reason=objection.words[:_LONGEST_PROBLEM])
+        self._tell(prompt.origin, prompt.id, text, approval)
+
+    def drop_all(self) -> None:
+        for prompt in list(self._state.prompts):
+            self._drop(prompt)
+
+    def end(self) -> None:
+        self.drop_all()
+        self._state.judging = None
+
+    def _ask(self, approval: Approval, prompt: Prompt, problem: str = "") -> None:
+        origin, argument = prompt.origin, prompt.argument
+        user, texts = origin.user, self._languages.of(origin.user)
+        title = self._languages.pick(approval.call.title, user.language)[:200] or approval.call.tool
+        if argument is None:
+            question = texts.reason_prompt.format(tool=title)
+        else:
+            question = texts.edit_prompt.format(tool=title, argument=label_of(argument))
+        choices = visible(" | ".join(_choices(argument)))[:_LONGEST_PROBLEM] if argument else ""
+        lines = [problem[:_LONGEST_PROBLEM], question, choices, texts.prompt_hint]
+        words = self._say(origin, prompt.id, "\n".join(filter(None, lines)), approval, asks=True)
+        if len(self._state.prompts) >= MAX_PROMPTS:
+            self._drop(self._state.prompts[0])
+        self._state.prompts.append(prompt)
+        response = staff_talk.Response(approval.id, prompt.id)
+        left = max(approval.expires_at - self._session.now(), 1)
+        self._session.stage(
+            staff_talk.mark_prompt(words, user, response),
+            staff_talk.mark_cancel(origin.chat, user, response, left),
+        )
+
+    def _drop(self, prompt: Prompt) -> None:
+        self._state.prompts.remove(prompt)
+        self._session.stage(staff_talk.mark_cancel(prompt.origin.chat, prompt.origin.user, None, 1))
+
+    def _tell(self, origin: Origin, prompt_id: str, text: str, approval: Approval | None) -> None:
+        self._say(origin, prompt_id, text, approval, asks=False)
+
+    def _say(
+        self, origin: Origin, prompt_id: str, text: str, approval: Approval | None, *, asks: bool
+    ) -> str:
+        """The prompt's id makes the words unlike any others. They take their turn with the card."""
+        user = replace(origin.user, name=visible(origin.user.name[:64]) or str(origin.user.id))
+        words = f"{user.name}: {text} ({prompt_id})"
+        reply = Reply(words, to=origin, notifies=user if asks else None, forces_reply=asks)
+        asker = approval.asker if approval else None
+        self._outbox.say(self._session, origin.chat, reply, asker=asker)
+        self._session.stage(staff_talk.mark(words))
+        return words
+
+
+def _choices(argument: Editable) -> dict[str, Any]:
+    return {str(choice): choice for choice in argument.choices}
+
+
+def _type_of(approval: Approval, argument: Editable | None) -> Any:
+    """A moment that has no zone gets none."""
+    if argument is None:
+        return str
+    present = str(approval.call.arguments.get(argument.name))
+    if argument.kind == "date-time" and _WITHOUT_ZONE.fullmatch(present):
+        return NaiveDatetime
+    return _TYPES.get(argument.kind, str)
+
+
+def _problem(objection: Objection, texts: Texts) -> str:
+    from proteus_bot.answers.reasons import reason
+
+    worded = reason(cast(Any, objection.errors), texts)
+    return worded if worded != texts.answer_invalid else f"{worded} ({objection.words})"
