@@ -99,6 +99,7 @@ class TurnInProgress:
         feed = PreviewFeed(channel, parts.observer, self._session, origin, self._items)
         feed.turn.status_of = partial(parts.tool_names.status, origin.user)
         feed.turn.is_retry = self._conversation.state.is_delayed
+        feed.turn.is_retry |= any(call.proposed for call in self._run.open_calls())
         try:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
         except Continued:  # the next claim answers it together with what has come

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from proteus_bot import Approvers, Bot, Context
 from proteus_bot.testing import FakeModel
-from tests.chaos.releases import release_after
+from tests.chaos.releases import CLERKS, release_after
 from tests.chaos.script import answer, instructions
 
 bot = Bot(instructions)
@@ -63,6 +63,14 @@ if RELEASE.has_credit:
     bot.tool(name="credit", confirm=True, approvers=approvers)(
         credit_in if RELEASE.has_currency else credit
     )
+
+
+@bot.tool(approvers=Approvers(users=CLERKS), editable=["amount"])
+def rebate(mark: str, amount: int = 60) -> str:
+    """Give a rebate."""
+    record("rebates", mark=mark, amount=amount)
+    time.sleep(WORK_SECONDS)
+    return "Given."
 
 
 @bot.on("pre_checkout_query", idempotent=True)

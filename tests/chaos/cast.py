@@ -5,6 +5,7 @@ from random import Random
 
 from tests.chaos.broadcast import Broadcast
 from tests.chaos.caps import Spender
+from tests.chaos.clerks import CLERKS, Clerks, Haggler
 from tests.chaos.crowd import Customer
 from tests.chaos.deploys import Approvals, Claimant
 from tests.chaos.payments import Till
@@ -26,6 +27,8 @@ class Cast:
         self.spenders = people(Spender, plan.chats // 10)
         self.claimants = people(Claimant, plan.chats // 10)
         self.people = [*self.customers, *self.spenders, *self.claimants]
+        self.people += (hagglers := people(Haggler, len(CLERKS)))
+        self.clerks = Clerks(telegram, hagglers)
         self.till = Till(telegram)
         self.approvals = Approvals(telegram, self.claimants)
         self.broadcast = Broadcast(telegram, self.people, plan.recipients, Random(plan.seed))

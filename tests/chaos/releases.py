@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MANAGER = 90_000
+CLERKS = (MANAGER + 1, MANAGER + 2)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ async def test_replicas_keep_their_promises_under_faults(tmp_path):
     assert report.figures["updates"] > 160
     for figure in (
         *("gated calls run", "payments", "files", "files left on a shelf", "summaries asked for"),
+        *("cards edited", "cards refused with a reason"),
         *("/forget", "users who met their cap"),
     ):
         assert report.figures[figure], figure

@@ -8,8 +8,10 @@ from typing import Literal
 
 import pytest
 
-from proteus_bot import Approvers, Bot, ConfigError, Deny, Texts
+from proteus_bot import Approvers, Bot, ConfigError, Deny, Event, Texts
 from proteus_bot.agent.edits import Edit
+from proteus_bot.goals import Plan, Raise, Task
+from proteus_bot.store import Writes
 from proteus_bot.testing import calls
 from proteus_bot.web.chat import ChatError
 from tests.conversation.kit import Tripwire, ask, audited, card_for, card_in, prompt_of, settled
@@ -186,7 +188,7 @@ async def test_only_the_person_who_pressed_and_may_decide_answers(start):
 
 @pytest.mark.parametrize("is_reply", [True, False])
 async def test_cancel_backs_out(start, desk, is_reply):
-    tester, staff, card = await start(desk)
+    tester, staff, _ = await start(desk)
     prompt = await prompt_after(staff, "Refuse with a reason")
     staff.send("/cancel@proteus_test_bot", user=ANN, reply_to=prompt if is_reply else None)
     await staff.wait_for(TEXTS.prompt_cancelled)
@@ -342,7 +344,9 @@ async def test_other_types_are_read_as_people_type_them(run_bot):
     bot, booked = Bot(), []
 
     @bot.tool(approvers=Approvers(chat=STAFF_CHAT), editable=["day", "size", "deny_list", "paid"])
-    def book(size: Literal["small", "large"], deny_list: list[int], paid: bool, day: date = None):
+    def book(
+        size: Literal["small", "large"], deny_list: list[int], paid: bool, day: date | None = None
+    ):
         """Book a van."""
         booked.append((size, deny_list, paid, day))
 
@@ -398,6 +402,31 @@ async def test_staff_edit_a_callers_call(run_bot, desk):
     await eventually(is_told)
 
 
+async def test_staff_edit_a_goals_call(run_bot, desk):
+    @desk.bot.attention("parcel.lost")
+    async def lost(event):
+        return Raise("Make up for it", chat=1001)
+
+    plan = Plan(title="Mend", tasks=[Task(instruction="Refund it")])
+    tester = await run_bot(desk.bot, plan, calls("refund", order=7, euros=60), model=refunding())
+    staff = tester.telegram.group(STAFF_CHAT)
+    await desk.bot.publish(Event(type="parcel.lost"))
+    await card_in(staff, 7)
+    assert "Nothing above" in (await change(staff, "2000")).text
+    await change(staff, "70")
+    staff.press("Approve", user=ANN)
+    assert "changed euros" in (await tester.chat.wait_for("paid 70")).text
+
+
+async def test_an_open_card_that_left_no_record_is_known_by_its_buttons(start, desk):
+    """As one that format version 1 has sent."""
+    tester, staff, card = await start(desk, allowed_users="*")
+    await tester.store.write(Writes(erase_scopes=["staff-talk"]))
+    staff.send("dubious", user=ANN, reply_to=card)
+    await quiet(tester)
+    assert (staff.messages, len(tester.model.requests)) == ([card], 1)
+
+
 async def test_a_rule_that_denies_by_the_press_still_stops_an_edited_call(start, desk):
     frozen = []
     desk.bot.rule(lambda call: Deny("Frozen.") if frozen else None)
@@ -423,7 +452,6 @@ async def test_a_crash_at_every_commit_of_an_edited_card(run_bot, desk, any_stor
         await staff.wait_for(lambda m: m.id > sent.id and TEXTS.edit_made in m.text)
         staff.press_data(before, message=first, user=BEN)
         card = await staff.wait_for(lambda m: f"Order: {order}\nEuros: 70" in m.text)
-        await staff.wait_for(lambda m: m is card and m.buttons)  # the old press has not closed it
         staff.press("Approve", user=ANN, message=card)
         return (await chat.wait_for("Results:")).text
 

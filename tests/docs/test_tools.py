@@ -97,6 +97,18 @@ async def test_staff_approve_only_large_refunds(example, run_bot):
     assert "Refunded, with the reference" in tester.tool_results[-1]
 
 
+@scenario("approvals.md", "Reasons and edits")
+async def test_staff_change_a_refund(example, run_bot):
+    docs = example.load()
+    tester = await run_bot(docs.bot, calls("refund", order_id=7, euros=60), echo)
+    staff = tester.telegram.group(docs.STAFF.chat)
+    await tester.say("Refund 60")
+    await tester.press("Change", chat=staff)
+    await tester.say("12,50", chat=staff)
+    staff.press("Approve")
+    await tester.chat.wait_for("Refunded 12.50 EUR.")
+
+
 @scenario("approvals.md", "Policy")
 async def test_a_rule_allows_denies_and_asks(example, run_bot):
     bot = example.load().bot
