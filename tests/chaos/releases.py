@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 MANAGER = 90_000
-CLERKS = (MANAGER + 1, MANAGER + 2)
+CLERKS = (91_001, 91_002)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,13 @@ from typing import Literal
 
 import pytest
 
-from proteus_bot import Approvers, Bot, ConfigError, Deny, Event, Texts
+from proteus_bot import Agent, Approvers, Bot, ConfigError, Deny, Event, Texts
+from proteus_bot.agent import Tool
+from proteus_bot.agent.dispatch import Dispatch
 from proteus_bot.agent.edits import Edit
+from proteus_bot.agent.state import CallState
 from proteus_bot.goals import Plan, Raise, Task
+from proteus_bot.llm import ToolCall
 from proteus_bot.store import Writes
 from proteus_bot.testing import calls
 from proteus_bot.web.chat import ChatError
@@ -416,6 +420,30 @@ async def test_staff_edit_a_goals_call(run_bot, desk):
     await change(staff, "70")
     staff.press("Approve", user=ANN)
     assert "changed euros" in (await tester.chat.wait_for("paid 70")).text
+
+
+async def test_a_run_of_one_call_and_no_model_is_edited_and_refused(run_bot):
+    def refund(order: int, euros: int):
+        """Refund an order."""
+
+    tool = Tool.of(refund, approvers=Approvers(chat=STAFF_CHAT), editable=["euros"])
+
+    class OneCall(Agent):
+        async def advance(self, state, inputs):
+            call = CallState(state.id, ToolCall("1", "refund", {"order": 7, "euros": 60}))
+            [call] = state.calls = state.calls or [call]
+            await Dispatch(state, inputs, {"refund": tool}, None).run()
+            if call.outcome:
+                state.finish("done", f"{call.outcome} {call.arguments['euros']} {call.reason}")
+
+    tester = await run_bot(Bot(agent=OneCall()))
+    staff = tester.telegram.group(STAFF_CHAT)
+    tester.chat.send("go")
+    await card_in(staff, 7)
+    await change(staff, "70")
+    await answer(staff, await prompt_after(staff, "Refuse"), "Still no.")
+    await tester.chat.wait_for("denied 70 Still no.")
+    assert tester.model.requests == []
 
 
 async def test_an_open_card_that_left_no_record_is_known_by_its_buttons(start, desk):

@@ -34,7 +34,7 @@ class StaffReplies:
 
     async def meaning_of(self, message: Message) -> Meaning:
         """None for any other message. The bot's commands work under a card as they do anywhere."""
-        if message.author is None:
+        if message.author is None or not (message.replied_to or message.text.startswith("/")):
             return None
         command, meaning = command_in(message, self._me), await self._as_reply(message)
         if self._is_cancel(message):
