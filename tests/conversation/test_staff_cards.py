@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import math
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 import pytest
@@ -372,6 +372,31 @@ async def test_other_types_are_read_as_people_type_them(run_bot):
     await staff.wait_for(lambda m: m.buttons and m.buttons[-1].data != refusal)
     staff.press("Deny")
     await tester.chat.wait_for("Denied.")
+
+
+@pytest.mark.parametrize("zone", ["", "Z"])
+async def test_a_moment_has_a_zone_if_it_had_one(run_bot, zone):
+    bot = Bot()
+
+    @bot.tool(approvers=Approvers(chat=STAFF_CHAT), editable=["at"])
+    def book(at: datetime):
+        """Book a van."""
+
+    tester = await run_bot(bot, calls("book", at=f"2031-03-04T10:00:00{zone}"))
+    staff = tester.telegram.group(STAFF_CHAT)
+    await tester.say("book")
+    card = await staff.reply()
+    await change(staff, "5 March 2031 15:30")
+    assert f"At: 2031-03-05T15:30:00{zone}" in card.text.splitlines()
+
+
+async def test_a_prompt_is_in_its_readers_language(start, desk):
+    tester, staff, card = await start(desk)
+    jan = tester.telegram.private(ANN, language_code="de").user
+    again = await change(staff, "0", user=jan)
+    assert "Welchen Wert" in again.text
+    await answer(staff, again, "99,90", user=jan)
+    assert "Euros: 99.90" in card.text
 
 
 @pytest.mark.parametrize("editable", [["eur"], ["ctx"], True])

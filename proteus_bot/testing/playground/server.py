@@ -146,7 +146,7 @@ class _Routes:
         elif file:
             chat.send_document(file.data, file.name, action.text, user=user)
         elif action.text.strip():
-            chat.send(action.text.strip(), user=user)
+            chat.send(action.text.strip(), user=user, reply_to=chat.prompt_for(user))
         return ""
 
     async def file(self, request: web.Request) -> web.Response:
