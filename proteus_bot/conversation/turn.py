@@ -81,7 +81,8 @@ class TurnInProgress:
     def wake(self, wake: Wake) -> None:
         with self.execution.tracer.under(self._run.traceparent):
             self.execution.wake(self._run, wake)
-        self._parked.was_answered |= wake.ending != "withdrawn"
+        if self._parked.waiting.is_ended_by(wake):
+            self._parked.was_answered |= wake.ending != "withdrawn"
         if wake.ending == "withdrawn" and self._parked.waiting.outage:
             self._parked.was_answered = False  # no reply could be written now anyway
 
@@ -98,6 +99,7 @@ class TurnInProgress:
         feed = PreviewFeed(channel, parts.observer, self._session, origin, self._items)
         feed.turn.status_of = partial(parts.tool_names.status, origin.user)
         feed.turn.is_retry = self._conversation.state.is_delayed
+        feed.turn.is_retry |= any(call.proposed for call in self._run.open_calls())
         try:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
         except Continued:  # the next claim answers it together with what has come

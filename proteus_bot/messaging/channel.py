@@ -62,6 +62,8 @@ class Reply:
     """It is a flow's question."""
     call: MethodCall | None = None
     """It is no message, but this."""
+    forces_reply: bool = False
+    """Opens a reply to it for whoever it `notifies`."""
 
 
 @with_config(ser_json_bytes="base64", val_json_bytes="base64")
@@ -113,7 +115,7 @@ class LiveTurn:
     status_of: Callable[[str], str] = str
     """The line to show while the tool of that name runs."""
     is_retry: bool = False
-    """A further try in an outage. If that fails too, no message follows."""
+    """A further try in an outage, or an edit of its card. There may be no message."""
 
     @property
     def receipt(self) -> Receipt | None:
@@ -187,6 +189,10 @@ class Channel(Protocol):
 
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
         """Tells the presser, and nobody else. Best effort."""
+
+    def words_of(self, chat: Chat, card: Card) -> list[str]:
+        """What a reply would quote of each of the card's messages."""
+        return []
 
     def show_waiting(self, chat: Chat) -> None:
         """A sign of life, for some seconds, while a turn waits for a slot. Best effort."""

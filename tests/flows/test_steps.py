@@ -217,6 +217,23 @@ async def test_a_step_that_is_a_tool_gets_a_card_and_an_audit(run, any_store, la
     assert outcomes == [("waiting", None), ("ok" if till.paid else "denied", "2")]
 
 
+async def test_staff_change_a_steps_amount_or_refuse_it_with_a_reason(run):
+    till = Till(approvers=Approvers(chat=-100), editable=["euros"])
+    tester = await run(till.bot)
+    staff = {"chat": tester.telegram.group(-100), "user": 2}
+    await tester.say("/go")
+    await tester.press("Change", **staff)
+    await tester.say("4,50", **staff)
+    await staff["chat"].wait_for("Euros: 4.50")
+    staff["chat"].press("Approve", user=2)
+    await tester.chat.wait_for("Paid Decimal('4.50')")
+    await tester.say("/go")
+    await tester.press("Refuse", **staff)
+    await tester.say("Too late", **staff)
+    await tester.chat.wait_for("Too late")
+    assert tester.chat.texts.count(TEXTS.sent_for_approval) == 2
+
+
 async def test_a_rule_denies_a_step_and_a_cancel_withdraws_its_card(run):
     till, answers = Till(confirm=True), [None, Deny("Closed.")]
     till.bot.rule(lambda action: answers.pop())

@@ -171,7 +171,10 @@ class Steps:
             return self._journal.end("value", notes["value"])
         if "unkept" in notes:
             return self._journal.end("unknown", notes["unkept"])
-        error = (Denied if call.outcome in ("denied", "forbidden") else ToolError)(call.result)
+        error = ToolError(call.result)
+        if call.outcome in ("denied", "forbidden"):
+            error = Denied(call.result)
+            error.reason = call.reason
         return self._journal.end("error", notes.get("error") or flow.values.write_error(error))
 
 
