@@ -38,6 +38,10 @@ from proteus_bot.tasks import together
 
 log = get_logger(__name__)
 
+_BUSY = (
+    "The call was not run, as another of this user's is still under way. Tell them to try later."
+)
+
 
 class Dispatch:
     """One pass over a run's open calls, which takes each as far as it can go."""
@@ -75,7 +79,11 @@ class Dispatch:
 
     async def _one_by_one(self, queue: str, calls: list[CallState]) -> None:
         for call in calls:
-            async with self._inputs.driver.alone(queue, self._tools[call.call.name].timeout):
+            timeout = self._tools[call.call.name].timeout
+            async with self._inputs.driver.alone(queue, timeout) as is_alone:
+                if not is_alone and call.stage == "new":  # any other has been judged
+                    self._end(call, "not_run", _BUSY)
+                    continue
                 async with self._judging:  # a `confirm` that prompts does so for one call at a time
                     arguments = await self._ready(call)
                 if arguments is not None:

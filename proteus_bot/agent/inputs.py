@@ -50,9 +50,12 @@ class Driver:
     async def keep_whole(self, call: CallState, whole: str) -> None:
         """May keep a result that has been cut, and note in the call where it is."""
 
-    def alone(self, queue: str, timeout: float | None) -> AbstractAsyncContextManager[object]:
-        """While a call is judged and run, keeps out the user's other calls of that queue."""
-        return nullcontext()
+    def alone(self, queue: str, timeout: float | None) -> AbstractAsyncContextManager[bool]:
+        """While a call is judged and run, keeps out the user's other calls of that queue.
+
+        False if one of those takes too long.
+        """
+        return nullcontext(True)
 
     def provider(self, own: Provider | None) -> Provider:
         """The provider to use, for an agent that may have one of its own."""

@@ -3,7 +3,7 @@
 They are asked in the conversation, where a slow one holds up no other chat and one that fails can
 be asked again. And they are asked only when an entry's turn has come, so that they see what the
 handlers before it have done. Until then the agenda sees the entry as a call of `UNASKED`.
-The answer for the entry that is begun is kept, so nothing reaches both a handler and the model.
+The answer is kept, so nothing reaches both a handler and the model.
 """
 
 import json
@@ -34,7 +34,7 @@ class Filters:
         if not (state.routes or self._filtered()):
             return mail
         for item_id, route in list(state.routes.items()):
-            if route not in self.handlers.by_name and item_id != state.invoking:
+            if route and route not in self.handlers.by_name and item_id != state.invoking:
                 del state.routes[item_id]  # a deploy has taken its handler away
                 state.retries.pop(item_id, None)
         return await _Sorting(self, conversation, mail).run(pick)
@@ -99,10 +99,10 @@ class _Sorting:
         while isinstance(work := pick(seen := _seen(self._mail, self._routes)), Handle):
             if (route := self._routes.get(work.item.id)) == UNASKED:
                 await self._ask_from(work.item)
-            elif route == UNANSWERED:  # its time has come just now
-                self._routes[work.item.id] = UNASKED
             else:
-                if route:
+                if (
+                    route and route != UNANSWERED
+                ):  # whose time has come just now, for the next claim
                     self._state.routes[work.item.id] = route
                 break
         return seen
@@ -140,7 +140,9 @@ class _Sorting:
             self._hung = route if isinstance(route.error, TimeoutError) else None
             return await self._put_off(item, entry, route)
         self._state.retries.pop(item.id, None)
-        if route == _NOBODYS:
+        if route == _AS_IT_IS:  # it may wait for a slot, while later commands change the answer
+            self._state.routes[item.id] = route
+        elif route == _NOBODYS:
             self._session.consume([item])
             await handlers.leave_unhandled(entry)
         return route

@@ -17,23 +17,35 @@ _UNLIMITED_SECONDS = 3600.0
 
 @asynccontextmanager
 async def locked(
-    store: SessionStore, session: HeldSession, user: User, queue: str, timeout: float | None
-) -> AsyncIterator[None]:
-    """A record that names its holder's session, so that after a crash that can take it again."""
+    store: SessionStore,
+    session: HeldSession,
+    user: User,
+    queue: str,
+    timeout: float | None,
+    patience: float,
+) -> AsyncIterator[bool]:
+    """False if another has held it for all of `patience`.
+
+    The record names its holder's session, so that after a crash that can take it again.
+    """
     records, key = Records(store, "call-locks"), f"{name_for(user.id)}/{queue}"
     own, holder = name_for(session.id).encode(), None
-    lifetime = (timeout or _UNLIMITED_SECONDS) + _MARGIN_SECONDS
+    lifetime, deadline = (timeout or _UNLIMITED_SECONDS) + _MARGIN_SECONDS, session.now() + patience
     for failures in itertools.count(1):
         if holder in (None, own):
             with suppress(Conflict):
                 await session.write(records.put(key, own, lifetime, expect=holder))
                 break
+        elif session.now() > deadline:
+            yield False
+            return
         else:
             await asyncio.sleep(backoff(failures, first=0.01, longest=0.5))
         holder = await records.get(key)
     try:
-        yield
+        yield True
     except BaseException:  # it may be a shutdown, which must not wait for the store
-        session.stage(records.put(key, None))
+        session.stage_anyway(records.put(key, None))
         raise
-    await session.write(records.put(key, None))
+    with suppress(Conflict):
+        await session.write(records.put(key, None, expect=own))

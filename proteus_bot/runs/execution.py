@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, RunState, StopReason
-from proteus_bot.chat import TELEGRAM, is_person
+from proteus_bot.chat import is_person
 from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
 from proteus_bot.languages import Languages
@@ -103,6 +103,8 @@ class Execution(Driver):
     """
 
     runs_flows = True
+    patience = 10.0
+    """With the user's other calls. A turn holds its slot and its chat meanwhile."""
 
     def __init__(
         self,
@@ -158,16 +160,16 @@ class Execution(Driver):
             self.tracer.note_result(call.outcome or "", call.result)
 
     @asynccontextmanager
-    async def alone(self, queue: str, timeout: float | None) -> AsyncIterator[None]:
+    async def alone(self, queue: str, timeout: float | None) -> AsyncIterator[bool]:
         store, user = self._executor.store, self.context.user
-        is_shared = (
-            is_person(user) and self.context.chat.channel == TELEGRAM
-        )  # a caller has one chat
-        elsewhere = (
-            locked(store, self._session, user, queue, timeout) if is_shared else nullcontext()
-        )
-        async with self._queues[queue], elsewhere:
-            yield
+        async with self._queues[queue]:
+            if not is_person(user):
+                yield True
+                return
+            async with locked(
+                store, self._session, user, queue, timeout, self.patience
+            ) as is_alone:
+                yield is_alone
 
     async def save(self) -> None:
         self.has_saved = True

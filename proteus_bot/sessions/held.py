@@ -17,6 +17,7 @@ from proteus_bot.store import (
     Lease,
     LeaseLost,
     OverCap,
+    Put,
     Release,
     SessionStore,
     StoreUnavailable,
@@ -59,6 +60,7 @@ class HeldSession:
         self._store, self._lease_seconds = store, lease_seconds
         self._is_running, self._slots = is_running, slots
         self._staged = Commit()
+        self._anyway: list[Put] = []
         self._skew = claimed_at - store.clock.now()
         self._numbers = itertools.count(1)
         self._in_doubt: tuple[int, Commit] | None = None
@@ -102,6 +104,10 @@ class HeldSession:
     def stage(self, *changes: Change) -> None:
         self._staged.add(*changes)
 
+    def stage_anyway(self, put: Put) -> None:
+        """For clearing up. Like a charge, it outlasts a discard and a conflict."""
+        self._anyway.append(put)
+
     def stage_state(self, state: bytes) -> None:
         self._staged.state = state
 
@@ -136,12 +142,14 @@ class HeldSession:
         async with self._lock:
             await self._settle_doubt()
             commit, self._staged = self._staged, Commit()
-            commit.release = release
+            commit.release, anyway, self._anyway = release, self._anyway, []
+            commit.add(*anyway)
             self.is_released = release is not None
             try:
                 await self._send(next(self._numbers), commit)
             except Conflict:
                 self.stage(*commit.charges)
+                self._anyway += anyway
                 raise
 
     async def write(self, *changes: Change) -> None:

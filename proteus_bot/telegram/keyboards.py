@@ -78,4 +78,4 @@ def _as_given(button: object, takes: str) -> Json:
     if not isinstance(button, dict):
         raise TypeError(f"{takes} or a dict, or a list of those as a row, and not {button!r}.")
     plain: Json = to_jsonable_python(button)
-    return plain
+    return {name: value for name, value in plain.items() if value is not None}

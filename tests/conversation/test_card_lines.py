@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from decimal import Decimal
 from typing import Annotated
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -157,3 +158,28 @@ async def test_staff_hear_when_what_they_approved_does_not_go_through(run_bot):
 def test_ordinary_typography_is_not_escaped(text):
     assert shown({"why": text}) == f"Why: {text}"
     assert shown({"why": f"{text}\ufe0f\ufe0f"}).startswith('Why: "')
+
+
+async def test_a_call_does_not_wait_long_for_the_users_slow_one_and_a_stop_frees_them(run_bot):
+    bot, began = Bot(), []
+
+    @bot.tool(confirm=lambda call: False)
+    async def export() -> None:
+        """Export."""
+        began.append(1)
+        if len(began) == 1:
+            await asyncio.Event().wait()
+
+    model = FakeModel(
+        default=lambda r: (
+            r.messages[-1].results[0].text if r.messages[-1].results else calls("export")
+        )
+    )
+    tester = await run_bot(bot, model=model, streaming="off")
+    slow, other = tester.chat.topic(5), tester.chat.topic(6)
+    slow.send("Export")
+    await tester.telegram.until(lambda: began)
+    with patch("proteus_bot.runs.execution.Execution.patience", 0):
+        assert "still under way" in (await tester.say("Export", chat=other)).text
+        await tester.say("/stop", chat=slow)
+        assert (await tester.say("Export", chat=other)).text == "Done."

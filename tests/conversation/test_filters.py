@@ -242,3 +242,16 @@ async def test_a_refund_waits_for_its_payment(run_bot):
     await tester.advance(30)
     await tester.telegram.until(lambda: len(seen) == 2)
     assert seen == [True, False]
+
+
+async def test_a_message_that_waits_for_a_slot_is_not_taken_for_a_later_command(run_bot):
+    bot, expected, busy = Bot(), [], Hold("First.")
+    bot.command("feedback")(lambda ctx, argument: expected.append(1) or "Go on")
+    bot.on("message", when=lambda message: expected)(lambda c, m: expected.clear() or m["text"])
+    tester = await run_bot(bot, busy, model=obedient(), max_concurrency=1)
+    tester.telegram.private(2).send("Hi")
+    await busy.reached()
+    tester.chat.send("My order?")
+    assert [(await tester.say(text)).text for text in ("/feedback", "Fine")] == ["Go on", "Fine"]
+    busy.release()
+    await tester.chat.wait_for("You said: My order?")

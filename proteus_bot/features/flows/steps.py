@@ -1,6 +1,7 @@
 """A flow's steps. Like a call, one is marked before it runs, and its result is stored after."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, time
@@ -179,7 +180,7 @@ class Steps:
 
 
 class _StepExecution(Execution):
-    runs_flows = False
+    runs_flows, patience = False, math.inf
 
     def __init__(self, flow: HeldFlow, context: Context) -> None:
         super().__init__(
