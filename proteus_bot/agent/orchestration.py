@@ -118,6 +118,14 @@ class Orchestrator(Runnable):
         self._default = default or specialists[0].name
         if self._default not in self._agents:
             raise ConfigError(f"The default {default!r} is not one of {list(self._agents)}.")
+        known = {tool.name: tool for tool in self.tools}  # a stored flow finds its own by name
+        for tool in (tool for agent in self._agents.values() for tool in agent.tools):
+            if (tool.is_flow or known[tool.name].is_flow) and tool.function != known[
+                tool.name
+            ].function:
+                raise ConfigError(
+                    f"Specialists have two tools named {tool.name!r}, and one is a flow. Rename one."
+                )
         self._roster = "\n".join(f"- {one.name}: {one.description}" for one in specialists)
         # Merges and rewrites have no tools, so they cannot repeat a side effect.
         self._writer = Agent(provider)

@@ -98,7 +98,7 @@ class _Terminal:
         self._is_in_turn, self._was_denied = True, False
         try:
             outcome = await self._through_gate(self._handler.stream(_SESSION, text))
-            code = _FAILED if "stop_reason" in outcome else _ANSWERED
+            code = _FAILED if outcome.keys() & {"stop_reason", "choices"} else _ANSWERED
         except ChatError as error:
             self._end_line()
             click.secho(str(error), fg="red", err=True)

@@ -5,7 +5,6 @@ one that has asked last, unless it replies to another's question. When that one 
 the question that it has stood in front of is asked again.
 """
 
-import json
 from dataclasses import dataclass
 
 from proteus_bot.conversation.batching import first_batch, settled_at
@@ -68,7 +67,7 @@ class Dialogues:
             if not (is_own and isinstance(entry, Incoming)) or item.id in begun:
                 continue
             batch = _one_message(first_batch(mail[position:]))
-            if entry.edits or entry.is_handed_back or not any(m.is_addressed for _, m in batch):
+            if entry.edits or entry.answers == "" or not any(m.is_addressed for _, m in batch):
                 continue
             if dialogue := await self._asker_of(conversation, item, entry):
                 return dialogue, batch
@@ -77,24 +76,22 @@ class Dialogues:
     async def _asker_of(
         self, conversation: Conversation, item: Item, message: Incoming
     ) -> Dialogue | None:
-        user, raw = sender_of(message), json.loads(message.raw or "{}")
-        target = raw.get("reply_to_message") or {}
-        is_reply = target.get("from", {}).get("is_bot") and "forum_topic_created" not in target
-        for dialogue in reversed(_asking(conversation, user)):
+        for dialogue in reversed(_asking(conversation, sender_of(message))):
             if await flows.record_of(self.store, dialogue.flow).load() in (None, flows.ENDED):
                 _end(conversation, dialogue)
-                continue
-            key = flows.question_key(dialogue.flow, dialogue.question or 0)
-            sent = await id_of_sent(self.store, conversation.chat, key) if raw else None
-            if is_reply and sent and target["message_id"] < int(sent):
-                continue
-            # After a restart, a message can be stored long after it was written.
-            is_older = (
-                sent and message.origin.message_id < int(sent) and message.sent_at < dialogue.at - 1
-            )
-            is_open = dialogue.after is not None and item.id > dialogue.after
-            return dialogue if is_open and not is_older else None
+            elif message.answers in (None, f"{dialogue.flow}:{dialogue.question}"):
+                is_open = dialogue.after is not None and item.id > dialogue.after
+                return dialogue if is_open and not await self._is_older(message, dialogue) else None
         return None
+
+    async def _is_older(self, message: Incoming, dialogue: Dialogue) -> bool:
+        """After a restart, a message can be stored long after it was written. Clocks may differ,
+        and a question may have been sent twice, so both its time and its number must say so."""
+        if not message.raw or message.sent_at >= dialogue.at - 1:
+            return False
+        key = flows.question_key(dialogue.flow, dialogue.question or 0)
+        sent = await id_of_sent(self.store, message.origin.chat, key)
+        return sent is not None and message.origin.message_id < int(sent)
 
 
 def begin(conversation: Conversation, flow: str, origin: Origin) -> None:
@@ -117,15 +114,16 @@ def _asking(conversation: Conversation, user: str | None) -> list[Dialogue]:
 def _take_in(conversation: Conversation, item: Item, asking: Asking) -> None:
     state = conversation.state
     known = next((dialogue for dialogue in state.dialogues if dialogue.flow == asking.flow), None)
-    if asking.question is None:
-        if known:
-            _end(conversation, known)
-        return
-    others = [dialogue for dialogue in state.dialogues if dialogue is not known]
-    state.dialogues = [
-        *others,
-        Dialogue(asking.flow, asking.user, asking.question, item.id, item.at),
-    ]
+    if asking.state == "asking":
+        others = [dialogue for dialogue in state.dialogues if dialogue is not known]
+        new = Dialogue(asking.flow, asking.user, asking.question, item.id, item.at)
+        state.dialogues = [new, *others] if asking.is_unprompted else [*others, new]
+    elif known is None:
+        state.dialogues += [Dialogue(asking.flow, asking.user)] if asking.state == "working" else []
+    elif asking.state == "working":
+        known.after = None
+    else:
+        _end(conversation, known)
 
 
 def _end(conversation: Conversation, dialogue: Dialogue) -> None:

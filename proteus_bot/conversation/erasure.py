@@ -3,7 +3,7 @@
 The request has left a mark in the mailbox of each of the chat's conversations.
 
 1. Each finishes what is ahead of its mark, withdraws its cards, clears its history, and waits.
-2. When all have arrived, the author's `on_forget` hooks are called.
+2. When all have arrived, the chat's flows are ended, and the author's `on_forget` hooks are called.
 3. The outbox is flushed, since a send can leave a record behind.
 4. One of them erases the chat's records, in one commit.
 5. Each passes its mark, and goes on with what came after.
@@ -26,6 +26,7 @@ from proteus_bot.messaging.outbox import flush_post
 from proteus_bot.messaging.stops import Stop
 from proteus_bot.messaging.topics import Erasure, Topics, is_private_topic
 from proteus_bot.runs.audit import AuditKeeper
+from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Conflict, Item, SessionStore, Writes
 
@@ -108,7 +109,9 @@ class Eraser:
         await session.commit()  # before looking, or two that arrive together would miss each other
         is_flushed = any(entry == Flushed(erasure.id) for _, entry in mail)
         if not is_flushed:
-            is_ready = is_late or await topics.have_all_arrived(erasure)
+            is_ready = is_late or (
+                await topics.have_all_arrived(erasure) and await self._is_all_quiet(session, chat)
+            )
             if not (is_ready and await self.hooks.are_over(session, mark)):
                 return
         if is_late:
@@ -125,6 +128,11 @@ class Eraser:
                 session.stage(nudge(session.id))
         else:
             session.stage(flush_post(chat, erasure.id))
+
+    async def _is_all_quiet(self, session: HeldSession, chat: Chat) -> bool:
+        orders = [writes for keeper in self.keepers if (writes := await keeper.wind_down(chat))]
+        session.stage(*orders)
+        return not orders
 
     async def _erase(self, chat: Chat, asked_at: float) -> Writes:
         kept = Writes.of(*[await keeper.erase(chat, asked_at) for keeper in self.keepers])

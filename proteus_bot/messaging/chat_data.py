@@ -66,6 +66,10 @@ def _scope(chat: Chat) -> str:
 class ChatKeeper:
     """A part of the bot that has something to do when a chat is erased, moved or lost."""
 
+    async def wind_down(self, chat: Chat) -> Writes | None:
+        """What ends its work that could still write there. The erasure waits until this is None."""
+        return None
+
     async def erase(self, chat: Chat, asked_at: float) -> Writes:
         """Changes that land with the chat's erasure. Its records go, unless these put them back."""
         return Writes()

@@ -73,8 +73,9 @@ class Incoming:
     """For an edit: when the message was first sent."""
     is_live: bool = False
     """A location whose newest position the channel keeps at `location_key`."""
-    is_handed_back: bool = False
-    """It came too late for a flow's question, and so is no answer to any later one."""
+    answers: str | None = None
+    """`FLOW:N` if it replies to that question. Empty if it can answer none: it replies to another
+    of the bot's messages, or has come too late for one."""
     raw: str = ""
     """The JSON that it came as, for the author's code."""
     kind: Literal["message"] = "message"
@@ -174,11 +175,15 @@ class Flushed:
 
 @dataclass(frozen=True, slots=True)
 class Asking:
-    """A flow's question is being sent this moment. With None, the flow has no more for now."""
+    """News of a flow, for the conversation that routes its answers."""
 
     flow: str
     user: str
-    question: int | None
+    state: Literal["asking", "working", "away"]
+    """Its question is being sent this moment; it has none open; it sleeps or has ended."""
+    question: int = 0
+    is_unprompted: bool = False
+    """It is asked of a caller, and not as an outcome, so they may not have seen it."""
     kind: Literal["asking"] = "asking"
 
 

@@ -328,6 +328,12 @@ class Execution(Driver):
         asked |= {flow.call for flow in self.waiting.flows}
         all_asked = True
         for call in list(run.open_calls()):
+            if (
+                call.stage == "due"
+                and chat.channel != TELEGRAM
+                and (self._due or self.waiting.flows)
+            ):
+                continue  # a caller sees one outcome, so theirs run one after another
             if call.stage in ("due", "flowing") and call.id not in asked:
                 if wait := await self._wait_for_flow(call, inputs):
                     new[call.id] = wait

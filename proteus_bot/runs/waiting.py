@@ -130,7 +130,7 @@ class ForFlow:
         return False
 
     def withdrawal(self, session_id: str) -> Writes:
-        return flows.cancelling(self.id, is_quiet=True)
+        return flows.cancelling(self.id)
 
     def hand_over(self, wake: Wake, run: RunState) -> CallState | None:
         if call := next((call for call in run.open_calls() if call.id == self.call), None):

@@ -52,6 +52,15 @@ def is_ours(data: str) -> bool:
     return bool(read_decision(data)) or data[_SIGNATURE_CHARS:].startswith(f"{flows.BUTTON}:")
 
 
+def question_on(markup: Any) -> str:
+    """`FLOW:N`, if these are the buttons of a flow's question. The last always cancels."""
+    match markup:
+        case {"inline_keyboard": [*_, [{"callback_data": str(data)}]]}:
+            name, _, rest = data[_SIGNATURE_CHARS:].partition(":")
+            return rest.rpartition(":")[0] if name == flows.BUTTON else ""
+    return ""
+
+
 class Signer:
     """A custom button's data is signed for its chat, so a handler gets only what the bot sent."""
 

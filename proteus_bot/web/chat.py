@@ -124,6 +124,8 @@ class ChatHandler:
             batch.post(
                 Invocation(origin, f"command:{name[1:]}", unescape_headers(argument.strip()))
             )
+        elif name == "/stop" and self._inbox.is_for_flows("cancel"):  # or it would be an answer
+            await batch.control(origin, "stop")
         else:
             batch.post(entry)
         if request_id:

@@ -184,3 +184,53 @@ async def test_a_flow_follows_its_group_to_a_new_id(run, desk):
     moved = group.upgrade()
     moved.send("5", reply_to=await moved.wait_for("How much?"))
     await moved.wait_for("Return 1: Kettle, 5")
+
+
+def bot_that_asks():
+    bot = Bot()
+
+    async def ask(flow: Flow, word: str):
+        """Ask."""
+        return f"{word}={await flow.ask(f'{word}?', int, timeout=300)}"
+
+    bot.command("ask")(ask)
+    bot.tool(ask)
+    return bot
+
+
+async def test_a_reply_answers_the_question_that_it_replies_to(run):
+    tester = await run(bot_that_asks())
+    amount, order = await tester.say("/ask amount"), await tester.say("/ask order")
+    tester.chat.send("many", reply_to=amount)
+    await tester.chat.wait_for("\n\namount?")
+    tester.chat.send("4711", reply_to=order)
+    await tester.chat.wait_for("order=4711")
+    tester.chat.send("4712", reply_to=order)
+    await tester.chat.wait_for("You said: 4712")
+
+
+async def test_a_callers_two_flows_ask_one_after_the_other(run):
+    bot = bot_that_asks()
+    await run(bot, [calls("ask", word="amount"), calls("ask", word="order")])
+    outcomes = [(await bot.chat.send("s", text))["text"] for text in ("Go", "1", "2")]
+    assert outcomes == ["amount?", "order?", "Results: amount=1 | order=2"]
+    await bot.chat.send("s", "/ask again")
+    assert (await bot.chat.send("s", "/cancel"))["text"] == "Cancelled: Ask."
+
+
+async def test_an_answer_that_was_sent_in_time_counts_after_downtime(run):
+    tester = await run(bot_that_asks())
+    await tester.say("/ask code")
+    await settled(tester.store)
+    await tester.bot.stop()
+    tester.chat.send("1234")
+    tester.store.clock.offset += 400
+    await tester.bot.start()
+    await tester.chat.wait_for("code=1234")
+
+
+async def test_a_tool_flow_says_that_it_ends_when_its_group_gets_a_new_id(run, desk):
+    tester = await run(desk.bot, calls("a_return"))
+    group = tester.telegram.group(supergroup=False)
+    await up_to_the_amount(tester, "@proteus_test_bot return it", chat=group)
+    await group.upgrade().wait_for("Cancelled: A return")

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 import aiohttp
 import pytest
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, SecretStr, ValidationError
 
 from proteus_bot import (
     Agent,
@@ -26,7 +26,9 @@ from proteus_bot import (
     Denied,
     Deny,
     Flow,
+    Orchestrator,
     OutcomeUnknown,
+    Specialist,
 )
 from proteus_bot.testing import FakeModel, calls
 from tests.conversation.kit import Tripwire, audited, kept, put_off, settled
@@ -88,7 +90,7 @@ async def test_results_come_back_with_their_types(run):
     await tester.say("/go")
     await tester.restart()
     await tester.say("Yes")
-    assert repr(seen) == repr(values)
+    assert (seen, repr(seen[-7:])) == (values, repr(values[-7:]))
 
 
 @pytest.mark.parametrize("value", [object(), Login(password="x"), "x" * 2**20])
@@ -107,6 +109,7 @@ async def test_a_result_that_cannot_be_kept_is_an_error_that_says_so(run, value)
         KeyError("a"),
         FileNotFoundError(2, "Gone"),
         Refused(7, why="no"),
+        ExceptionGroup("Two", [KeyError("a"), ValueError("b")]),
         aiohttp.ClientResponseError(aiohttp.RequestInfo("u", "GET", {}, "u"), (), status=402),
     ],
 )
@@ -441,3 +444,111 @@ async def test_mistakes_name_their_cause():
         Bot().before_turn(hook)
     result = await Agent(FakeModel(calls("ask"), "Sorry."), tools=[ask]).run("Hi")
     assert "only inside a Bot" in result.messages[2].results[0].text
+
+
+async def test_a_validation_error_keeps_its_class(run):
+    async def go(flow: Flow, argument):
+        with pytest.raises(ValidationError) as caught:
+            await flow.step(Order.model_validate, {"lines": []})
+        return caught.value.errors()[0]["loc"][0]
+
+    assert (await (await run(bot_with(go))).say("/go")).text == "size"
+
+
+async def test_a_set_keeps_its_order_and_steps_know_results_apart(run):
+    paid, is_deployed = [], []
+
+    async def go(flow: Flow, argument):
+        lines = await flow.step(lambda: [Line(Decimal(1)), Line(Decimal(2))])
+        names = await flow.step(lambda: set("abcdefgh"))
+        paid.append(list(names))
+        await flow.step(paid.append, lines[bool(is_deployed)])
+        await flow.ask("Well?")
+
+    tester = await run(bot_with(go))
+    await tester.say("/go")
+    is_deployed.append(True)
+    assert "cannot go on" in (await tester.say("Yes")).text
+    assert paid == [paid[0], Line(Decimal(1)), paid[0]]
+
+
+async def test_nested_tasks_and_a_form_replay_in_the_same_order(run):
+    class Name(BaseModel):
+        first: str
+        last: str
+
+    done = []
+
+    async def both(flow, word):
+        await asyncio.gather(*(flow.step(done.append, word * n) for n in (1, 2)))
+        await flow.step(done.append, word * 3)
+
+    async def chain(flow):
+        for word in "xyz":
+            await flow.step(done.append, word)
+
+    async def go(flow: Flow, argument):
+        name, *_ = await asyncio.gather(flow.ask("You?", Name), both(flow, "a"), chain(flow))
+        return f"{name.first} {name.last} {await flow.ask('Well?')}"
+
+    tester = await run(bot_with(go))
+    answers = [(await tester.say(text)).text for text in ("/go", "Ada", "King", "yes")]
+    assert (answers[-1], sorted(done)) == ("Ada King yes", ["a", "aa", "aaa", "x", "y", "z"])
+
+
+@pytest.mark.parametrize("wait", ["press", "sleep"])
+async def test_a_running_flow_swallows_no_message_and_can_be_stopped(run, wait, monkeypatch):
+    monkeypatch.setattr("proteus_bot.features.flows.progress._LAST_STEP_SECONDS", 0)
+    began = asyncio.Event()
+
+    async def work():
+        began.set()
+        await asyncio.Event().wait()
+
+    async def go(flow: Flow, argument):
+        await (flow.ask("Sure?", bool) if wait == "press" else flow.sleep(3600))
+        await flow.step(work)
+
+    tester = await run(bot_with(go))
+    tester.chat.send("/go")
+    await put_off(tester.store, "flow:", 60)
+    if wait == "press":
+        tester.chat.press("Yes", message=await tester.chat.wait_for("Sure?"))
+    await tester.advance(3600)
+    await began.wait()
+    assert (await tester.say("Hello")).text == "You said: Hello"
+    assert "may or may not have been done: work" in (await tester.say("/stop")).text
+
+
+async def test_an_erasure_waits_for_the_step_under_way(run):
+    began, may_end = asyncio.Event(), asyncio.Event()
+
+    async def keep(ctx: Context):
+        began.set()
+        await may_end.wait()
+        await ctx.data.set("street", "High Street")
+
+    async def go(flow: Flow, argument):
+        await flow.step(keep)
+
+    tester = await run(bot_with(go))
+    tester.chat.send("/go")
+    await began.wait()
+    tester.chat.send("/forget")
+    await put_off(tester.store, "chat:", 1)
+    may_end.set()
+    await tester.chat.wait_for("Everything I kept")
+    await settled(tester.store)
+    assert "High Street" not in repr(await kept(tester.store))
+
+
+def test_two_specialists_cannot_have_different_flows_of_one_name():
+    def made():
+        async def cancel(flow: Flow):
+            """Cancel."""
+
+        return cancel
+
+    specialists = [Specialist(name, name, tools=[made()]) for name in ("billing", "shipping")]
+    with pytest.raises(ConfigError, match="is a flow"):
+        Orchestrator(specialists)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from proteus_bot.agent import Context
-from proteus_bot.chat import Chat
+from proteus_bot.chat import TELEGRAM, Chat
 from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.flows.parts import FlowParts
@@ -40,9 +40,9 @@ class Flows(AttachedSessions, Service, Processor):
     def lanes(self) -> Mapping[str, Lane]:
         return {flows.LANE: Lane(self)}
 
-    async def erase(self, chat: Chat, asked_at: float) -> Writes:
-        signals = [Signal(session, b"") for session in await self.sessions_of(chat)]
-        return Writes.of(await super().erase(chat, asked_at), *signals)
+    async def wind_down(self, chat: Chat) -> Writes | None:
+        ids = [session.partition(":")[2] for session in await self.sessions_of(chat)]
+        return Writes.of(*(flows.cancelling(flow, is_quiet=True) for flow in ids)) if ids else None
 
     async def process(self, session: HeldSession) -> Release:
         flow = self._open(session)
@@ -80,11 +80,14 @@ async def list_flows(ctx: Context, argument: str) -> str:
 @own_command(commands, "cancel", lambda texts: texts.about_cancel)
 async def cancel_flow(ctx: Context, argument: str) -> str:
     """The one that is named, or the only one. It then says itself that it has ended."""
-    store = feature.service(ctx).parts.store
-    match [
-        f for f in await flows.ids_of(store, ctx.user, ctx.chat) if argument in ("", f[-_SHOWN_ID:])
-    ]:
+    parts = feature.service(ctx).parts
+    listed = await flows.listed_for(parts.store, ctx.user, ctx.chat)
+    match [flow for flow in listed if argument in ("", flow[-_SHOWN_ID:])]:
         case [flow]:
-            await store.write(flows.cancelling(flow))
-            return ""
+            await parts.store.write(flows.cancelling(flow))
+            title = parts.languages.pick(listed[flow].title, ctx.user.language)
+            is_caller = ctx.chat.channel != TELEGRAM  # who is owed an outcome now
+            return (
+                parts.languages.of(ctx.user).flow_cancelled.format(title=title) if is_caller else ""
+            )
     return await list_flows(ctx, "")

@@ -3,25 +3,27 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from proteus_bot.agent.state import RunState
-from proteus_bot.chat import User, is_person
+from proteus_bot.chat import NOWHERE, User, is_person
 from proteus_bot.errors import Interruption
 from proteus_bot.features.flows.journal import Ending, Journal, Unfit
 from proteus_bot.features.flows.parts import FlowParts
 from proteus_bot.features.flows.values import Values
 from proteus_bot.messaging import flows
 from proteus_bot.messaging.channel import Reply
-from proteus_bot.messaging.entries import Origin
+from proteus_bot.messaging.entries import Asking, Origin, post_to
 from proteus_bot.runs.waiting import Waiting
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Conflict
+
+_HOPS = 32  # of the event loop, through nested tasks from one operation to the next
 
 is_in_step: ContextVar[bool] = ContextVar("in a step", default=False)
 
@@ -39,6 +41,12 @@ class FlowState:
     run: RunState | None = None
     """The call of the open step, if that is a tool."""
     waiting: Waiting = field(default_factory=Waiting)
+    is_away: bool = False
+    """Its conversation does not count it as at work."""
+    progress: str = ""
+    """The newest that is not shown yet."""
+    progress_at: float = 0.0
+    overdue_since: float | None = None
     unfit_since: float | None = None
 
 
@@ -75,6 +83,10 @@ class HeldFlow:
         self.halted: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self.busy_at = time.monotonic()
         self.turn = asyncio.Lock()
+        self.task: object = None
+        """The one that runs its function."""
+        self._at_work: object = None
+        self._has_many_tasks = False
         self.afterwards: list[Reply] = []
         """Edits that only tidy up, and so go behind whatever this claim has to say."""
         self._guard = flows.unless_over(self.id, record)
@@ -86,17 +98,23 @@ class HeldFlow:
             raise RuntimeError(
                 "A step cannot ask, sleep or make steps. Do that in the flow itself."
             )
-        async with self.turn:
-            await asyncio.sleep(0)
+        task = asyncio.current_task()
+        self._has_many_tasks |= task is not self.task
+        is_within_form = self._at_work is task
+        async with nullcontext() if is_within_form else self.turn:
+            # Whatever the last one has set off must be in line before this one ends.
+            for _ in range(_HOPS if self._has_many_tasks else 1):
+                await asyncio.sleep(0)
             if self.halted.done():
                 raise asyncio.CancelledError
+            self._at_work = task
             try:
                 yield
             except (Waits, Unfit, LostAccess, Interruption, Conflict) as cause:
                 self.halt(cause)
                 raise asyncio.CancelledError from None
             finally:
-                self.busy_at = time.monotonic()
+                self.busy_at, self._at_work = time.monotonic(), task if is_within_form else None
 
     def halt(self, cause: BaseException) -> None:
         if not self.halted.done():
@@ -130,6 +148,11 @@ class HeldFlow:
             raise Unfit(
                 f"The result of its entry {ending.number} has a type that has changed."
             ) from error
+
+    def announce(self, state: Literal["working", "away"]) -> None:
+        self.state.is_away = state == "away"
+        if is_person(self.user) and self.chat != NOWHERE:
+            self.session.stage(post_to(self.chat, Asking(self.id, str(self.user.id), state)))
 
     def say(self, reply: Reply, *, to_caller: bool = True) -> None:
         """As the outcome for its caller, if one waits."""

@@ -1,6 +1,7 @@
 """What a `Flow` reaches the running bot through. All that it does goes through the journal."""
 
-import time
+import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -19,35 +20,40 @@ from proteus_bot.messaging.outbox import room_for
 from proteus_bot.runs.contexts import Link
 from proteus_bot.store import OverCap, Post
 
-_PROGRESS_SECONDS = 3.0
+PROGRESS_SECONDS = 3.0
 _PROGRESS_CHARS = 2000  # so that it is always one message
 
 
-@dataclass(slots=True)
 class Progress:
     """One message that changes, no more often than a chat can take."""
 
-    flow: HeldFlow
-    unshown: Reply | None = None
-    shown_at: float = -_PROGRESS_SECONDS
+    def __init__(self, flow: HeldFlow) -> None:
+        self._flow = flow
+        self._later: asyncio.Task[None] | None = None
 
     async def show(self, text: str) -> None:
-        if self.flow.journal.is_replaying or self.flow.halted.done():
+        flow = self._flow
+        if flow.journal.is_replaying or flow.halted.done():
             return
-        self.unshown = Reply(
-            text[:_PROGRESS_CHARS], is_markdown=True, key=f"{self.flow.id}-progress"
-        )
-        if (now := time.monotonic()) >= self.shown_at + _PROGRESS_SECONDS:
-            self.shown_at = now
-            await self.flow.session.write(*self.take_posts())
+        flow.state.progress = text[:_PROGRESS_CHARS]
+        if (wait := flow.state.progress_at + PROGRESS_SECONDS - flow.session.now()) <= 0:
+            await self._show_in(0)
+        elif self._later is None or self._later.done():
+            self._later = asyncio.create_task(self._show_in(wait))
+
+    async def _show_in(self, seconds: float) -> None:
+        await asyncio.wait([self._flow.halted], timeout=seconds)
+        if not self._flow.halted.done() and (posts := self.take_posts()):
+            with suppress(Interruption):  # the flow's next commit will meet it too
+                await self._flow.session.write(*posts)
 
     def take_posts(self) -> list[Post]:
-        flow, reply, self.unshown = self.flow, self.unshown, None
-        return (
-            flow.parts.outbox.posts(flow.chat, reply, rank="notice", asker=flow.user)
-            if reply
-            else []
-        )
+        flow, state = self._flow, self._flow.state
+        if not state.progress:
+            return []
+        reply = Reply(state.progress, is_markdown=True, key=f"{flow.id}-progress")
+        state.progress, state.progress_at = "", flow.session.now()
+        return flow.parts.outbox.posts(flow.chat, reply, rank="notice", asker=flow.user)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +78,7 @@ class FlowLink(Link):
             if entry.ending:
                 return flow.result_of(entry.ending)
             number = journal.position - 1
-        filled = await fill(form, text, ask, flow.texts)
-        async with flow.operation():
+            filled = await fill(form, text, ask, flow.texts)
             return flow.result_of(journal.end_form(number, flow.values.write(filled)))
 
     async def step(

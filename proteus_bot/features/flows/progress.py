@@ -14,8 +14,8 @@ from proteus_bot.chat import NOWHERE, is_person
 from proteus_bot.features.flows import endings
 from proteus_bot.features.flows.endings import End
 from proteus_bot.features.flows.held import STATE, FlowState, HeldFlow, LostAccess, Waits
-from proteus_bot.features.flows.journal import Unfit
-from proteus_bot.features.flows.link import FlowLink, Progress
+from proteus_bot.features.flows.journal import Entry, Unfit
+from proteus_bot.features.flows.link import PROGRESS_SECONDS, FlowLink, Progress
 from proteus_bot.features.flows.parts import FlowParts
 from proteus_bot.features.flows.questions import Cancelled, Questions, Unanswered
 from proteus_bot.features.flows.replay import function_of, replay
@@ -34,6 +34,7 @@ from proteus_bot.store import Conflict, Item, Post, Release
 log = get_logger(__name__)
 
 _DEPLOY_SECONDS = 3.0  # for a replica with other code to take a flow that does not fit this one's
+_ARRIVAL_SECONDS = 2.0
 _SHORT_SLEEP = 60.0  # through which a caller waits, and a `/stop` still cancels
 _LAST_STEP_SECONDS = 5.0  # for the step under way at a cancel
 
@@ -116,6 +117,11 @@ class FlowInProgress:
         entry = flow.journal.open
         if entry and entry.until > session.now() and not self._answers:
             return Release(min(entry.until, flow.state.deadline), waiting=True)
+        if entry and entry.kind == "ask" and not self._answers and self._may_be_on_its_way(entry):
+            return Release(session.now() + _ARRIVAL_SECONDS, waiting=True)
+        if flow.state.is_away:
+            flow.announce("working")
+            flow.stage_state()
         try:
             return await self._end(await self._replay())
         except Cancelled:
@@ -126,6 +132,15 @@ class FlowInProgress:
             return await self._end(End("lost_access"))
         except Unfit as cause:
             return await self._wait_or_end(cause)
+
+    def _may_be_on_its_way(self, question: Entry) -> bool:
+        """If the bot was down when the time ran out, Telegram may still hold an answer."""
+        state, now = self._held.state, self._session.now()
+        if now < question.until + _ARRIVAL_SECONDS:
+            return False
+        state.overdue_since = state.overdue_since or now
+        self._held.stage_state()
+        return now < state.overdue_since + _ARRIVAL_SECONDS
 
     async def _read_mail(self) -> End | None:
         """Leaves what bears on the open question to the replay, which knows what is asked."""
@@ -160,7 +175,7 @@ class FlowInProgress:
         new = next(mail.new for _, mail in reversed(self._mail) if isinstance(mail, Moved))
         listed = self._record.value
         session.stage(self._record.drop(flow.chat), self._record.keep(new, listed))
-        session.stage(post_to(flow.chat, Asking(self._id, str(flow.user.id), None)))
+        session.stage(post_to(flow.chat, Asking(self._id, str(flow.user.id), "away")))
         session.stage(flows.post(self._id, flows.AskAgain(len(flow.journal.entries) - 1)))
         state.waiting.abandon(session)
         state.start = replace(state.start, origin=Origin(flow.user, new))
@@ -188,7 +203,7 @@ class FlowInProgress:
             return End("done", self._text_of(result))
         if isinstance(result.error, Unanswered):
             return End("expired")
-        if isinstance(result.error, ToolError):
+        if isinstance(result.error, ToolError) and flow.state.start.parent:
             return End("refused", str(result.error))
         log.error("The flow %s raised", flow.state.start.name, exc_info=result.error)
         self._steps.execution.tracer.fail(result.error)
@@ -207,7 +222,8 @@ class FlowInProgress:
         flow, session, state = self._held, self._session, self._held.state
         entry, now, approvals = flow.journal.open, session.now(), state.waiting.approvals
         await self._turn_away_late_answers()
-        session.stage(*self._progress.take_posts())
+        if not (entry and entry.kind == "sleep" and entry.until < now + PROGRESS_SECONDS):
+            session.stage(*self._progress.take_posts())
         is_away = any(not approval.call.approvers.asker_alone for approval in approvals)
         if approvals and (state.caller or (is_away and self._steps.has_new_card)):
             is_elsewhere = any(approval.places != [flow.chat] for approval in approvals)
@@ -217,9 +233,9 @@ class FlowInProgress:
             if state.caller:
                 flow.say(Reply(flow.texts.flow_goes_on))
         if is_away:
-            self._leave_the_foreground()
+            flow.announce("away")
         self._tidy_up()
-        state.unfit_since = None
+        state.unfit_since = state.overdue_since = None
         flow.stage_state()
         await flow.commit(is_guarded=True)
         until = state.deadline if approvals else entry.until if entry else now
@@ -246,7 +262,7 @@ class FlowInProgress:
         self._steps.abandon(is_audited=not is_erased)
         title, said = self._parts.languages.pick(start.title, flow.user.language), ""
         is_for_model = start.parent and end.how in ("done", "refused")
-        if not (is_erased or end.is_quiet or end.how == "lost_access"):
+        if not (is_erased or end.is_quiet or not flow.has_access or end.how == "lost_access"):
             session.stage(*self._progress.take_posts())
             if not is_for_model:
                 said = endings.for_the_person(end, title, entries, flow.texts)
@@ -265,7 +281,7 @@ class FlowInProgress:
             session.stage(post_to(flow.chat, endings.as_turn(end, start, entries, said)))
             session.stage(Topics(self._parts.store, flow.chat).listing())
         self._parts.executor.turn_away(session, state.caller)
-        self._leave_the_foreground()
+        flow.announce("away")
         if not is_erased:
             session.stage(
                 self._record.keep(None if flow.chat == NOWHERE else flow.chat, flows.ENDED, DAY)
@@ -278,11 +294,6 @@ class FlowInProgress:
         session.replace_history([])
         await session.commit()
         return Release()
-
-    def _leave_the_foreground(self) -> None:
-        flow = self._held
-        if is_person(flow.user) and flow.chat != NOWHERE:
-            self._session.stage(post_to(flow.chat, Asking(self._id, str(flow.user.id), None)))
 
     def _tidy_up(self) -> None:
         flow = self._held
@@ -312,7 +323,7 @@ class FlowInProgress:
             self._parts.executor.turn_away(session, mail.caller)
         for message in mail.messages if isinstance(mail, flows.Typed) else ():
             if record.value is not None:
-                session.stage(post_to(message.origin.chat, replace(message, is_handed_back=True)))
+                session.stage(post_to(message.origin.chat, replace(message, answers="")))
             elif message.origin.receipt:
                 self._parts.executor.turn_away(session, message.origin)
 

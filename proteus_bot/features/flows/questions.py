@@ -63,7 +63,7 @@ class Questions:
 
     async def _read_mail(self, text: str, question: Question, entry: Entry) -> Ending:
         flow, number, problem = self._flow, self._journal.position - 1, None
-        while self._mail and self._mail[0][0].at < entry.until:
+        while self._mail and _given_at(*self._mail[0]) < entry.until:
             item, mail = self._mail.pop(0)
             flow.session.consume([item])
             try:
@@ -73,6 +73,7 @@ class Questions:
             except Invalid as reason:
                 problem = str(reason)
         if entry.until <= flow.session.now():
+            flow.announce("working")
             return self._journal.end(
                 "error", flow.values.write_error(Unanswered("No answer came."))
             )
@@ -87,6 +88,7 @@ class Questions:
         flow, options = self._flow, question.options(self._flow.texts)
         if isinstance(mail, flows.Chosen):
             label = list(options)[mail.choice]
+            flow.announce("working")
             press = Press(mail.origin, "approved", mail.press)
             await flow.parts.channels[flow.chat.channel].acknowledge(press, "accepted")
         else:
@@ -126,12 +128,13 @@ class Questions:
     def _show(self, text: str, question: Question, problem: str, number: int) -> None:
         flow, texts = self._flow, self._flow.texts
         labels = list(question.options(texts))
+        is_unprompted = flow.chat.channel != TELEGRAM and not flow.state.caller
         hint = texts.flow_reply if flow.chat.is_group and not labels else ""
         reply = Reply(
             "\n\n".join(filter(None, [_as_text(problem), text, hint])),
             is_markdown=True,
             key=flows.question_key(flow.id, number, flow.state.showing),
-            asks=Asking(flow.id, str(flow.user.id), number),
+            asks=Asking(flow.id, str(flow.user.id), "asking", number, is_unprompted),
         )
         if self._has_keyboard(question):
             share = {
@@ -153,6 +156,10 @@ class Questions:
             texts.flow_cancel, flows.BUTTON, flows.button_data(flow.id, number, flows.CANCEL)
         )
         flow.say(replace(reply, buttons=[*rows, cancel]))
+
+
+def _given_at(item: Item, mail: flows.Mail) -> float:
+    return min(item.at, mail.messages[0].sent_at) if isinstance(mail, flows.Typed) else item.at
 
 
 def _as_text(words: str) -> str:

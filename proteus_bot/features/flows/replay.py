@@ -42,6 +42,7 @@ async def replay(flow: HeldFlow, function: Callable[[], Awaitable[Any]]) -> Any 
     """Its result. Raises whatever has halted it."""
 
     async def body() -> Any:
+        flow.task = asyncio.current_task()
         return await function()
 
     task = asyncio.create_task(attempt(body, timeout=None))

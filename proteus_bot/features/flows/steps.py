@@ -22,6 +22,7 @@ from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.agent.tools import is_marked
 from proteus_bot.features.flows.held import HeldFlow, Waits, is_in_step
 from proteus_bot.features.flows.journal import Ending, Entry, Kind, Unfit, mark_of
+from proteus_bot.features.flows.values import Values
 from proteus_bot.llm import ToolCall
 from proteus_bot.runs.execution import Execution
 from proteus_bot.sent import as_name, collecting
@@ -57,7 +58,7 @@ class Steps:
         if not callable(function):
             raise TypeError("flow.step takes a function and then its arguments: flow.step(pay, 7).")
         async with self._flow.operation():
-            mark = _mark_of(function, args, kwargs)
+            mark = _mark_of(function, args, kwargs, self._flow.values)
             entry, cause = self._journal.replay(kind, mark), None
             if entry and entry.ending:
                 return self._flow.result_of(entry.ending)
@@ -252,14 +253,23 @@ def _name_of(function: Any) -> str:
     return names[-1] if names else name_of(source)
 
 
-def _mark_of(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-    """Of its name and its plain arguments. Others, such as a database, may change meanwhile."""
+def _mark_of(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], kept: Values) -> str:
+    """Of its name, and those arguments that are plain or have come from the journal. Others, such
+    as a database, may change meanwhile."""
     *_, source = layers_of(function)
     args, kwargs = _with_bound(function, args, kwargs)
     code = source.__code__ if name_of(source) == "<lambda>" else None
     name = (code.co_names, code.co_freevars) if code else name_of(source)
     values = [*enumerate(args), *sorted(kwargs.items(), key=lambda one: one[0])]
-    return mark_of(name, [str(value) for _, value in values if isinstance(value, _SCALARS)])
+    return mark_of(name, [form for _, value in values if (form := _form_of(value, kept))])
+
+
+def _form_of(value: object, kept: Values) -> object:
+    if isinstance(value, _SCALARS):
+        return [str(value)]
+    if type(value) is tuple:
+        return [_form_of(item, kept) for item in value]
+    return kept.stored_form(value)
 
 
 def _cached(work: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -8,16 +8,17 @@ import importlib
 import json
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import MISSING, asdict, fields, is_dataclass
 from datetime import datetime
 from functools import lru_cache, reduce
 from typing import Any
 from weakref import WeakValueDictionary
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from proteus_bot.documents.originals import as_sent
 from proteus_bot.messaging.entries import SentFile
@@ -25,14 +26,39 @@ from proteus_bot.redaction import redact
 from proteus_bot.sent import Attachment, collecting, knowing
 
 MAX_VALUE_BYTES = 1 << 20
-_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "list": list}
 _SET, _PRIVATE = "(set)", "(private)"
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()  # for classes that no import finds
+
+
+def _ordered(base: Any) -> type:
+    """A set's own order differs from one process to the next, and a replay's must not."""
+
+    def made(cls: Any, items: Iterable[Any] = ()) -> Any:
+        members = base.__new__(cls, order := list(items))
+        members.order = order
+        return members
+
+    def in_order(members: Any) -> Iterator[Any]:
+        kept = (item for item in members.order if item in members)
+        return iter(dict.fromkeys([*kept, *base.__iter__(members)]))
+
+    return type(
+        base.__name__, (base,), {"__new__": made, "__iter__": in_order, "__module__": __name__}
+    )
+
+
+_COLLECTIONS: dict[str, Any] = {
+    "tuple": tuple,
+    "list": list,
+    "set": _ordered(set),
+    "frozenset": _ordered(frozenset),
+}
 
 
 class Values:
     def __init__(self, attach: Callable[[SentFile], Attachment]) -> None:
         self._attach = attach
+        self._origins: dict[int, tuple[object, Any]] = {}
         self.namespace: Mapping[str, Any] = {}
         """That of the flow's module, which has another name when it is run as a script."""
 
@@ -67,6 +93,12 @@ class Values:
 
     def write_error(self, error: Exception) -> str:
         """With those of its arguments and attributes that can be kept."""
+        if isinstance(error, ExceptionGroup):
+            return json.dumps([error.message, [self.write_error(one) for one in error.exceptions]])
+        if isinstance(error, ValidationError):
+            return json.dumps(
+                {error.title: [[e["type"], e["loc"], e["msg"]] for e in error.errors()]}
+            )
         kept = {}
         for name, value in {"args": error.args, **vars(error)}.items():
             with suppress(TypeError):
@@ -76,7 +108,12 @@ class Values:
 
     def read_error(self, text: str) -> Exception:
         """Of its own class, or else of the nearest that can be made."""
-        kinds, message, kept = json.loads(text)
+        match written := json.loads(text):
+            case [str(message), inner]:
+                return ExceptionGroup(message, [self.read_error(one) for one in inner])
+            case dict():
+                return _invalid(*written.popitem())
+        kinds, message, kept = written
         values = {}
         for name, value in kept.items():
             with suppress(Exception):
@@ -96,7 +133,7 @@ class Values:
             return ["float", repr(value)]
         if kind is bytes:
             return ["bytes", base64.b64encode(value).decode()]
-        if kind in _COLLECTIONS.values():
+        if kind.__name__ in _COLLECTIONS and kind.__module__ in ("builtins", __name__):
             return [kind.__name__, [self._tagged(item) for item in value]]
         if isinstance(value, dict):
             return ["dict", [[self._tagged(k), self._tagged(v)] for k, v in value.items()]]
@@ -112,7 +149,17 @@ class Values:
             raise ValueError("it is not the same when it is read back")
         return [_path_of(kind), written]
 
+    def stored_form(self, value: object) -> Any:
+        """Of what has come out of the journal, at any depth. For anything else, None."""
+        return self._origins.get(id(value), (None, None))[1]
+
     def _untagged(self, tagged: Any) -> Any:
+        value = self._made_of(tagged)
+        if isinstance(tagged, list):
+            self._origins[id(value)] = value, tagged
+        return value
+
+    def _made_of(self, tagged: Any) -> Any:
         match tagged:
             case ["float", text]:
                 return float(text)
@@ -121,7 +168,7 @@ class Values:
             case ["dict", pairs]:
                 return {self._untagged(k): self._untagged(v) for k, v in pairs}
             case [name, items] if name in _COLLECTIONS:
-                return _COLLECTIONS[name](map(self._untagged, items))
+                return _COLLECTIONS[name]([self._untagged(item) for item in items])
             case ["zoned", [moment, zone]]:
                 return datetime.fromisoformat(moment).astimezone(ZoneInfo(zone))
             case [path, dict(members)]:
@@ -148,7 +195,9 @@ def _members_of(value: Any) -> dict[str, Any] | None:
     """Of a model or a dataclass."""
     if isinstance(value, BaseModel):
         return {**dict(value), _SET: value.model_fields_set, _PRIVATE: value.__pydantic_private__}
-    return {f.name: getattr(value, f.name) for f in fields(value)} if is_dataclass(value) else None
+    if not is_dataclass(value):
+        return None
+    return {f.name: getattr(value, f.name) for f in fields(value)} | getattr(value, "__dict__", {})
 
 
 def _built(kind: Any, members: dict[str, Any]) -> Any:
@@ -160,6 +209,9 @@ def _built(kind: Any, members: dict[str, Any]) -> Any:
         names = list(kind.model_fields)
     else:
         value, names = object.__new__(kind), [field.name for field in fields(kind)]
+        for field in (field for field in fields(kind) if field.name not in members):
+            default = field.default if field.default_factory is MISSING else field.default_factory()
+            members |= {} if default is MISSING else {field.name: default}
         for name, member in members.items():
             object.__setattr__(value, name, member)
     for name in names:
@@ -175,6 +227,14 @@ def _path_of(kind: type) -> str:
 @lru_cache(maxsize=256)
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+def _invalid(title: str, problems: list[Any]) -> ValidationError:
+    errors = [
+        InitErrorDetails(type=PydanticCustomError(kind, words), loc=tuple(place), input=None)
+        for kind, place, words in problems
+    ]
+    return ValidationError.from_exception_data(title, errors, hide_input=True)
 
 
 def _revived(kind: Any, args: tuple[Any, ...], values: dict[str, Any], message: str) -> Exception:

@@ -12,6 +12,7 @@ from proteus_bot.messaging.entries import Incoming, Origin, location_key
 from proteus_bot.messaging.inbox import Batch, Inbox
 from proteus_bot.sessions.records import DAY
 from proteus_bot.telegram import content
+from proteus_bot.telegram.buttons import question_on
 from proteus_bot.telegram.inbound.addressing import (
     Command,
     command_in,
@@ -120,6 +121,7 @@ class Messages:
             formatted="" if formatted == text else lead + formatted,
             edits=message.date if is_edit else 0.0,
             is_live=_keep_position(message, origin.user, batch),
+            answers=_question_of(message, self._me),
             raw=raw,
         )
 
@@ -138,6 +140,15 @@ class Messages:
         if role := await self._inbox.redeem(code, user, message.place, _identity(message)):
             log.info("User %s is now let in as %s", user.id, role)
         return role is not None
+
+
+def _question_of(message: Message, me: Me) -> str | None:
+    """A key that shares a contact or a place replies to a question that has no buttons."""
+    target = message.replied_to
+    if not (target and target.author and target.author.id == me.id):
+        return None
+    is_shared = "contact" in message.extra or "location" in message.extra
+    return question_on(target.extra.get("reply_markup")) or (None if is_shared else "")
 
 
 def _keep_position(message: Message, user: User, batch: Batch) -> bool:
