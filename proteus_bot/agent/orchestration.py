@@ -124,7 +124,7 @@ class Orchestrator(Runnable):
                 tool.name
             ].function:
                 raise ConfigError(
-                    f"Specialists have two tools named {tool.name!r}, and one is a flow. Rename one."
+                    f"Two tools are named {tool.name!r}, and one is a flow. Rename one."
                 )
         self._roster = "\n".join(f"- {one.name}: {one.description}" for one in specialists)
         # Merges and rewrites have no tools, so they cannot repeat a side effect.

@@ -17,7 +17,7 @@ from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, RunState, StopReason
-from proteus_bot.chat import is_person
+from proteus_bot.chat import TELEGRAM, is_person
 from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
 from proteus_bot.languages import Languages

@@ -514,7 +514,8 @@ async def test_a_running_flow_swallows_no_message_and_can_be_stopped(run, wait, 
     await put_off(tester.store, "flow:", 60)
     if wait == "press":
         tester.chat.press("Yes", message=await tester.chat.wait_for("Sure?"))
-    await tester.advance(3600)
+    else:
+        await tester.advance(3600)
     await began.wait()
     assert (await tester.say("Hello")).text == "You said: Hello"
     assert "may or may not have been done: work" in (await tester.say("/stop")).text
