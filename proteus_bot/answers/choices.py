@@ -1,6 +1,7 @@
 """Labels the options of a question, and finds the one that a typed answer means."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from enum import Enum
 from typing import Any
@@ -10,8 +11,10 @@ from proteus_bot.answers.spelling import plain, trimmed, unaccented
 MAX_CHOICES = 96
 """Telegram shows 100 buttons. The rest are kept for Skip, Cancel and the like."""
 
-YES = "yes|y|yeah|yep|sure|ok|okay|true|ja|j|sí|si|s|claro|vale|sim|да|д|ага|是|是的|对|好|好的|👍"
-NO = "no|n|nope|nah|false|nein|nee|não|nao|нет|н|不|不是|否|不要|不对|👎"
+_YES = "yes|y|yeah|yep|sure|ok|okay|true|ja|j|sí|si|s|claro|vale|sim|да|д|ага|👍"
+_YES += "|是|是的|对|好|好的|可以"
+_NO = "no|n|nope|nah|false|nein|nee|não|nao|нет|н|不|不是|否|不要|不对|不用|不行|👎"
+_COURTESY = "please|thanks|thank you|bitte|danke|por favor|gracias|obrigad[oa]|пожалуйста|спасибо"
 SKIP = "skip|überspringen|omitir|saltar|pular|пропустить|跳过"
 
 
@@ -41,27 +44,24 @@ def checked(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def matching(text: str, labels: Iterable[str], *, loosely: bool) -> list[str]:
-    """The labels that are nearest to `text`. `loosely` overlooks accents, emoji and spaces too."""
+    """The labels that are nearest to `text`. `loosely` overlooks accents and spaces too."""
     folds: list[Callable[[str], str]] = [str.strip, plain, trimmed]
-    for fold in [*folds, _letters, lambda text: unaccented(_letters(text))] if loosely else folds:
+    for fold in [*folds, _joined, lambda text: unaccented(_joined(text))] if loosely else folds:
         typed = fold(text)
         if typed and (found := [label for label in labels if fold(label) == typed]):
+            return found
+        # An emoji may be left out, but another in its place may mean something else.
+        if typed and loosely and (found := [one for one in labels if fold(_bare(one)) == typed]):
             return found
     return []
 
 
-def numbered(text: str, labels: Sequence[str]) -> str | None:
-    """The label at that place in the list, unless the number could stand for a label itself."""
-    typed = re.fullmatch(r"#?([1-9][0-9]?)", trimmed(text))
-    if not typed or (place := int(typed[1])) > len(labels):
-        return None
-    for index, label in enumerate(map(plain, labels), 1):
-        numbers = [digits.lstrip("0") for digits in re.findall("[0-9]+", label)]
-        # Among "2", "4" and "6", a 3 is a wish for three, and not for the third.
-        is_amount = numbers and not any(map(str.isalpha, label))
-        if is_amount or (index != place and typed[1] in numbers):
-            return None
-    return labels[place - 1]
+def yes_or_no(text: str) -> bool | None:
+    words = re.sub(f"{_COURTESY}|谢谢|[,!.]", " ", plain(text)).split()
+    for meaning, spellings in ((True, _YES), (False, _NO)):
+        if words and all(is_among(word, spellings) for word in words):
+            return meaning
+    return None
 
 
 def is_among(text: str, words: str) -> bool:
@@ -74,6 +74,15 @@ def _label(value: object) -> str:
     return str(value)
 
 
-def _letters(text: str) -> str:
-    """Its letters and digits. What stands in or before a number stays: 1.5 is not 15 or -1.5."""
-    return "".join(re.findall(r"(?<!\w)[-+.,<>](?=\d)|(?<=\d)[\W_]+(?=\d)|[^\W_]", trimmed(text)))
+def _bare(label: str) -> str:
+    """Without its emoji."""
+    return "".join(
+        one for one in label if unicodedata.category(one) not in ("So", "Sk") and one != "\ufe0f"
+    )
+
+
+def _joined(text: str) -> str:
+    """Without what only parts words. Signs stay: A- is not A+, and 1.5 is not 15."""
+    of_a_number = r"(?<=\d)[\W_]+(?=\d)|(?<!\w)[.,](?=\d)"
+    gap = r"""[ .,;:!?'"()_]|(?<=\w)-(?=[^\W\d])|(?<= )-(?= )"""
+    return re.sub(f"({of_a_number})|{gap}", r"\1", trimmed(text))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, timedelta
-from typing import Literal
+from datetime import date, datetime, timedelta
+from typing import Literal, TypeVar
 
 from proteus_bot.answers.locales import in_words, names, puts_year_first
 from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
@@ -12,6 +12,7 @@ from proteus_bot.answers.spelling import levelled
 
 Tense = Literal["past", "future"] | None
 """Which way the question looks, if its type says so."""
+D = TypeVar("D", bound=date)
 _Parts = tuple[str, int, int]
 """A year as it was written, which may be not at all, a month and a day."""
 
@@ -28,7 +29,11 @@ _DAYS_AWAY = {
     1: "tomorrow|morgen|manana|amanha|завтра|明天",
     2: "(the )?day after tomorrow|ubermorgen|pasado manana|depois de amanha|послезавтра|后天",
 }
-IN_SO_MANY = "(?:in|en|dentro de|em|daqui a|через) ([0-9]{1,3}) ?"
+IN_SO_MANY = (
+    "(?:in|en|dentro de|em|daqui a|через) "
+    "(?:([0-9]{1,3}) ?|(?:an?|eine[mr]|una?|uma?) |(?=(?:минуту|час|неделю)$))"
+)
+"""Its group is the number, or None for one."""
 _IN = re.compile(
     f"{IN_SO_MANY}"
     r"(?:days?|tag(?:en)?|dias?|день|дня|днеи|(weeks?|wochen?|semanas?|недел[юиь]))"
@@ -37,7 +42,8 @@ _IN = re.compile(
 _THIS = re.compile("this|diese[nr]?|n?est[ea]|эт(?:от|у|о)|这个?|本")
 _NEXT = re.compile("next|nachste[nr]?|proxim[oa]|следующ..|下个?")
 _LAST = re.compile("last|letzte[nr]?|pasado|passad[oa]|прошл..|上个?")
-_FILLER = re.compile("on|the|of|am|den|der|el|del?|em|n[oa]|dia|feira|во?|г|года?")
+_FOR = "for|fur|para|на"
+_FILLER = re.compile(f"{_FOR}|on|the|of|am|den|der|el|le|del?|em|n[oa]|dia|feira|во?|г|года?")
 _ORDINAL = re.compile(r"(?<=[0-9])(?:st|nd|rd|th|\.?[o°]|-?го|-?е)(?![^\W\d])")
 _INFLECTED = {"среду": 2, "пятницу": 4, "субботу": 5, "星期天": 6, "tues": 1, "thurs": 3}
 _YEAR = re.compile("[12][0-9]{3}|[0-9]{2}|")
@@ -50,17 +56,24 @@ def read_date(text: str, reader: Reader, tense: Tense = None) -> date:
         raise Invalid(reader.texts.answer_date.format(example=example))
     if not days:
         raise Invalid(reader.texts.answer_no_such_date)
+    days = in_tense(days, reader, tense)
     if len(days) > 1:
         raise Ambiguous(reader.texts, shown(days[0], reader), shown(days[-1], reader))
-    check_tense(days[0], reader.now.date(), reader, tense)
     return days[0]
 
 
-def check_tense(value: date, now: date, reader: Reader, tense: Tense) -> None:
-    if tense == "past" and value >= now:
-        raise Invalid(reader.texts.answer_past)
-    if tense == "future" and value <= now:
-        raise Invalid(reader.texts.answer_future)
+def in_tense(readings: list[D], reader: Reader, tense: Tense) -> list[D]:
+    """Those that lie the way the question looks. Raises `Invalid` if none does."""
+
+    def fits(reading: date) -> bool:
+        now = reader.now.date()
+        if isinstance(reading, datetime):
+            now = reader.now if reading.tzinfo else reader.now.replace(tzinfo=None)
+        return reading < now if tense == "past" else reading > now
+
+    if fitting := [one for one in readings if not tense or fits(one)]:
+        return fitting
+    raise Invalid(reader.texts.answer_past if tense == "past" else reader.texts.answer_future)
 
 
 def shown(day: date, reader: Reader) -> str:
@@ -70,7 +83,10 @@ def shown(day: date, reader: Reader) -> str:
 
 
 def possible_dates(typed: str, reader: Reader, tense: Tense) -> list[date] | None:
-    """All that a levelled text can mean. Empty for 31 February, and None for what is no date."""
+    """All that a levelled text can mean. Empty for 31 February, and None for what is no date.
+
+    Raises `Ambiguous` for a weekday that does not fit its date, which no tense can settle.
+    """
     today = reader.now.date()
     if (away := _days_away(typed)) is not None:
         return [today + timedelta(away)]
@@ -80,7 +96,8 @@ def possible_dates(typed: str, reader: Reader, tense: Tense) -> list[date] | Non
     month = weekday = None
     rest = []
     for word in reversed(words):  # in "mar, 2 mar" the first is martes, and the last marzo
-        if word in months and month is None and re.search("[0-9]", typed):
+        as_month = f"[0-9].*{re.escape(word)}" if word in weekdays else "[0-9]"
+        if word in months and month is None and re.search(as_month, typed):
             month = months[word]
         elif word in weekdays and weekday is None:
             weekday = weekdays[word]
@@ -94,13 +111,19 @@ def possible_dates(typed: str, reader: Reader, tense: Tense) -> list[date] | Non
     days = sorted({day for parts in readings for day in _in_years(parts, today, tense)})
     if weekday is None or not days:
         return days
+    # Not the year gone: a slip of one day in a near date would be read as that.
+    coming = sorted({day for parts in readings for day in _in_years(parts, today, "future")})
+    for candidates in (days, [] if tense else coming):
+        if fitting := [day for day in candidates if day.weekday() == weekday]:
+            return fitting
     named = days[0] + timedelta((weekday - days[0].weekday() + 3) % 7 - 3)
-    return [day for day in days if day.weekday() == weekday] or sorted([days[0], named])
+    raise Ambiguous(reader.texts, *(shown(day, reader) for day in sorted([days[0], named])))
 
 
 def _days_away(typed: str) -> int | None:
     if found := _IN.fullmatch(typed):
-        return int(found[1] or found[3]) * (7 if found[2] or found[4] else 1)
+        return int(found[1] or found[3] or 1) * (7 if found[2] or found[4] else 1)
+    typed = re.sub(f"^(?:{_FOR}) ", "", typed)
     return next((days for days, words in _DAYS_AWAY.items() if re.fullmatch(words, typed)), None)
 
 

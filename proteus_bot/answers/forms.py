@@ -5,19 +5,16 @@ they go, and at the end. So a validator never sees its own result, and sees the 
 """
 
 from collections.abc import Awaitable, Iterator
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from types import NoneType
+from itertools import takewhile
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from proteus_bot.answers.choices import MAX_CHOICES
-from proteus_bot.answers.kinds import is_form, members, question_for
+from proteus_bot.answers.fields import FormField, fields_of
+from proteus_bot.answers.kinds import question_for
 from proteus_bot.answers.question import Question
-from proteus_bot.answers.reasons import reason
+from proteus_bot.answers.reasons import is_from_a_validator, reason
 from proteus_bot.texts import Texts
 
 M = TypeVar("M", bound=BaseModel)
@@ -27,29 +24,13 @@ class Ask(Protocol):
     def __call__(self, text: str, question: Question, problem: str = "", /) -> Awaitable[Any]: ...
 
 
-@dataclass(frozen=True)
-class _Field:
-    """Has a `question`, or is a nested `model` with `parts`."""
-
-    name: str
-    key: str
-    """What the model takes it by."""
-    title: str
-    wording: str
-    has_default: bool
-    can_skip: bool
-    question: Question | None = None
-    model: type[BaseModel] | None = None
-    parts: tuple["_Field", ...] = ()
-
-
-_Path = tuple[_Field, ...]
+_Path = tuple[FormField, ...]
 
 
 async def fill(model: type[M], intro: str, ask: Ask, texts: Texts) -> M:
     """Raises `TypeError` or `ValueError`, before any question, if a field cannot be asked for."""
     form = _Form(model, intro, ask, texts)
-    await form.fill((), _fields(model, ()))
+    await form.fill((), fields_of(model))
     return form.validated()
 
 
@@ -58,8 +39,10 @@ class _Form(Generic[M]):
         self._model, self._intro, self._ask_person, self._texts = model, intro, ask, texts
         self._answers: dict[str, Any] = {}
 
-    def validated(self) -> M:
-        return self._model.model_validate(_copy(self._answers), by_alias=True, by_name=True)
+    def validated(self, until: _Path = ()) -> M:
+        answers = _copy(_cut(self._answers, self._parts(()), until))
+        # Not strictly, as a UUID or the like is still the text that was typed.
+        return self._model.model_validate(answers, strict=False, by_alias=True, by_name=True)
 
     async def fill(self, path: _Path, fields: _Path) -> None:
         for field in fields:
@@ -70,24 +53,34 @@ class _Form(Generic[M]):
 
     async def _correct(self, path: _Path) -> None:
         """Asks again until the model has nothing against what is at `path`."""
-        while errors := self._errors(path):
+        errors = self._errors(path)
+        while errors:
             at = self._blamed(errors[0])
-            same = [error for error in errors if self._blamed(error) == at]
-            await self._ask_again(at, reason(same, self._texts))
+            problem = reason([one for one in errors if self._blamed(one) == at], self._texts)
+            if at and at[-1].sees_earlier and is_from_a_validator(errors[0]):
+                parts = self._parts(at[:-1])
+                await self._change(at[:-1], parts[: parts.index(at[-1]) + 1], problem)
+            else:
+                await self._ask_again(at, problem)
+            # From the top, as a validator may count on the fields before its own being valid.
+            answered = takewhile(path.__ne__, self._answered((), self._answers))
+            errors = next(filter(None, map(self._errors, [*answered, path])), [])
 
     async def _ask_again(self, path: _Path, problem: str) -> None:
-        """When several answers do not go together, only the person knows which is wrong."""
         if path and (path[-1].question or self._holder(path).get(path[-1].key) is None):
             await self._ask_for(path, problem)
-            return
-        parts = path[-1].parts if path else _fields(self._model, ())
+        else:
+            await self._change(path, self._parts(path), problem)
+
+    async def _change(self, path: _Path, parts: _Path, problem: str) -> None:
+        """When several answers do not go together, only the person knows which is wrong."""
         part = parts[0]
         if len(parts) > 1:
             part, problem = await self._which(parts, problem), ""
         # A part that can be skipped is asked for whole, so that it can be taken back.
         await (self._ask_for if part.can_skip else self._ask_again)((*path, part), problem)
 
-    async def _which(self, parts: _Path, problem: str) -> _Field:
+    async def _which(self, parts: _Path, problem: str) -> FormField:
         titles = [part.title for part in parts]
         if len(set(titles)) < len(titles):
             titles = [f"{place}. {title}" for place, title in enumerate(titles, 1)]
@@ -114,6 +107,16 @@ class _Form(Generic[M]):
         intro, self._intro = self._intro, ""
         return await self._ask_person(f"{intro}\n\n{text}" if intro else text, question, problem)
 
+    def _parts(self, path: _Path) -> _Path:
+        return path[-1].parts if path else fields_of(self._model)
+
+    def _answered(self, path: _Path, answers: dict[str, Any]) -> Iterator[_Path]:
+        """Each field in the order in which it is finished: a nested model after its parts."""
+        for field in self._parts(path):
+            if isinstance(inner := answers.get(field.key), _Answers):
+                yield from self._answered((*path, field), inner)
+            yield (*path, field)
+
     def _holder(self, path: _Path) -> dict[str, Any]:
         holder = self._answers
         for field in path[:-1]:
@@ -122,7 +125,7 @@ class _Form(Generic[M]):
 
     def _errors(self, path: _Path) -> list[ErrorDetails]:
         try:
-            self.validated()
+            self.validated(until=path)
         except ValidationError as error:
             errors = [one for one in error.errors() if self._blamed(one)[: len(path)] == path]
             if any(map(self._is_about_a_default, errors)):
@@ -143,7 +146,7 @@ class _Form(Generic[M]):
     def _blamed(self, error: ErrorDetails) -> _Path:
         """The innermost answered field that the error is about. Empty for the whole form."""
         path: _Path = ()
-        fields, answers = _fields(self._model, ()), self._answers
+        fields, answers = self._parts(()), self._answers
         for step in error["loc"]:
             named = [f for f in fields if f.key == step] or [f for f in fields if f.name == step]
             if not named:
@@ -158,6 +161,15 @@ class _Answers(dict[str, Any]):
     """Those to a nested model, as against an answer that is a dict."""
 
 
+def _cut(answers: dict[str, Any], fields: _Path, until: _Path) -> dict[str, Any]:
+    """Without those that come after the field at `until`."""
+    if not until:
+        return answers
+    last = until[0]
+    kept = {f.key: answers[f.key] for f in fields[: fields.index(last) + 1] if f.key in answers}
+    return kept | {last.key: _cut(kept[last.key], last.parts, until[1:])} if until[1:] else kept
+
+
 def _copy(value: Any) -> Any:
     """A validator may change what it is given."""
     if isinstance(value, dict):
@@ -167,43 +179,3 @@ def _copy(value: Any) -> Any:
 
 def _wording(path: _Path) -> str:
     return ": ".join([*(field.title for field in path[:-1]), path[-1].wording])
-
-
-@lru_cache(maxsize=256)
-def _fields(model: type[BaseModel], within: tuple[type, ...]) -> _Path:
-    if model in within:
-        raise TypeError(f"{model.__name__} holds itself, so its form would never end.")
-    if model.__pydantic_root_model__:
-        raise TypeError(f"{model.__name__} is a RootModel. Ask for the type of its root.")
-    model.model_rebuild()
-    fields = tuple(_askable(model, (*within, model)))
-    if not 0 < len(fields) <= MAX_CHOICES:
-        raise ValueError(
-            f"A form asks for 1 to {MAX_CHOICES} fields. {model.__name__} has {len(fields)}."
-        )
-    return fields
-
-
-def _askable(model: type[BaseModel], within: tuple[type, ...]) -> Iterator[_Field]:
-    for name, info in model.model_fields.items():
-        try:
-            yield _field(name, info, within)
-        except (TypeError, ValueError) as error:
-            if info.is_required():
-                raise TypeError(f"{model.__name__}.{name}: {error}") from None
-
-
-def _field(name: str, info: FieldInfo, within: tuple[type, ...]) -> _Field:
-    key = info.validation_alias if isinstance(info.validation_alias, str) else name
-    words = name.replace("_", " ").strip()
-    title = info.title or words[:1].upper() + words[1:]
-    bares = [member.bare for member in members(info.annotation)]
-    has_default = not info.is_required()
-    can_skip = has_default or NoneType in bares
-    field = _Field(name, key, title, info.description or title, has_default, can_skip)
-    match [bare for bare in bares if bare is not NoneType]:
-        case [nested] if is_form(nested):
-            return replace(field, model=nested, parts=_fields(nested, within))
-    question = question_for(info.rebuild_annotation())
-    can_skip |= question.can_skip
-    return replace(field, question=replace(question, validated_as=None, can_skip=can_skip))

@@ -10,6 +10,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    FutureDate,
+    FutureDatetime,
+    PastDate,
+    PastDatetime,
     PlainValidator,
     PydanticUserError,
     TypeAdapter,
@@ -23,6 +27,7 @@ from proteus_bot.answers.parsers import PARSERS
 from proteus_bot.answers.question import Parser, Question
 from proteus_bot.sent import Attachment, Contact, Location
 
+_WITH_TENSE: tuple[Any, ...] = (PastDate, FutureDate, PastDatetime, FutureDatetime)
 _BY_SCHEMA = {
     "date": date,
     "time": time,
@@ -81,24 +86,28 @@ def members(kind: Any, metadata: tuple[Any, ...] = ()) -> Iterator[Member]:
 def _typed_question(kind: Any, asked: list[Member], can_skip: bool, validate: bool) -> Question:
     pairs: list[tuple[str, Any]] = []
     found: list[Parser] = []
+    truths: set[bool] = set()
     for bare, metadata in asked:
         if get_origin(bare) is Literal:
             can_skip |= None in get_args(bare)
-            pairs += labelled(value for value in get_args(bare) if value is not None)
+            truths |= {value for value in get_args(bare) if isinstance(value, bool)}
+            pairs += labelled(v for v in get_args(bare) if not isinstance(v, bool | None))
         elif isinstance(bare, type) and issubclass(bare, Enum):
             pairs += labelled(bare)
-        elif bare is not bool:
+        elif bare is bool:
+            truths |= {True, False}
+        else:
             found.append(_parser(bare, metadata))
             validate |= bare not in PARSERS
     bares = [member.bare for member in asked]
-    if not (pairs or found or bool in bares):
+    if not (pairs or found or truths):
         raise ValueError(f"{kind!r} has no values, so nobody could answer.")
     return Question(
         " | ".join([*map(_name, bares), *["None"] * can_skip]),
         request="contact" if Contact in bares else "location" if Location in bares else None,
         parsers=tuple(sorted(found, key=lambda parser: parser is parsers.text)),  # it takes all
         choices=checked(pairs),
-        is_yes_or_no=bool in bares,
+        truths=tuple(sorted(truths, reverse=True)),
         can_skip=can_skip,
         validated_as=kind if validate else None,
     )
@@ -107,6 +116,9 @@ def _typed_question(kind: Any, asked: list[Member], can_skip: bool, validate: bo
 def _parser(bare: Any, metadata: tuple[Any, ...]) -> Parser:
     if not (isinstance(bare, type) or get_origin(bare) or bare is Any):
         raise TypeError(f"{bare!r} is no type. To offer values, pass them as choices=.")
+    for one in metadata if bare in (date, datetime) else ():
+        if (marker := one if isinstance(one, type) else type(one)) in _WITH_TENSE:
+            return PARSERS[marker]
     if bare in PARSERS:
         return PARSERS[bare]
     if get_origin(bare) is list and get_args(bare) == (Attachment,):

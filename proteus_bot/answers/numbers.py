@@ -27,10 +27,14 @@ _CENTS = "¢₥"
 
 
 def read_decimal(text: str, reader: Reader) -> Decimal:
-    sign, digits = _amount(text, reader.texts.answer_number)
-    if either := _EITHER_WAY.fullmatch(digits):
+    """Takes 1,234 for thousands only if it is money, and the person's language says so too."""
+    sign, digits, is_money = _amount(text, reader.texts.answer_number)
+    either = _EITHER_WAY.fullmatch(digits)
+    if either and is_money and either[1] == group_mark(reader.language):
+        digits = digits.replace(either[1], "")
+    elif either:
         # The fraction is offered in a spelling that cannot be taken for thousands.
-        fraction = digits[:-1] if digits.endswith("0") else f"{digits}0"
+        fraction = digits.rstrip("0").rstrip(".,") if digits.endswith("0") else f"{digits}0"
         raise Ambiguous(reader.texts, sign + digits.replace(either[1], ""), sign + fraction)
     return _value(sign, digits, reader.texts.answer_number)
 
@@ -38,7 +42,7 @@ def read_decimal(text: str, reader: Reader) -> Decimal:
 def read_int(text: str, reader: Reader) -> int:
     """Takes 1,234 for thousands only where the person's language, too, says that it is."""
     refusal = reader.texts.answer_whole_number
-    sign, digits = _amount(text, refusal)
+    sign, digits, _ = _amount(text, refusal)
     if either := _EITHER_WAY.fullmatch(digits):
         if either[1] != group_mark(reader.language):
             raise Invalid(refusal)
@@ -49,14 +53,15 @@ def read_int(text: str, reader: Reader) -> int:
     return int(value)
 
 
-def _amount(text: str, refusal: str) -> tuple[str, str]:
-    """Its sign, and its digits with their marks. A currency is dropped, and no other unit."""
+def _amount(text: str, refusal: str) -> tuple[str, str, bool]:
+    """Its sign, its digits with their marks, and whether it has a currency: no other unit."""
     typed = plain(text) if len(text) <= MAX_TYPED else ""
     typed = "".join("¤" if _is_currency(character) else character for character in typed)
     found = _AMOUNT.fullmatch(typed)
     if not found or (found["sign"] and found["late_sign"]):
         raise Invalid(refusal)
-    return (found["sign"] + found["late_sign"]).strip("+"), found["digits"]
+    is_money = re.search(f"{_CURRENCY}|[.,]-", typed) is not None
+    return (found["sign"] + found["late_sign"]).strip("+"), found["digits"], is_money
 
 
 def _is_currency(character: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
-from proteus_bot.answers.choices import NO, SKIP, YES, is_among, matching, numbered
+from proteus_bot.answers.choices import SKIP, is_among, matching, yes_or_no
 from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
 from proteus_bot.answers.reasons import reason
 from proteus_bot.sent import UserMessage
@@ -25,7 +25,8 @@ class Question:
     parsers: tuple[Parser, ...] = ()
     """They read what is no option, and are tried in turn."""
     choices: Mapping[str, Any] = field(default_factory=dict)
-    is_yes_or_no: bool = False
+    truths: tuple[bool, ...] = ()
+    """Which of yes and no it takes."""
     can_skip: bool = False
     validated_as: Any = None
     """The type that pydantic holds an answer to, if it has anything to add."""
@@ -43,9 +44,9 @@ class Question:
         return self._validated(self._meant(message, reader), reader.texts)
 
     def _offered(self, texts: Texts) -> dict[str, Any]:
-        own: dict[str, bool | None] = {}
-        if self.is_yes_or_no:
-            own = {texts.yes_button: True, texts.no_button: False}
+        own: dict[str, bool | None] = {
+            texts.yes_button if truth else texts.no_button: truth for truth in self.truths
+        }
         if self.can_skip:
             own[texts.skip_button] = None
         offered = dict(self.choices)
@@ -62,15 +63,14 @@ class Question:
             raise Ambiguous(texts, *found[:2])
         if found:
             return offered[found[0]]
-        if self.is_yes_or_no and (is_among(text, YES) or is_among(text, NO)):
-            return is_among(text, YES)
+        if self.truths and (truth := yes_or_no(text)) in self.truths:
+            return truth
         if self.parsers:
             return self._parsed(message, reader)
         if self.can_skip and is_among(text, SKIP):
             return None
-        if label := numbered(text, list(self.options(texts))):
-            return offered[label]
-        raise Invalid(texts.answer_choice if self.choices else texts.answer_yes_or_no)
+        is_yes_or_no = len(self.truths) == 2 and not self.choices
+        raise Invalid(texts.answer_yes_or_no if is_yes_or_no else texts.answer_choice)
 
     def _parsed(self, message: UserMessage, reader: Reader) -> Any:
         refusals = []
@@ -89,7 +89,7 @@ class Question:
         if self.validated_as is None or value is None:
             return value
         try:
-            return self._adapter.validate_python(value)
+            return self._adapter.validate_python(value, strict=False)
         except ValidationError as error:
             raise Invalid(reason(error.errors(), texts)) from None
 

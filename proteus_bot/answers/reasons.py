@@ -38,6 +38,10 @@ def reason(errors: Sequence[ErrorDetails], texts: Texts) -> str:
     return next(filter(None, (_worded(error, texts) for error in errors)), texts.answer_invalid)
 
 
+def is_from_a_validator(error: ErrorDetails) -> bool:
+    return error["type"] not in _PYDANTICS_OWN - {"value_error", "assertion_error"}
+
+
 def _worded(error: ErrorDetails, texts: Texts) -> str:
     kind, context = error["type"], error.get("ctx", {})
     if kind in ("too_short", "too_long") and isinstance(error["input"], str):

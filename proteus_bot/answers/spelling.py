@@ -7,7 +7,7 @@ MAX_TYPED = 100
 """The most characters in a number, a date or a time."""
 
 _SAME = str.maketrans("−–—‐٫٬’。", "----.''.")
-_STRAY = " .,;:!?¡¿'\"«»„“”‘()[]、…*_"
+_STRAY = " .,;:!?¡¿'\"«»„“”‘()[]、…_"
 
 
 def plain(text: str) -> str:

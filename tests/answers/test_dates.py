@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated
 
 import pytest
 from pydantic import AwareDatetime, FutureDate, FutureDatetime, NaiveDatetime, PastDate
@@ -17,7 +18,17 @@ DATES = {
     "2027-03-03": ["3/3/2027", "3/3"],
     "2027-03-01": ["1º de março", "March 1st"],
     "2027-01-06": ["today", "Heute!", "6 January"],
-    "2027-01-07": ["tomorrow", "mañana", "manana", "amanhã", "Morgen", "завтра", "明天"],
+    "2027-01-07": [
+        "tomorrow",
+        "mañana",
+        "manana",
+        "amanhã",
+        "Morgen",
+        "на завтра",
+        "para mañana",
+        "завтра",
+        "明天",
+    ],
     "2027-01-08": [
         "Friday",
         "on fri",
@@ -30,6 +41,9 @@ DATES = {
     "2027-01-10": ["周日", "星期日", "星期天", "domingo"],
     "2027-01-11": ["Monday", "next Monday", "下周一", "in 5 days", "через 5 дней", "5天后"],
     "2027-01-09": ["this Saturday", "в эту субботу", "这周六"],
+    "2027-01-13": ["in a week", "in einer Woche", "через неделю", "en una semana"],
+    "2027-12-01": ["Wed 1 Dec"],
+    "2026-12-01": ["Tue 1 Dec", "1 Dec"],
     "2027-01-20": ["in 2 weeks", "in 2 Wochen"],
     "2027-01-01": ["last Friday", "в прошлую пятницу"],
     "2026-12-20": ["20 December"],
@@ -63,6 +77,8 @@ TIMES = {
     "00:00": ["midnight", "12am", "0:00", "12 ночи"],
     "02:00": ["2 at night", "凌晨2点"],
     "10:30": ["10:30"],
+    "10:00": ["10 Uhr", "10h", "上午十点"],
+    "16:00": ["в 4 вечера", "4 in the evening", "4 Uhr abends", "下午四点", "nachmittags um 4"],
     "19:30:15": ["19:30:15"],
 }
 MOMENTS = {
@@ -73,6 +89,10 @@ MOMENTS = {
         *["19:30 4 March", "3月4日19:30", "2027-03-04T18:30Z", "2027-03-04 20:30+02:00"],
     ],
     "2027-01-06 17:00": ["in 2 hours", "in 120 min", "через 2 часа", "2小时后"],
+    "2027-01-06 16:00": ["in an hour", "через час", "in einer Stunde", "in 60 mins"],
+    "2027-01-06 20:00": ["tonight at 8", "8pm tonight", "今晚8点", "heute Abend um 8"],
+    "2027-01-07 09:00": ["tomorrow morning at 9", "завтра утром в 9", "明早九点"],
+    "2027-01-07 01:00": ["tomorrow 1am", "明天凌晨1点"],
     "2027-01-08 12:00": ["Friday at noon", "周五中午"],
 }
 
@@ -90,9 +110,10 @@ def test_dates(typed, value, language):
 @pytest.mark.parametrize(
     ("typed", "language", "value"),
     [
-        ("4 mars", "fr", date(2027, 3, 4)),
+        ("le 4 mars", "fr", date(2027, 3, 4)),
         ("4 березня", "uk", date(2027, 3, 4)),
         ("mar", "es", date(2027, 1, 12)),
+        ("12 mar", "es", date(2027, 3, 12)),
         ("mar, 2 mar", "es", date(2027, 3, 2)),
         ("Do, 4.3.", "de-AT", date(2027, 3, 4)),
     ],
@@ -114,6 +135,7 @@ def test_the_persons_own_language_is_read_too(typed, language, value):
         ("Wednesday", "en", "January 6, 2027", "January 13, 2027"),
         ("this Monday", "en", "January 4, 2027", "January 11, 2027"),
         ("next Friday", "en", "January 8, 2027", "January 15, 2027"),
+        ("Wed 4 March", "en", "March 3, 2027", "March 4, 2027"),
         ("Friday 4 March", "en", "March 4, 2027", "March 5, 2027"),
     ],
 )
@@ -151,6 +173,24 @@ def test_a_type_that_looks_one_way_settles_the_year_and_the_week():
     assert refusal(FutureDatetime, "today 14:00") == TEXTS.answer_future
 
 
+def test_readings_of_the_wrong_tense_do_not_count():
+    assert read(FutureDate, "Wednesday") == date(2027, 1, 13)
+    assert read(FutureDate, "this Monday") == date(2027, 1, 11)
+    assert read(FutureDatetime, "today at 7") == NOW.replace(hour=19)
+    assert read(FutureDatetime, "tonight at 1") == NOW.replace(day=7, hour=1)
+    assert refusal(FutureDate, "Tue 7 Jan") == either("January 5, 2027", "January 7, 2027")
+
+
+@pytest.mark.parametrize("marker", [FutureDate, FutureDate()])
+def test_a_tense_may_be_an_annotation(marker):
+    now = datetime(2999, 1, 6, tzinfo=UTC)  # pydantic checks it against the real clock
+    assert read(Annotated[date, marker], "4 Dec", now=now) == date(2999, 12, 4)
+
+
+def test_a_word_that_is_a_weekday_too_is_no_month_before_its_day():
+    assert "6 de enero de 2027" in refusal(date, "mar 12", "es")
+
+
 def test_today_is_the_persons_own():
     late = datetime(2027, 1, 6, 23, 30, tzinfo=UTC)
     assert read(date, "today", now=late.astimezone(BERLIN)) == date(2027, 1, 7)
@@ -166,6 +206,34 @@ def test_an_hour_that_comes_twice_a_day_is_refused():
     assert refusal(time, "7:30") == refusal(time, "7:30", None) == either("07:30", "19:30")
     assert read(time, "7:30", "de") == time(7, 30)
     assert refusal(time, "7点30", "zh") == either("07:30", "19:30", "zh")
+    assert read(time, "às 9h", "pt") == time(9)
+    assert refusal(time, "8 Uhr", "de") == either("08:00", "20:00", "de")
+
+
+@pytest.mark.parametrize(
+    ("typed", "language"),
+    [("a las 3:30", "es"), ("um 3:30", "de"), ("в 3:30", "ru"), ("3h30", "pt")],
+)
+def test_a_small_hour_is_refused_in_any_language(typed, language):
+    assert refusal(time, typed, language) == either("03:30", "15:30", language)
+
+
+@pytest.mark.parametrize("typed", ["9 дня", "2 in the evening", "morning 7pm"])
+def test_an_hour_outside_its_part_of_the_day_is_refused(typed):
+    assert refusal(time, typed) == TEXTS.answer_time
+
+
+@pytest.mark.parametrize(
+    ("typed", "hour"),
+    cases(
+        {
+            "00:00": ["hoy a las 12 de la noche", "сегодня в 12 ночи", "today 12am"],
+            "01:00": ["今天晚上1点", "heute 1 Uhr nachts", "сегодня в 1 ночи", "tonight at 1"],
+        }
+    ),
+)
+def test_a_day_has_a_night_at_either_end(typed, hour):
+    assert refusal(datetime, typed) == either(f"January 6, 2027 {hour}", f"January 7, 2027 {hour}")
 
 
 @pytest.mark.parametrize("typed", ["", "25:00", "24:00", "7:60", "19am", "0pm", "7.5", "7pm EST"])
@@ -180,7 +248,9 @@ def test_a_datetime_is_in_the_persons_zone(typed, value):
     assert read(NaiveDatetime, typed) == naive
 
 
-@pytest.mark.parametrize("typed", ["tomorrow", "19:30", "4 March 2027", "4 March 19", "4.3.2027"])
+@pytest.mark.parametrize(
+    "typed", ["in hours", "19:30", "tomorrow", "4 March 2027", "4 March 19", "4.3.2027"]
+)
 def test_a_datetime_needs_both_parts(typed):
     assert refusal(datetime, typed).startswith("Please write a date and a time")
 

@@ -1,8 +1,10 @@
 from datetime import date
 from typing import Annotated, Literal
+from uuid import uuid4
 
 import pytest
 from pydantic import (
+    UUID4,
     AfterValidator,
     AliasChoices,
     AliasPath,
@@ -89,13 +91,97 @@ async def test_a_fields_validators_ask_again_at_once():
                 raise ValueError("One adult a child.")
             return children
 
-    form, shown = await filled(Party, "0", "1", "2", "1", "Ann")
+    form, shown = await filled(Party, "0", "1", "2", "Children", "1", "Ann")
     assert form == Party(adults=1, children=1, name="Ann")
     assert shown[1:4] == [
         "It must be at least 1. > Adults",
         "Children",
-        "One adult a child. > Children",
+        f"One adult a child. > {WHICH}",
     ]
+
+
+def after_start(end, info):
+    if end <= info.data["start"]:
+        raise ValueError("Too early.")
+    return end
+
+
+class Decorated(BaseModel):
+    start: int = Field(ge=1)
+    end: int = Field(le=20)
+    _after_start = field_validator("end")(after_start)
+
+    @model_validator(mode="after")
+    def short(self):
+        if self.end - self.start > 5:
+            raise ValueError("Too long.")
+        return self
+
+
+class WithAnnotation(BaseModel):
+    start: int = Field(ge=1)
+    end: Annotated[int, Field(le=20), AfterValidator(after_start)]
+
+
+@pytest.mark.parametrize("model", [Decorated, WithAnnotation])
+async def test_an_earlier_answer_that_a_validator_reads_can_be_changed(model):
+    form, shown = await filled(model, "9", "21", "3", "Start", "0", "2")
+    assert (form.start, form.end) == (2, 3)
+    assert shown[2:] == [
+        "It must be at most 20. > End",
+        f"Too early. > {WHICH}",
+        "Start",
+        "It must be at least 1. > Start",
+    ]
+
+
+async def test_a_changed_answer_is_valid_before_a_later_validator_reads_it():
+    class Trip(BaseModel):
+        days: Decorated
+        name: str
+
+    answers = ["1", "9", "Start", "0", "10", "End", "12"]
+    for model, more in [(Decorated, []), (Trip, ["Ann"])]:
+        form, shown = await filled(model, *answers, *more)
+        assert getattr(form, "days", form) == Decorated(start=10, end=12)
+        assert shown[5] == f"Too early. > {WHICH}"
+
+
+async def test_a_validator_of_one_field_asks_for_just_that():
+    class Pairs(BaseModel):
+        name: str
+        count: int
+
+        @field_validator("count", mode="wrap")
+        @classmethod
+        def even(cls, count, handler):
+            if count % 2:
+                raise ValueError("Pairs only.")
+            return handler(count)
+
+    _, shown = await filled(Pairs, "Ann", "1", "2")
+    assert shown[2] == "Pairs only. > Count"
+
+
+async def test_what_the_program_sets_is_not_asked_for():
+    class Account(BaseModel):
+        model_config = ConfigDict(frozen=True)
+        id: str = Field(default_factory=lambda: "u1")
+        admin: bool = Field(False, exclude=True)
+        credit: int = Field(0, frozen=True)
+        name: str
+
+    assert await filled(Account, "Ann") == (Account(name="Ann"), ["Name"])
+
+
+async def test_a_strict_model_takes_what_is_typed_as_text():
+    class Ticket(BaseModel):
+        model_config = ConfigDict(strict=True)
+        id: UUID4
+
+    wanted = uuid4()
+    form, _ = await filled(Ticket, "12", str(wanted))
+    assert form.id == wanted
 
 
 async def test_no_validator_sees_its_own_result():
@@ -124,7 +210,9 @@ async def test_no_validator_sees_its_own_result():
 
 
 async def test_the_person_picks_what_to_change_when_the_whole_fails():
-    form, shown = await filled(Stay, "5.3.2027", "4.3.2027", "Last", "3.3.2027", "1", "1.3.2027")
+    form, shown = await filled(
+        Stay, "5.3.2027", "4.3.2027", "Last", "3.3.2027", "First", "1.3.2027"
+    )
     assert (form.first.day, form.last.day) == (1, 3)
     problem = f"It ends before it starts. > {WHICH}"
     assert shown == ["First", "Last", problem, "Last", problem, "First"]
@@ -223,6 +311,15 @@ class Tagged(BaseModel):
     tags: list[str]
 
 
+class MayBeTagged(BaseModel):
+    name: str
+    part: Tagged | None = None
+
+
+class Hidden(BaseModel):
+    admin: bool = Field(exclude=True)
+
+
 class Endless(BaseModel):
     next: "Endless"
 
@@ -235,6 +332,8 @@ class Empty(BaseModel):
     ("model", "words"),
     [
         (Tagged, r"Tagged.tags: Nobody can type a list\[str\]"),
+        (MayBeTagged, "MayBeTagged.part: Tagged.tags: Nobody can type"),
+        (Hidden, "Hidden.admin is excluded or frozen"),
         (Endless, "holds itself"),
         (Empty, "has 0"),
         (RootModel[int], "RootModel"),

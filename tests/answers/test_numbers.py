@@ -37,11 +37,18 @@ def test_what_is_no_plain_number_is_refused(typed):
 @pytest.mark.parametrize("language", ["en", "de", None])
 @pytest.mark.parametrize(
     ("typed", "whole", "fraction"),
-    [("1,234", "1234", "1,2340"), ("-1.500 €", "-1500", "-1.50"), ("10.000", "10000", "10.00")],
+    [("1,234", "1234", "1,2340"), ("-1.500", "-1500", "-1.5"), ("10.000", "10000", "10")],
 )
-def test_money_is_never_guessed(typed, whole, fraction, language):
+def test_a_bare_number_is_never_guessed(typed, whole, fraction, language):
     assert refusal(Decimal, typed, language) == either(whole, fraction, language)
     assert read(Decimal, whole) == read(Decimal, fraction) * 1000
+
+
+def test_money_has_thousands_where_the_language_marks_them_so():
+    assert read(Decimal, "$1,000") == read(Decimal, "1.000 €", "de") == 1000
+    assert refusal(Decimal, "$3.499") == either("3499", "3.4990")
+    assert refusal(Decimal, "1,799 €", "de") == either("1799", "1,7990", "de")
+    assert refusal(Decimal, "$1,000", None) == either("1000", "1")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Babel writes random values in each language's ways, and none may come back as another."""
 
 import random
+import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -33,13 +34,15 @@ def test_a_value_is_read_as_itself_or_refused(language):
             (int, format_decimal(amount, locale=language), amount),
             (date, format_date(day, "long", language), day),
             (date, format_date(day, "full", language), day),
-            (time, format_time(hour, "short", locale=language), hour),
         ]
         unclear = [
             (Decimal, format_decimal(fraction, "#,##0.####", locale=language), fraction),
             (date, format_date(day, "short", language), day),
             (date, format_date(day, "medium", language), day),
         ]
+        on_the_clock = format_time(hour, "short", locale=language)
+        is_clear = not re.fullmatch(r"[1-6]:\d\d", on_the_clock)
+        (clear if is_clear else unclear).append((time, on_the_clock, hour))
         for kind, typed, value in clear if language in SHIPPED else []:
             assert read(kind, typed, language) == value, typed
         for kind, typed, value in clear + unclear:

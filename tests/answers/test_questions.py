@@ -56,6 +56,7 @@ def even(number):
         (str, None, {}),
         (bool, None, {"Yes": True, "No": False}),
         (bool | None, None, {"Yes": True, "No": False, "Skip": None}),
+        (Literal[True], None, {"Yes": True}),
         (int | None, None, {"Skip": None}),
         (Literal["b", "a", 3], None, {"b": "b", "a": "a", "3": 3}),
         (Literal[3, "a", "b"], None, {"3": 3, "a": "a", "b": "b"}),
@@ -83,14 +84,12 @@ def test_options_and_typing_their_labels(kind, choices, options):
         (["🍺 Beer", "Café"], "beer", "🍺 Beer"),
         (["🍺 Beer", "Café"], "cafe", "Café"),
         (["🍺", "🍷"], "🍷", "🍷"),
-        (["Tea", "Beer"], "2.", "Beer"),
-        (["Tea", "Beer"], "#２", "Beer"),
+        (["🅰️ A+", "🅱️ A-"], "a -", "🅱️ A-"),
+        (["Tea - large (1.5 l)"], "tea large 1.5l", "Tea - large (1.5 l)"),
         (["C", "C++", "C#"], "c++", "C++"),
         (["a", "A"], "A", "A"),
         ([3, 2, 1], "1", 1),
         ([-1, 1], "−1", -1),
-        (["Order 81", "Order 95"], "2", "Order 95"),
-        (["Room 1", "Room 2"], "2", "Room 2"),
     ],
 )
 def test_a_typed_choice(choices, typed, value):
@@ -100,9 +99,15 @@ def test_a_typed_choice(choices, typed, value):
 @pytest.mark.parametrize(
     ("choices", "typed"),
     [
-        *[(["Tea", "Beer"], typed) for typed in ["", "?", "0", "3", "-1", "Be", "not beer"]],
+        *[(["Tea", "Beer"], typed) for typed in ["", "?", "0", "2", "-1", "Be", "not beer"]],
         ([2, 4, 6], "3"),
-        (["2 nights", "3 nights"], "2"),
+        (["5 nights", "7 nights"], "2"),
+        *[(["A+", "B+", "O+"], typed) for typed in ["A-", "A"]],
+        (["A", "B"], "A*"),
+        (["A plasma"], "A- plasma"),
+        (["C#", "Go"], "c++"),
+        (["$5", "$10"], "5€"),
+        (["🔴 Team"], "🟢 team"),
         (["09:00", "14:00"], "2"),
         ([15, 20], "1.5"),
         ([5, 6], "-5"),
@@ -118,10 +123,13 @@ def test_an_answer_near_two_labels_is_refused():
 
 
 def test_yes_and_no_in_every_language():
-    pairs = ["Y n", "ja! Nein.", "Sí NO", "sim não", "Да нет", "是。 不是", "👍🏽 👎", "1 2"]
+    pairs = ["Y n", "ja! Nein.", "Sí NO", "sim não", "Да нет", "是。 不是", "👍🏽 👎", "可以 不用"]
     for yes, no in map(str.split, pairs):
         assert (read(bool, yes), read(bool, no)) == (True, False)
-    assert refusal(bool, "yes and no") == refusal(bool, "") == TEXTS.answer_yes_or_no
+    for yes, no in [("yes please", "No, thanks!"), ("Yes 👍", "нет, спасибо")]:
+        assert (read(bool, yes), read(bool, no)) == (True, False)
+    for typed in ["yes and no", "yes no", "thanks", "2", ""]:
+        assert refusal(bool, typed) == TEXTS.answer_yes_or_no
     assert list(question_for(bool).options(LANGUAGES.texts("de"))) == ["Ja", "Nein"]
     assert question_for(bool).options(Texts(yes_button="Aye"))["Aye"] is True
 
@@ -131,6 +139,8 @@ def test_yes_and_no_in_every_language():
     [
         (str, "  Two\nlines ", "Two\nlines"),
         (Any, "x", "x"),
+        (Literal[True], "ok", True),
+        (Annotated[UUID, Field(strict=True)], ID, UUID(ID)),
         (int | None, "1", 1),
         (int | None, "пропустить", None),
         (str | None, "skip", None),
@@ -163,6 +173,7 @@ def test_other_kinds(kind, typed, value):
     ("kind", "typed", "reason"),
     [
         (str, UserMessage(files=(PHOTO,)), TEXTS.answer_text),
+        (Literal[True], "no", TEXTS.answer_choice),
         (Attachment, "Here", TEXTS.answer_file),
         (Attachment, UserMessage(files=(PHOTO, SCAN)), "Please send no more than 1."),
         (
