@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from proteus_bot.errors import ConfigError
     from proteus_bot.features.broadcasts.handle import Broadcast, BroadcastCounts
     from proteus_bot.features.feature import Feature
+    from proteus_bot.features.hand_off import HandOff
     from proteus_bot.goals import Event
     from proteus_bot.runs.hooks import TurnReport
     from proteus_bot.runs.prices import Prices
@@ -58,6 +59,7 @@ else:
         Event="goals",
         Feature="features.feature",
         File="chat",
+        HandOff="features.hand_off",
         Knowledge="documents.knowledge",
         MCPTools="agent",
         Orchestrator="agent",
@@ -97,6 +99,7 @@ __all__ = [
     "Event",
     "Feature",
     "File",
+    "HandOff",
     "Knowledge",
     "MCPTools",
     "Orchestrator",

@@ -147,6 +147,38 @@ class Texts:
     goal_model_failed: str = "The model did not answer. The bot's log has the cause."
     goal_broke: str = "It kept failing, so I gave it up. The bot's log has the cause."
 
+    # Hand-off. Those that begin with desk_ are for staff
+    about_human: str = "Talk to a person"
+    handed_off: str = "I am passing this chat to our staff. They will answer you here."
+    already_with_staff: str = "Our staff have this chat already. They see what you write here."
+    handed_back: str = "Our staff have left this chat, and I am answering again."
+    staff_silent: str = "Sorry, our staff did not answer in time. I am answering again."
+    staff_unreachable: str = "Sorry, I cannot reach our staff now. Write to me, and I will help."
+    staff_group_lost: str = (
+        "⚠️ A hand-off failed, as the staff group {chat} cannot be reached: {reason}"
+    )
+    desk_opened: str = (
+        "Wants a person. Reply to answer, /note to keep it among you, /done to hand back."
+    )
+    desk_customer: str = "Customer: {text}"
+    desk_bot: str = "Bot: {text}"
+    desk_pending: str = "Waits for approval: {tools}"
+    desk_edited: str = "Edited an earlier message to read:"
+    desk_calls: str = "The bot's last calls, for which the customer got no answer from it:"
+    desk_withheld: str = "The bot will send this once you hand back:"
+    desk_dropped: str = "The bot will not send this, as too much is waiting already:"
+    desk_file_lost: str = "Sent something that could not be passed on. Ask for it again."
+    desk_blocked: str = "⚠️ Not delivered: the customer has blocked the bot."
+    desk_undelivered: str = "⚠️ Not delivered: {reason}"
+    desk_text_only: str = "⚠️ Not delivered: this customer is not in Telegram, and gets only text."
+    desk_not_sent: str = (
+        "That went to no customer. To write to one, reply to a message that has their tag."
+    )
+    desk_not_open: str = "That went to no customer, as this hand-off is over."
+    desk_done: str = "Handed back to the bot."
+    desk_timeout: str = "Timed out, and went back to the bot."
+    desk_forgotten: str = "This chat's data has been erased, which ends the hand-off."
+
     # Approvals
     running_tool: str = "Running {tool}…"
     working: str = "Working…"

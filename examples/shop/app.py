@@ -7,10 +7,12 @@ from bot import bot
 from db import database
 from fastapi import FastAPI, Request, Response
 from news import news
-from orders import orders
+from orders import STAFF, orders
 from plus import plus
 
-bot.include(database, accounts, orders, plus, news)
+from proteus_bot import HandOff
+
+bot.include(database, accounts, orders, plus, news, HandOff(staff=STAFF.chat))
 
 
 @asynccontextmanager

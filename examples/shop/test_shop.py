@@ -66,6 +66,19 @@ async def test_staff_approve_what_passes_fifty_on_one_order(shop):
     assert query("SELECT sum(cents) FROM refunds")[0][0] == 8900
 
 
+async def test_staff_take_over_and_the_model_learns_what_they_said(shop):
+    staff = shop.telegram.group(STAFF.chat)
+    shop.model.queue(calls("hand_off", summary="The mixer caught fire."), "It leaves on Monday.")
+    await shop.say("My mixer caught fire!")
+    opening = await staff.wait_for("The mixer caught fire.")
+    staff.send("A new one leaves on Monday.", user=7, reply_to=opening)
+    await shop.chat.wait_for("A new one leaves on Monday.")
+    staff.send("/done", user=7, reply_to=opening)
+    await shop.chat.wait_for("I am answering again")
+    assert (await shop.say("When was that?")).text == "It leaves on Monday."
+    assert "A new one leaves on Monday." in repr(shop.model.requests[-1].messages)
+
+
 async def test_nobody_refunds_anothers_order(shop):
     shop.model.queue(calls("refund", order_id=4, euros=99, reason="Trust me"), "I cannot.")
     assert (await shop.say("Refund order 4")).text == "I cannot."

@@ -15,6 +15,7 @@ from proteus_bot.conversation import forget_hooks, retention, summaries
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.filters import Filters
+from proteus_bot.conversation.giving_way import Diversion
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.lending import Lender
 from proteus_bot.conversation.processor import Conversations
@@ -42,6 +43,7 @@ from proteus_bot.messaging.chat_data import ChatKeeper
 from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.stops import Stops
+from proteus_bot.messaging.take_overs import TakeOvers
 from proteus_bot.runs.approvals import Approvals
 from proteus_bot.runs.audit import AuditKeeper
 from proteus_bot.runs.contexts import Contexts
@@ -104,6 +106,7 @@ class Assembly:
         self._lanes: dict[str, Lane] = {}
         self._keepers: list[ChatKeeper] = []
         self._services: dict[str, Service] = {}
+        self._take_overs = TakeOvers(store)
         self._build_messaging()
         self._build_runs(choice, deps)
         self._build_shelves(knowledge)
@@ -198,6 +201,7 @@ class Assembly:
             outbox=self.outbox,
             access=self.access,
             stops=Stops(store, self.outbox, self._languages),
+            take_overs=self._take_overs,
             files=self._files,
             lender=self._lender,
             thinning=self._thinning,
@@ -227,6 +231,7 @@ class Assembly:
             turns=Turns(parts),
             handlers=handlers,
             filters=Filters(handlers),
+            diversion=Diversion(self._take_overs, self.access),
             access=self.access,
             rates=Rates(self.budgets, self.outbox, languages),
             queue=TurnQueue(self.channels),
@@ -258,10 +263,12 @@ class Assembly:
             languages=self._languages,
             store=self.store,
             channels=self.channels,
+            inbox=self._inbox,
             outbox=self.outbox,
+            alerts=self._alerts,
             access=self.access,
             budgets=self.budgets,
-            announcer=Announcer(self.store, self.outbox),
+            announcer=Announcer(self.store, self.outbox, self._take_overs),
             contexts=self._contexts,
             executor=self._executor,
             observer=self._observer,
@@ -272,6 +279,7 @@ class Assembly:
                 service = self._services[feature.name] = feature.start(core)
                 self._lanes |= service.lanes()
                 self._keepers.append(service)
+                self._stack.callback(service.close)
 
     async def open(self, *, receives: bool) -> None:
         """Without `receives` the bot still delivers, as a replica that serves only HTTP must."""

@@ -10,7 +10,7 @@ from proteus_bot.features.memory.service import write_only
 
 COMMANDS = (
     *("start", "help", "new", "stop", "forget", "usage"),
-    *("allow", "remove", "invite", "memory", "goals"),
+    *("allow", "remove", "invite", "memory", "goals", "human"),
 )
 """Also those of the features that are not imported yet."""
 

@@ -11,6 +11,7 @@ from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import AddTurns, post_to
 from proteus_bot.messaging.headers import escape_headers, when
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.take_overs import TakeOvers, Withheld, divert
 from proteus_bot.messaging.topics import Topics
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import SessionStore
@@ -27,6 +28,19 @@ class Announcer:
 
     store: SessionStore
     outbox: Outbox
+    take_overs: TakeOvers
+
+    async def withholds(self, session: HeldSession, chat: Chat, text: str, occasion: str) -> bool:
+        """Before the model's own words: whether they must wait, as the chat is taken over.
+
+        If not, the session's next commit conflicts should a take-over come first.
+        """
+        if await self.take_overs.of(chat):
+            session.stage(divert(chat, Withheld(chat, text, occasion)))
+            return True
+        if self.take_overs.can_be(chat):
+            session.stage(self.take_overs.change(chat, None, None))
+        return False
 
     def announce(
         self, session: HeldSession, chat: Chat, reply: Reply, occasion: str, asker: User

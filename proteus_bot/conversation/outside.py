@@ -43,7 +43,7 @@ class Outside:
     is_running: Callable[[], bool]
 
     async def history(self, chat: Chat | int) -> list[Message]:
-        turns = await read_turns(self.store, await present_id(self.store, _checked(chat)))
+        turns = await read_turns(self.store, await present_id(self.store, checked_chat(chat)))
         return [m for turn in turns if turn.status != "unread" for m in turn.messages]
 
     async def note(self, chat: Chat | int, text: str) -> None:
@@ -79,7 +79,7 @@ class Outside:
 
     async def _reach(self, chat: Chat | int) -> Chat:
         """The chat as it is named now, once its mailbox is read by this release."""
-        chat = _checked(chat)
+        chat = checked_chat(chat)
         if chat.channel not in self.channels:
             raise ConfigError(f"Cannot reach {chat.key}: {chat.channel} is not set up.")
 
@@ -144,7 +144,7 @@ class Outside:
         return True
 
 
-def _checked(chat: Chat | int) -> Chat:
+def checked_chat(chat: Chat | int) -> Chat:
     """As its conversation knows it, whatever the caller has left out, such as `is_group`."""
     if isinstance(chat, bool) or not isinstance(chat, Chat | int):
         raise TypeError(

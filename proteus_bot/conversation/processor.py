@@ -10,6 +10,7 @@ from proteus_bot.conversation import agenda, orders
 from proteus_bot.conversation.announcements import add_turns
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.filters import Filters
+from proteus_bot.conversation.giving_way import Diversion
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.migration import move
 from proteus_bot.conversation.queueing import TurnQueue
@@ -73,6 +74,7 @@ class Conversations(ChatProcessor):
     turns: Turns
     handlers: Handlers
     filters: Filters
+    diversion: Diversion
     access: Access
     rates: Rates
     queue: TurnQueue
@@ -94,7 +96,7 @@ class Conversations(ChatProcessor):
         if (conversation := self._open(session, mail := self._read_mail(session))) is None:
             return Release()
         mail = await self.filters.sort(conversation, mail, partial(self.queue.peek, conversation))
-        work = self.queue.admit(conversation, mail)
+        work = await self.diversion.work(conversation, mail) or self.queue.admit(conversation, mail)
         release = await self._do(conversation, work, mail)
         conversation.state.served = agenda.served_after(
             conversation.state, work, mail, session.now()

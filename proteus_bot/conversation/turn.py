@@ -8,6 +8,7 @@ from functools import partial
 from proteus_bot.agent.history import Turn
 from proteus_bot.conversation import replies
 from proteus_bot.conversation.citations import CitingStream
+from proteus_bot.conversation.giving_way import TakenOver
 from proteus_bot.conversation.locations import location_notes
 from proteus_bot.conversation.migration import ask_again
 from proteus_bot.conversation.overflow import OverflowRecovery
@@ -108,8 +109,14 @@ class TurnInProgress:
             return
         finally:
             await feed.preview.close()
+        if is_taken_over := await self.execution.giving_way.is_due():
+            stretch = self._give_way(stretch)
+        elif stretch is None:  # and handed back already, so the next claim goes on
+            raise Interruption
         text = self._reply(stretch)
         self._conclude(stretch, is_reported=not self._conversation.state.is_delayed)
+        if not is_taken_over:
+            await self.execution.giving_way.commit_unless_due()
         if self._conversation.state.is_delayed:
             return
         if self._run.stop_reason == "done" and stretch.joins_history:
@@ -122,6 +129,12 @@ class TurnInProgress:
         self._conversation.state.was_stopped = True
         if self._parked.waiting.waits:
             self._conclude(Stretch(self._history()), is_reported=False)
+            return
+        if self._parked.waiting.outage and await self.execution.giving_way.is_due():
+            self._conversation.state.was_stopped = False
+            self._reply(stretch := self._give_way(None))
+            self._conclude(stretch)
+            await self._report("")
             return
         self.execution.end(self._run, "stopped", "[The request was withdrawn]")
         calls = self._calls_made()
@@ -159,8 +172,10 @@ class TurnInProgress:
 
     async def _work_to_an_end(
         self, messages: Sequence[Incoming], feed: PreviewFeed, is_stopped: bool
-    ) -> Stretch:
-        """Whatever ends the work early, the run ends as a whole turn that says why."""
+    ) -> Stretch | None:
+        """Whatever ends the work early, the run ends as a whole turn that says why.
+
+        None if the chat was taken over."""
         if is_stopped:
             return self._stop("")
         if messages:
@@ -173,7 +188,10 @@ class TurnInProgress:
                 if account.turns_per_minute == 0 and messages:  # its profile had failed at first
                     return self._fail("limit", self._texts.too_fast, keep=False)
                 ended = await self._read(messages) if messages else None
-                return ended or await self._work(feed)
+                async with self.execution.giving_way.watching(feed.turn):
+                    return ended or await self._work(feed)
+        except TakenOver:
+            return None
         except Stopped:
             said = self._citing.written if self._citing else feed.turn.text.getvalue()
             return self._stop(said.strip())
@@ -184,6 +202,20 @@ class TurnInProgress:
             return self._fail("input", self._texts.too_large, keep=False)
         except (LLMError, AuthorsCodeFailed) as error:
             return await self._wait_or_fail(error)
+
+    def _give_way(self, stretch: Stretch | None) -> Stretch:
+        """None of the model's words stay. A hook's answer does, and so does a wait for a card."""
+        run, giving_way = self._run, self.execution.giving_way
+        was_read = self._saved is not None and not self._parked.waiting.outage
+        is_hooks = stretch and not (stretch.joins_history or stretch.failure)
+        if stretch and (is_hooks or not (run.stop_reason or Waiting([*stretch.waits]).recoveries)):
+            run.remarks = []
+        else:
+            giving_way.end(self.execution)
+            run.text = "\n".join(self._calls_made()) if was_read else ""
+            stretch = Stretch()
+        giving_way.divert(() if was_read else self._messages())
+        return stretch
 
     def _can_restart(self, last: Incoming, message_id: int, since: float) -> bool:
         """Once it is saved, a call may have run. An edit's id says nothing of when it came."""

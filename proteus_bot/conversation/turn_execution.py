@@ -8,6 +8,7 @@ from proteus_bot.agent import Context
 from proteus_bot.agent.history import Turn, message_tokens
 from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.conversation.attachments import Attachments
+from proteus_bot.conversation.giving_way import GivingWay
 from proteus_bot.conversation.lending import lookups_of
 from proteus_bot.conversation.state import Conversation
 from proteus_bot.conversation.stubs import part_for, points_to_shelf, result_stub
@@ -44,6 +45,7 @@ class TurnExecution(Execution):
             self.texts,
             lambda: points_to_shelf(chain(run.messages, *history())),
         )
+        self.giving_way = GivingWay(parts.take_overs, session, conversation.chat, run)
         self.attachments = Attachments(parts.files, self.shelve)
         self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
         self.referred_to: list[str] = []
@@ -68,6 +70,7 @@ class TurnExecution(Execution):
             call.result, call.part = call.result + result_stub(part.id), part.id
 
     async def _prepare(self, request: Request) -> Request:
+        await self.giving_way.before_request()
         request = await super()._prepare(request)
         new, whole = message_tokens(request.messages[-2:]), message_tokens(request.messages)
         is_worth_it = self._sitting.is_warm and new < whole * _LONG_CACHE_PAYS

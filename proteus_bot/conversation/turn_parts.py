@@ -14,6 +14,7 @@ from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.messaging.stops import Stops
+from proteus_bot.messaging.take_overs import TakeOvers
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.hooks import Hooks
@@ -31,6 +32,7 @@ class TurnParts:
     outbox: Outbox
     access: Access
     stops: Stops
+    take_overs: TakeOvers
     files: Files
     lender: Lender
     thinning: Thinning

@@ -17,9 +17,11 @@ from proteus_bot.features.definition import Definition
 from proteus_bot.features.feature import Feature, TextFunction
 from proteus_bot.languages import Languages
 from proteus_bot.messaging.access import Access
+from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatKeeper
 from proteus_bot.messaging.entries import ControlAction
+from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.runs.budgets import Budgets
@@ -40,7 +42,9 @@ class Core:
     languages: Languages
     store: SessionStore
     channels: Channels
+    inbox: Inbox
     outbox: Outbox
+    alerts: Alerts
     access: Access
     budgets: Budgets
     announcer: Announcer
@@ -56,6 +60,9 @@ class Service(ChatKeeper):
 
     def lanes(self) -> Mapping[str, Lane]:
         return {}
+
+    def close(self) -> None:
+        """The bot has stopped."""
 
     async def zone_of(self, user: User) -> str | None:
         """The user's time zone, if this feature knows it."""

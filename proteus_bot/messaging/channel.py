@@ -15,6 +15,7 @@ from proteus_bot.errors import Interruption
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.copies import Copy
+from proteus_bot.messaging.deliveries import ReportTo
 from proteus_bot.messaging.entries import Origin, Pressed, Receipt, SentFile
 from proteus_bot.sent import Attachment, UserMessage
 from proteus_bot.tracing import Traceparent
@@ -81,6 +82,7 @@ class Part:
     """The next part from its asker is of the same message, so nobody may come between."""
     traceparent: Traceparent = ""
     copy: Copy | None = None
+    report_to: ReportTo | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +199,10 @@ class Channel(Protocol):
     ) -> UserMessage:
         """For a channel that keeps a message's `raw` form."""
         return UserMessage(raw=raw)
+
+    async def may_have_topics(self, chat: Chat) -> bool:
+        """True also if that cannot be told just now."""
+        return False
 
     async def is_admin(self, chat: Chat, user: User) -> bool:
         return False

@@ -2,8 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping
-from typing import Literal, Protocol
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Literal, Protocol
 
 from proteus_bot.chat import Chat, User
 from proteus_bot.languages import Languages
@@ -42,6 +42,12 @@ class Route(Protocol):
         """Set for a command that the conversation carries out itself."""
 
 
+GroupReader = Callable[[dict[str, Any], "Batch", Any], Awaitable[bool | None]]
+"""Sees a group's message or edit before access is checked, and is told who the bot is there.
+
+True takes it, False keeps it from the model but not from handlers, and None lets it pass."""
+
+
 class Inbox:
     """Checks who may write, and stores what they send in the right mailboxes."""
 
@@ -56,6 +62,7 @@ class Inbox:
         observer: Observer,
     ) -> None:
         self._observer = observer
+        self.group_readers: list[GroupReader] = []
         self._store, self._access, self._outbox = store, access, outbox
         self._routes, self._languages, self._mailbox_items = routes, languages, mailbox_items
 

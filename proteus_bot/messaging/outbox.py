@@ -179,6 +179,9 @@ class Outbox(ChatProcessor, ChatKeeper):
             if isinstance(part := _QUEUED.decode(item.body), Part) and part.copy:
                 _end_copy(session, item, "failed", reason)  # a replay would count it twice
                 return
+            if isinstance(part, Part) and part.report_to:
+                _pass_on(session, [item], error=reason)
+                return
         self.set_aside(session, [item], reason)
 
     async def process(self, session: HeldSession) -> Release:
@@ -215,7 +218,7 @@ class Outbox(ChatProcessor, ChatKeeper):
                 self._observer.delivery_failed(is_final=True)
                 for keeper in self._keepers:
                     await keeper.lose(part.chat)
-                _pass_on(session, messages)
+                _pass_on(session, messages, error=str(error))
                 break
             except ChatMoved as moved:
                 session.stage(post_to(part.chat, Moved(part.chat, moved.chat)))
@@ -263,6 +266,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             raise NotYet(state.not_before) from None
         if part.key:
             session.stage(data.put(_SENT + part.key, sent.encode() or None, _KEY_LIFETIME))
+        if part.report_to:
+            session.stage(part.report_to.post(sent))
         if part.copy and part.copy.is_last:
             session.stage(part.copy.report("sent"))
             if part.copy.entry:
@@ -276,6 +281,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             log.warning("A card was refused for good: %s", error)
             self._observer.delivery_failed(is_final=True)
             _pass_on(session, [item])
+        elif part.report_to:
+            _pass_on(session, [item], error=str(error))
         elif part.copy:
             log.warning("A broadcast's message was refused for good: %s", error)
             self._observer.delivery_failed(is_final=True)
@@ -338,7 +345,9 @@ def _end_copy(
             return
 
 
-def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -> None:
+def _pass_on(
+    session: HeldSession, items: list[Item], new: Chat | None = None, error: str | None = None
+) -> None:
     """Ends items unsent. Parts go to the chat's `new` id, if any. Whoever waits for one is told."""
     session.consume(items)
     for item in items:
@@ -348,6 +357,8 @@ def _pass_on(session: HeldSession, items: list[Item], new: Chat | None = None) -
         elif queued.copy:  # its broadcast renders it for a new id, since buttons are signed for one
             if queued.copy.is_last:
                 session.stage(queued.copy.report("moved" if new else "blocked", moved_to=new))
+        elif queued.report_to:
+            session.stage(queued.report_to.post(error=error, moved_to=new))
         elif new:
             session.stage(post_of(replace(queued, chat=new), sender=item.sender))
         elif queued.approval:

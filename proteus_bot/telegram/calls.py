@@ -36,7 +36,8 @@ def method_of(part: Part) -> str | None:
     return part.payload.get("method")
 
 
-async def make(api: BotApi, part: Part) -> None:
+async def make(api: BotApi, part: Part) -> str:
+    """Gives the id of the message or the topic that it has made, if any."""
     chat, method = part.chat, part.payload["method"]
     if chat.id != part.payload["chat_id"] and _MESSAGE_IDS & part.payload["params"].keys():
         raise Undeliverable(f"{method}: the group has a new id, where that is another message.")
@@ -47,4 +48,6 @@ async def make(api: BotApi, part: Part) -> None:
     for name, filename, length in part.payload["files"]:
         params[name] = File(filename, (part.file or b"")[start : start + length])
         start += length
-    await api.call(method, **params | part.payload["params"])
+    made = await api.call(method, **params | part.payload["params"])
+    ids = made if isinstance(made, dict) else {}
+    return str(ids.get("message_id") or ids.get("message_thread_id") or "")

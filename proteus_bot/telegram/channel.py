@@ -156,6 +156,11 @@ class TelegramChannel(Channel):
         contact, location = raw.get("contact"), raw.get("location")
         return UserMessage(content.words(message), files, contact, location, target, raw)
 
+    async def may_have_topics(self, chat: Chat) -> bool:
+        with suppress(TelegramError):
+            return bool((await self._api.call("getChat", chat_id=chat.id)).get("is_forum"))
+        return True
+
     async def is_admin(self, chat: Chat, user: User) -> bool:
         async def ask(method: str, **params: object) -> Any:
             return await patiently(lambda: self._api.call(method, chat_id=chat.id, **params))

@@ -27,7 +27,7 @@ async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) 
         # A revoked token can be replaced. For a call, a 404 means that there is no such method.
         if error.is_transient or error.code == 401 or (error.code == 404 and not method):
             raise TryLater(error.description, error.retry_after) from None
-        if error.migrate_to_chat_id:
+        if error.migrate_to_chat_id and part.chat.is_group:  # or it is a call's second chat
             raise ChatMoved(Chat(error.migrate_to_chat_id, is_group=True)) from None
         # What a call is refused may be about another chat or user.
         if not method and (error.code == 403 or error.says("chat not found")):
@@ -86,8 +86,7 @@ def _reply_targets(part: Part) -> tuple[int, ...]:
 
 async def _send(api: BotApi, part: Part, replaces: str | None) -> str:
     if calls.method_of(part):
-        await calls.make(api, part)
-        return ""
+        return await calls.make(api, part)
     params: dict[str, Any] = {"chat_id": part.chat.id, **part.payload}
     params.pop("reply_to", None)
     edited_in, edited, has_text = params.pop("edits", (None, 0, True))

@@ -23,7 +23,7 @@ LARGEST_GROWTH = 1.1  # of the memory, from the first fifth of a soak to its end
 def show(title, figures):
     click.echo(title)
     for name, value in figures.items():
-        click.echo(f"  {name:<36}{value:>11,.0f}")
+        click.echo(f"  {name:<42}{value:>11,.0f}")
 
 
 def conclude(folder, has_failed):

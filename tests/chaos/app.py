@@ -9,6 +9,7 @@ from pathlib import Path
 
 from proteus_bot import Approvers, Bot, Context
 from proteus_bot.testing import FakeModel
+from tests.chaos import hand_offs
 from tests.chaos.releases import release_after
 from tests.chaos.script import answer, instructions
 
@@ -16,7 +17,9 @@ bot = Bot(instructions)
 WORK_SECONDS = float(os.environ.get("CHAOS_WORK_SECONDS", 0))
 RELEASE = release_after(int(os.environ.get("CHAOS_DEPLOYS", 0)))
 
-if "LLM_BASE_URL" not in os.environ:
+if "LLM_BASE_URL" in os.environ:
+    bot.include(hand_offs.feature())
+else:
     bot.provider = FakeModel(default=answer)
     bot.provider.requests = deque(maxlen=0)  # its own record would look like a leak
 

@@ -7,6 +7,7 @@ from tests.chaos.broadcast import Broadcast
 from tests.chaos.caps import Spender
 from tests.chaos.crowd import Customer
 from tests.chaos.deploys import Approvals, Claimant
+from tests.chaos.hand_offs import HandOffs
 from tests.chaos.payments import Till
 
 LEAST_SPENT = 5000  # tokens a move, on average: a spender ends even if no cap stops them
@@ -29,6 +30,7 @@ class Cast:
         self.till = Till(telegram)
         self.approvals = Approvals(telegram, self.claimants)
         self.broadcast = Broadcast(telegram, self.people, plan.recipients, Random(plan.seed))
+        self.hand_offs = HandOffs(plan, telegram)
         self._plan = plan
 
     def crowd_acts(self):

@@ -14,7 +14,7 @@ async def test_replicas_keep_their_promises_under_faults(tmp_path):
     assert report.figures["updates"] > 160
     for figure in (
         *("gated calls run", "payments", "files", "files left on a shelf", "summaries asked for"),
-        *("/forget", "users who met their cap"),
+        *("/forget", "users who met their cap", "hand-offs"),
     ):
         assert report.figures[figure], figure
     assert report.figures.keys() & set(kinds)

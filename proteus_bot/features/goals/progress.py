@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass, replace
 
 from proteus_bot.agent.state import RunState
-from proteus_bot.chat import User
+from proteus_bot.chat import Chat, User
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.features.facts import Fact
 from proteus_bot.features.goals import briefs, format1, planner
@@ -168,7 +168,7 @@ class GoalInProgress:
             run = goal.run or await self._begin_task()
             waits = await execution.advance(run)
             if run.stop_reason is None:
-                self._say_that_it_waits(run, waits)
+                await self._say_that_it_waits(run, waits)
                 return await self._park(waits)
             if run.stop_reason not in ("done", "truncated"):
                 return await self.end("failed", run.text)
@@ -209,14 +209,19 @@ class GoalInProgress:
         await execution.save()
         return run
 
-    def _say_that_it_waits(self, run: RunState, new: list[Wait]) -> None:
+    async def _say_that_it_waits(self, run: RunState, new: list[Wait]) -> None:
         if self._goal.chat and (new or self._state.caller):
             pending = Waiting([*self._state.waiting.waits, *new]).approvals
             remarks, run.remarks = "\n\n".join(run.remarks), []
+            remarks = remarks and await self._unless_withheld(self._goal.chat, remarks)
             reply = Reply(remarks, is_markdown=True, to=self._take_caller(), pending=pending)
             rank: Rank = "live" if reply.to else "notice"
             user = self._execution.context.user
             self._parts.outbox.say(self._session, self._goal.chat, reply, rank, user)
+
+    async def _unless_withheld(self, chat: Chat, text: str) -> str:
+        occasion, announcer = briefs.for_the_chat(self._goal), self._parts.announcer
+        return "" if await announcer.withholds(self._session, chat, text, occasion) else text
 
     async def _park(self, waits: list[Wait]) -> Release:
         self._execution.park(waits)
@@ -256,7 +261,9 @@ class GoalInProgress:
             heading = getattr(texts, f"goal_{ending}").format(title=goal.title)
             footer = texts.goal_merged.format(count=merged) if merged else ""
             report = "\n\n".join(filter(None, [heading, text, footer]))
-            if goal.chat:
+            if goal.chat and not await self._unless_withheld(goal.chat, report):
+                self._parts.outbox.say(session, goal.chat, Reply("", to=self._take_caller()))
+            elif goal.chat:
                 reply = Reply(report, is_markdown=ending == "done", to=self._take_caller())
                 occasion, user = briefs.for_the_chat(goal), self._execution.context.user
                 self._parts.announcer.announce(session, goal.chat, reply, occasion, user)

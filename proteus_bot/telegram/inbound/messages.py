@@ -50,10 +50,14 @@ class Messages:
             new = Chat(message.migrate_to_chat_id or message.chat.id, is_group=True)
             await self._inbox.move(old, new)
             return False
+        if (is_taken := await self._offer(message, raw, batch)) is not None:
+            return is_taken
         return await self._read(message, raw, batch, is_edit=False)
 
     async def read_edit(self, raw: dict[str, Any], batch: Batch) -> bool:
         message = Message.model_validate(raw)
+        if (is_taken := await self._offer(message, raw, batch)) is not None:
+            return is_taken
         if content.live_location(message):
             await self._follow(message, batch)
         is_recent = message.edit_date - message.date <= DAY  # later, a non-change would look new
@@ -62,6 +66,12 @@ class Messages:
         if is_recent and content.words(message) and not command_in(message, self._me):
             return await self._read(message, raw, batch, is_edit=True)
         return False
+
+    async def _offer(self, message: Message, raw: dict[str, Any], batch: Batch) -> bool | None:
+        for reader in self._inbox.group_readers if message.place.is_group else ():
+            if (is_taken := await reader(raw, batch, self._me)) is not None:
+                return is_taken
+        return None
 
     async def _read(
         self, message: Message, raw: dict[str, Any], batch: Batch, *, is_edit: bool

@@ -13,6 +13,10 @@ from proteus_bot.testing.telegram.world import DEFAULT_USER_ID, Feed, Press, Roo
 
 _GENERAL_TOPIC = 1
 _DRAFT_LIFETIME = 30
+# What Telegram itself posts in the bot's name.
+_IN_ITS_NAME = {
+    *("refunded_payment", "forum_topic_created", "forum_topic_closed", "forum_topic_reopened")
+}
 _SOMEWHERE = (52.52, 13.405)
 
 
@@ -47,7 +51,7 @@ class Chat:
     def messages(self) -> list[ChatMessage]:
         """The bot's messages as they stand now."""
         own = (m for m in self.transcript if m.sender is self._world.bot and not m.deleted)
-        return [m for m in own if "refunded_payment" not in m.fields]  # Telegram's, in its name
+        return [m for m in own if not _IN_ITS_NAME & m.fields.keys()]
 
     @property
     def texts(self) -> list[str]:
@@ -84,6 +88,11 @@ class Chat:
         """The commands that this person is offered here, by their language and their rights."""
         person = self._world.user(user or self.user)
         return self._world.menus.seen_by(person, self.id, is_admin=person.id in self._room.admins)
+
+    @property
+    def topics(self) -> list["Topic"]:
+        """Those that are not deleted, the oldest first."""
+        return [self.topic(n) for n, feed in self._room.topics.items() if not feed.is_deleted]
 
     def topic(self, thread_id: int) -> "Topic":
         """The topic with this id, which is created if it is new."""
@@ -343,6 +352,18 @@ class DirectMessages(Chat):
 
 
 class Topic(Chat):
+    @property
+    def name(self) -> str:
+        return self._feed.name
+
+    @property
+    def is_closed(self) -> bool:
+        return self._feed.is_closed
+
+    def close(self, *, user: User | int | None = None) -> None:
+        self._feed.is_closed = True
+        self.send(user=user, forum_topic_closed={})
+
     def delete(self, message: ChatMessage | None = None) -> None:
         """Delete one message, or else the topic and all in it. Telegram does not tell the bot."""
         if message is None and self.thread_id is None:

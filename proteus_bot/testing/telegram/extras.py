@@ -1,4 +1,4 @@
-"""Methods that only an author's own calls use: albums, places, contacts, dice, pins, reactions."""
+"""The rarer methods: albums, copies, places, contacts, dice, pins, reactions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,7 @@ from proteus_bot.testing.telegram.records import ChatMessage, Json, Method, bad_
 from proteus_bot.testing.telegram.world import Room, World
 
 _MAX_ALBUM = 10
+_COPIED = ("sticker", "video_note", "venue", "location", "contact", "poll", "dice", "rich_message")
 _DICE_FACES = {"🎲": 6, "🎯": 6, "🎳": 6, "🏀": 5, "⚽": 5, "🎰": 64}
 
 
@@ -18,6 +19,7 @@ class ExtraMethods:
         self._world, self._send = world, send
         self.by_name: dict[str, Method] = {
             "sendMediaGroup": self.send_album,
+            "copyMessage": self.copy_message,
             "sendLocation": self.send_location,
             "sendContact": self.send_contact,
             "sendDice": self.send_dice,
@@ -44,6 +46,25 @@ class ExtraMethods:
             for item in media
         ]
         return [self._send(room, message) for message in messages]
+
+    def copy_message(self, params: Json) -> Json:
+        world = self._world
+        room, source = world.room_of(params), world.rooms.get(params.get("from_chat_id", 0))
+        if source is None or source.id < 0:  # a person who blocks the bot has still written to it
+            source = world.room_of({"chat_id": params.get("from_chat_id")})
+        if (original := source.find(int(params.get("message_id") or 0))) is None:
+            raise bad_request("message to copy not found")
+        fields = {kind: original.fields[kind] for kind in _COPIED if kind in original.fields}
+        if not (original.text or original.file or fields) or original.invoice:
+            raise bad_request("the message can't be copied")
+        text, entities = original.text, original.entities
+        if original.file and "caption" in params:
+            text, entities = read_caption(params)
+        keyboard, file = read_keyboard(params), original.file
+        copy = ChatMessage(
+            0, world.bot, text, entities, keyboard, file, params=params, fields=fields
+        )
+        return {"message_id": self._send(room, copy)["message_id"]}
 
     def send_location(self, params: Json) -> Json:
         latitude, longitude = float(params["latitude"]), float(params["longitude"])

@@ -6,11 +6,12 @@ from functools import partial
 from proteus_bot.testing.telegram.content import read_caption, read_keyboard, read_text
 from proteus_bot.testing.telegram.extras import ExtraMethods
 from proteus_bot.testing.telegram.faults import FloodControl
+from proteus_bot.testing.telegram.forums import ForumMethods
 from proteus_bot.testing.telegram.keyboards import check_keys, has_reply_markup
 from proteus_bot.testing.telegram.members import MemberMethods
 from proteus_bot.testing.telegram.payments.checkout import Ledger
 from proteus_bot.testing.telegram.payments.methods import PaymentMethods
-from proteus_bot.testing.telegram.placing import reply_target, topic_of
+from proteus_bot.testing.telegram.placing import check_open, reply_target, topic_of
 from proteus_bot.testing.telegram.records import (
     QUERY_IS_TOO_OLD,
     ChatMessage,
@@ -72,6 +73,7 @@ class Methods:
             "getMyCommands": world.menus.get,
             "deleteMyCommands": lambda params: world.menus.set({**params, "commands": []}),
             **ExtraMethods(world, self._send).by_name,
+            **ForumMethods(world, flood).by_name,
             **MemberMethods(world).by_name,
             **PaymentMethods(ledger, self._send).by_name,
         }
@@ -181,6 +183,7 @@ class Methods:
         message.thread_id = topic_of(room, message.params)
         if reply_to and not message.thread_id:
             message.thread_id = reply_to.thread_id
+        check_open(self._world, room, message)
         if not _continues_album(room, message):
             self._flood.admit(room.id, is_message=True)
         return self._world.post(room, message).to_json()

@@ -1,7 +1,7 @@
 """Where in a chat the bot's message lands: its topic, and the message that it replies to."""
 
 from proteus_bot.testing.telegram.records import ChatMessage, Json, bad_request
-from proteus_bot.testing.telegram.world import Room
+from proteus_bot.testing.telegram.world import Room, World
 
 
 def topic_of(room: Room, params: Json) -> int | None:
@@ -17,6 +17,13 @@ def topic_of(room: Room, params: Json) -> int | None:
     if thread_id not in room.topics or room.topics[thread_id].is_deleted:
         raise bad_request("message thread not found")
     return thread_id
+
+
+def check_open(world: World, room: Room, message: ChatMessage) -> None:
+    """Only an admin may write in a closed topic."""
+    is_closed = message.thread_id and room.topics[message.thread_id].is_closed
+    if is_closed and world.bot.id not in room.admins:
+        raise bad_request("TOPIC_CLOSED")
 
 
 def reply_target(room: Room, params: Json) -> ChatMessage | None:

@@ -38,6 +38,8 @@ class Feed:
     actions: list[str] = field(default_factory=list)
     draft: Draft | None = None
     is_deleted: bool = False
+    is_closed: bool = False
+    name: str = ""
     changed: Signal = field(default_factory=Signal)
 
 
@@ -239,7 +241,7 @@ class World:
             return {"direct_messages_topic": {"topic_id": message.thread_id, "user": subscriber}}
         if message.thread_id is not None:
             thread = {"message_thread_id": message.thread_id, "is_topic_message": True}
-            if room.id > 0:
+            if room.id > 0 or "forum_topic_created" in message.fields:
                 return thread
             # What replies to nothing "replies" to the topic's creation, here the bot's doing.
             creation = {
@@ -248,7 +250,7 @@ class World:
                 "chat": room.info,
                 "date": int(self.now()),
                 "forum_topic_created": {
-                    "name": f"Topic {message.thread_id}",
+                    "name": room.topics[message.thread_id].name or f"Topic {message.thread_id}",
                     "icon_color": 7322096,
                 },
             }
