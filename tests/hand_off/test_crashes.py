@@ -6,6 +6,7 @@ import math
 
 import pytest
 
+from proteus_bot.tasks import cancel
 from proteus_bot.testing import calls
 from tests.conversation.kit import Tripwire, obey
 from tests.hand_off.kit import TEXTS
@@ -52,7 +53,6 @@ async def test_a_crash_at_every_write(desk, forum, any_store, lane, lands):
         d.answer(relayed := await d.group.wait_for(f"from {chat.id}!"), f"for {chat.id}!")
         await chat.wait_for(f"for {chat.id}!")
         await d.hand_back(relayed, chat)
-        await d.rest()
 
     chats = []
     for number in itertools.count(1):
@@ -60,11 +60,15 @@ async def test_a_crash_at_every_write(desk, forum, any_store, lane, lands):
         tripwire.set(number)
         talk = asyncio.create_task(dialogue(chat))
         await d.telegram.until(lambda talk=talk: tripwire.is_tripped or talk.done())
+        rest = asyncio.create_task(d.rest())  # the last writes come after the last message
+        await d.telegram.until(lambda rest=rest: tripwire.is_tripped or rest.done())
+        await cancel(rest)
         has_crashed = tripwire.is_tripped
         tripwire.set(math.inf)
         if has_crashed:
             await d.tester.restart(crash=True)
         await talk
+        await d.rest()
         history = repr(await d.tester.bot.history(chat.id))
         assert history.count(f'Staff: "for {chat.id}!"') == 1
         assert history.count(f'User: "from {chat.id}!"') == 1

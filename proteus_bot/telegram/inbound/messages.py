@@ -50,8 +50,6 @@ class Messages:
             new = Chat(message.migrate_to_chat_id or message.chat.id, is_group=True)
             await self._inbox.move(old, new)
             return False
-        if (is_taken := await self._offer(message, raw, batch)) is not None:
-            return is_taken
         return await self._read(message, raw, batch, is_edit=False)
 
     async def read_edit(self, raw: dict[str, Any], batch: Batch) -> bool:
@@ -84,6 +82,8 @@ class Messages:
         command = command_in(message, self._me)
         is_known = bool(command and self._inbox.has_handler(f"command:{command.name}"))
         addressed = is_addressed(message, self._me, command, is_known)
+        if not is_edit and (is_taken := await self._offer(message, raw, batch)) is not None:
+            return is_taken
         if not addressed and (is_edit or command or not await _may_belong(message, author, batch)):
             return False
         user = await self._inbox.admit(author.as_user(), chat)
