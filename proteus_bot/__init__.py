@@ -12,8 +12,10 @@ if TYPE_CHECKING:
         Approvers,
         Ask,
         Context,
+        Denied,
         Deny,
         Evaluator,
+        Flow,
         MCPTools,
         Orchestrator,
         OutcomeUnknown,
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from proteus_bot.runs.hooks import TurnReport
     from proteus_bot.runs.prices import Prices
     from proteus_bot.runs.profiles import Profile
-    from proteus_bot.sent import Attachment, UserMessage
+    from proteus_bot.sent import Attachment, Contact, Location, UserMessage
     from proteus_bot.settings import Settings
     from proteus_bot.telegram.api import TelegramError
     from proteus_bot.texts import Texts
@@ -53,14 +55,18 @@ else:
         Button="chat",
         Chat="chat",
         ConfigError="errors",
+        Contact="sent",
         Context="agent",
+        Denied="agent",
         Deny="agent",
         Evaluator="agent",
         Event="goals",
         Feature="features.feature",
         File="chat",
+        Flow="agent",
         HandOff="features.hand_off",
         Knowledge="documents.knowledge",
+        Location="sent",
         MCPTools="agent",
         Orchestrator="agent",
         OutcomeUnknown="agent",
@@ -93,14 +99,18 @@ __all__ = [
     "Button",
     "Chat",
     "ConfigError",
+    "Contact",
     "Context",
+    "Denied",
     "Deny",
     "Evaluator",
     "Event",
     "Feature",
     "File",
+    "Flow",
     "HandOff",
     "Knowledge",
+    "Location",
     "MCPTools",
     "Orchestrator",
     "OutcomeUnknown",

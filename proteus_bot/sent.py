@@ -1,19 +1,22 @@
 """What a person has sent, as the author's code sees it."""
 
+import hashlib
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NotRequired
 
 from pydantic_core import CoreSchema, core_schema
+from typing_extensions import TypedDict  # pydantic refuses that of typing before Python 3.12
 
 FILE_NAME = re.compile(r"file-[0-9a-f]{8}")
 """What the model calls a file. It means something only in the file's own chat."""
 SCHEMA_MARK = "is_attachment"
 
 _known: ContextVar[Mapping[str, "Attachment"] | None] = ContextVar("files", default=None)
+_met: ContextVar[dict[str, "Attachment"] | None] = ContextVar("met", default=None)
 
 
 class Attachment:
@@ -49,12 +52,33 @@ class Attachment:
         return core_schema.no_info_plain_validator_function(
             _named,
             metadata={SCHEMA_MARK: True},
-            serialization=core_schema.to_string_ser_schema(),
+            serialization=core_schema.plain_serializer_function_ser_schema(as_name),
         )
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: Any) -> dict[str, Any]:
         return {"type": "string", "description": "The id of a file in this chat, as file-1a2b3c4d."}
+
+
+class Contact(TypedDict):
+    """A shared contact. It is the sender's own only if `user_id` is theirs."""
+
+    phone_number: str
+    first_name: str
+    last_name: NotRequired[str]
+    user_id: NotRequired[int]
+    vcard: NotRequired[str]
+
+
+class Location(TypedDict):
+    """A shared point on the map."""
+
+    latitude: float
+    longitude: float
+    horizontal_accuracy: NotRequired[float]
+    live_period: NotRequired[int]
+    heading: NotRequired[int]
+    proximity_alert_radius: NotRequired[int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +88,34 @@ class UserMessage:
     text: str = ""
     """Or its caption, as it was written."""
     files: tuple[Attachment, ...] = ()
-    contact: dict[str, Any] | None = None
-    location: dict[str, Any] | None = None
+    contact: Contact | None = None
+    location: Location | None = None
     reply_to: "UserMessage | None" = None
     raw: dict[str, Any] = field(default_factory=dict, repr=False)
     """Empty for a message that did not come from Telegram."""
+
+
+def name_of_file(file: Attachment) -> str:
+    return f"file-{hashlib.sha256(file.file_id.encode()).hexdigest()[:8]}"
+
+
+def as_name(file: object) -> str:
+    """Its form in JSON. Within `collecting`, the file is noted under that name."""
+    if not isinstance(file, Attachment):
+        raise TypeError(f"JSON cannot hold a {type(file).__name__}.")
+    if (met := _met.get()) is not None:
+        met[name_of_file(file)] = file
+    return name_of_file(file)
+
+
+@contextmanager
+def collecting() -> Iterator[dict[str, Attachment]]:
+    met: dict[str, Attachment] = {}
+    token = _met.set(met)
+    try:
+        yield met
+    finally:
+        _met.reset(token)
 
 
 @contextmanager

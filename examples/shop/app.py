@@ -9,10 +9,11 @@ from fastapi import FastAPI, Request, Response
 from news import news
 from orders import STAFF, orders
 from plus import plus
+from returns import returns
 
 from proteus_bot import HandOff
 
-bot.include(database, accounts, orders, plus, news, HandOff(staff=STAFF.chat))
+bot.include(database, accounts, orders, returns, plus, news, HandOff(staff=STAFF.chat))
 
 
 @asynccontextmanager

@@ -44,7 +44,13 @@ async def needs_staff(call: Action) -> bool:
     return any(5000 < order["refunded"] + cents <= order["cents"] for order in own)
 
 
-@orders.tool(title=WORDS["refund"], effects=["moves_money"], confirm=needs_staff, approvers=STAFF)
+@orders.tool(
+    title=WORDS["refund"],
+    effects=["moves_money"],
+    confirm=needs_staff,
+    approvers=STAFF,
+    editable=["euros"],
+)
 async def refund(ctx: Context, order_id: int, euros: Euros, reason: str) -> str:
     """Refund one of this customer's orders, in whole or in part."""
     left = {order["id"]: order["cents"] - order["refunded"] for order in orders_in(ctx.chat)}

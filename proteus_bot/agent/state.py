@@ -5,6 +5,7 @@ A call moves through its stages in one direction:
     new ──────────────────────▶ started ─▶ done
      └─▶ asking ─▶ approved ──────┘
 
+A flow's call goes through `due` and `flowing` in place of `started`.
 From any stage it may go straight to `done`, with an error as its result.
 """
 
@@ -18,6 +19,7 @@ from pydantic import TypeAdapter, with_config
 from pydantic_core import from_json, to_json
 
 from proteus_bot.agent import format1
+from proteus_bot.agent.edits import Edit, Editable, note_of
 from proteus_bot.agent.pictures import with_newest_pictures
 from proteus_bot.agent.policy import Approvers
 from proteus_bot.chat import Chat
@@ -29,6 +31,8 @@ StopReason = Literal[
     "done", "pending", "iteration_limit", "truncated", "refused", "failed", "stopped"
 ]
 Outcome = Literal["ok", "error", "invalid", "forbidden", "denied", "unknown", "not_run"]
+
+WAITING = ("asking", "due", "flowing")
 
 UNKNOWN_OUTCOME = (
     "The outcome is unknown: the call was cut off, and may or may not have taken effect. "
@@ -52,6 +56,10 @@ class PendingCall:
     """For a card: the titles that arguments have in the schema."""
     values: dict[str, str] = field(default_factory=dict)
     """For a card: how an argument reads, where its type says more than its JSON does."""
+    editable: list[Editable] = field(default_factory=list)
+    """For a card: what its approvers may change."""
+    editor: str = ""
+    """For a card: the name of whoever has changed it last."""
 
 
 @dataclass(slots=True)
@@ -61,7 +69,7 @@ class CallState:
     id: str
     """From the run's id and the call's position. Hosts' own ids repeat."""
     call: ToolCall
-    stage: Literal["new", "asking", "approved", "started", "done"] = "new"
+    stage: Literal["new", "asking", "approved", "started", "due", "flowing", "done"] = "new"
     policy: str = ""
     request: PendingCall | None = None
     decided_by: str | None = None
@@ -74,6 +82,14 @@ class CallState:
     """As in `ToolResult`."""
     approved_in: list[tuple[Chat, str | None]] = field(default_factory=list)
     """Where others have approved it, each with its language. They are told if it then fails."""
+    reason: str = ""
+    """In the words of whoever has denied it."""
+    edits: list[Edit] = field(default_factory=list)
+    """What approvers have changed. `call` has the arguments as they now are."""
+    proposed: Edit | None = None
+    """A change that is still to be validated and put to the policy."""
+    proposer: str = ""
+    """The name of whoever wants that change."""
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -84,12 +100,13 @@ class CallState:
 
     def as_result(self) -> ToolResult:
         is_error, is_unknown = self.outcome != "ok", self.outcome == "unknown"
-        return ToolResult(
-            self.call.id, self.call.name, self.result, is_error, is_unknown, self.part
+        text = (
+            f"{note_of(self.edits, self.arguments)}\n{self.result}" if self.edits else self.result
         )
+        return ToolResult(self.call.id, self.call.name, text, is_error, is_unknown, self.part)
 
     def abandon(self, because: str) -> None:
-        if self.stage == "started":
+        if self.stage in ("started", "flowing"):
             self.end("unknown", UNKNOWN_OUTCOME)
         else:
             self.end("not_run", f"The call was not run, because {because}.")
@@ -138,6 +155,10 @@ class RunState:
 
     def pending(self) -> list[PendingCall]:
         return [c.request for c in self.open_calls() if c.request and c.stage == "asking"]
+
+    @property
+    def is_waiting(self) -> bool:
+        return any(call.stage in WAITING for call in self.open_calls())
 
     def total_usage(self) -> Usage:
         return sum((step.total_usage() for step in self.steps.values()), self.usage)

@@ -11,9 +11,10 @@ from proteus_bot.agent.annotations import layers_of
 from proteus_bot.agent.arguments import Arguments, convert
 from proteus_bot.agent.calling import TIME_LIMIT, run
 from proteus_bot.agent.context import Context
+from proteus_bot.agent.edits import editables
 from proteus_bot.agent.policy import Approvers, Condition
 from proteus_bot.agent.shapes import Shapes
-from proteus_bot.agent.signature import Signature, check_parameters
+from proteus_bot.agent.signature import Signature, check_parameters, is_flow
 from proteus_bot.errors import ConfigError
 from proteus_bot.languages import Localized, localized
 from proteus_bot.llm import ToolSpec
@@ -32,6 +33,13 @@ class OutcomeUnknown(Exception):
     """Raise it in a tool that cannot tell whether it took effect. It counts as cut off."""
 
 
+class Denied(ToolError):
+    """Raised in a flow, when a rule or a person has refused a step that is a tool."""
+
+    reason = ""
+    """In the words of whoever has refused it, if they gave any."""
+
+
 class ToolOptions(TypedDict, total=False):
     name: str
     description: str
@@ -45,6 +53,8 @@ class ToolOptions(TypedDict, total=False):
     """Who is asked. On its own it implies `confirm=True`."""
     summary: Callable[[Mapping[str, Any]], str | Awaitable[str]]
     """A line for the card, from the validated arguments. They are shown as well."""
+    editable: Iterable[str]
+    """The parameters that approvers other than the asker may change on the card."""
     effects: Iterable[str]
     idempotent: bool
     """Running the same call twice is harmless, so it is run again after a crash."""
@@ -80,7 +90,8 @@ class Tool:
         self.validate = validate
         self.title = localized(options.get("title", ""), f"title= of the tool {self.name!r}")
         self.status = localized(options.get("status", ""), f"status= of the tool {self.name!r}")
-        self.takes_files = False
+        self.takes_files = self.is_flow = False
+        self.function: Callable[..., Any] | None = None
         self.confirm = options.get("confirm", "approvers" in options)
         self.approvers = options.get("approvers", Approvers())
         self.summary = options.get("summary")
@@ -88,6 +99,7 @@ class Tool:
             check_parameters(self.confirm, f"confirm= of the tool {self.name!r}", "action")
         if self.summary:
             check_parameters(self.summary, f"summary= of the tool {self.name!r}", "arguments")
+        self.editable = editables(self.spec, self._shapes, options.get("editable", ()))
         self.effects = effect_set(options.get("effects", ()))
         self.idempotent = options.get("idempotent", False)
         self.timeout = options.get("timeout", TIME_LIMIT)
@@ -112,6 +124,7 @@ class Tool:
         spec = ToolSpec(name, signature.description, signature.schema)
         tool = cls(spec, invoke, signature.validate, options)
         tool._is_lax, tool.takes_files = True, signature.takes_files
+        tool.function, tool.is_flow = function, is_flow(function)
         return tool
 
     def with_deps(self, deps: object) -> Self:
@@ -162,6 +175,11 @@ def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
         return function
 
     return mark if function is None else mark(function)
+
+
+def is_marked(function: Callable[..., Any]) -> bool:
+    """By `@tool`."""
+    return any(hasattr(layer, _MARK) for layer in layers_of(function))
 
 
 def as_tool(tool: ToolLike) -> Tool | Toolset:

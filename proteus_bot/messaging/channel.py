@@ -16,7 +16,7 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.copies import Copy
 from proteus_bot.messaging.deliveries import ReportTo
-from proteus_bot.messaging.entries import Origin, Pressed, Receipt, SentFile
+from proteus_bot.messaging.entries import Asking, Origin, Pressed, Receipt, SentFile
 from proteus_bot.sent import Attachment, UserMessage
 from proteus_bot.tracing import Traceparent
 
@@ -57,8 +57,14 @@ class Reply:
     keyboard: Keyboard | None = None
     edits: Pressed | None = None
     """The message whose place it takes."""
+    key: str | None = None
+    """A later reply with the same key takes the place of its last message."""
+    asks: Asking | None = None
+    """It is a flow's question."""
     call: MethodCall | None = None
     """It is no message, but this."""
+    forces_reply: bool = False
+    """Opens a reply to it for whoever it `notifies`."""
 
 
 @with_config(ser_json_bytes="base64", val_json_bytes="base64")
@@ -76,6 +82,8 @@ class Part:
     approval: str | None = None
     """For an open card: the approval to tell if it cannot be delivered."""
     rank: Rank = "live"
+    asks: Asking | None = None
+    """The conversation gets this just before the send, so that no earlier message is an answer."""
     is_call: bool = False
     """It is no message, so it is tried even if messages cannot reach the chat."""
     has_more: bool = False
@@ -109,7 +117,7 @@ class LiveTurn:
     status_of: Callable[[str], str] = str
     """The line to show while the tool of that name runs."""
     is_retry: bool = False
-    """A further try in an outage. If that fails too, no message follows."""
+    """A further try in an outage, or an edit of its card. There may be no message."""
 
     @property
     def receipt(self) -> Receipt | None:
@@ -183,6 +191,10 @@ class Channel(Protocol):
 
     async def acknowledge(self, press: Press, outcome: PressOutcome) -> None:
         """Tells the presser, and nobody else. Best effort."""
+
+    def words_of(self, chat: Chat, card: Card) -> list[str]:
+        """What a reply would quote of each of the card's messages."""
+        return []
 
     def show_waiting(self, chat: Chat) -> None:
         """A sign of life, for some seconds, while a turn waits for a slot. Best effort."""

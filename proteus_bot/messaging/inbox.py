@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 
 from proteus_bot.chat import Chat, User
 from proteus_bot.languages import Languages
-from proteus_bot.messaging import cards
+from proteus_bot.messaging import cards, staff_talk
 from proteus_bot.messaging.access import Access, Role
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData, listed_in
@@ -40,6 +40,12 @@ class Route(Protocol):
     @property
     def control(self) -> ControlAction | None:
         """Set for a command that the conversation carries out itself."""
+
+    @property
+    def is_flow(self) -> bool: ...
+
+    @property
+    def is_built_in(self) -> bool: ...
 
 
 GroupReader = Callable[[dict[str, Any], "Batch", Any], Awaitable[bool | None]]
@@ -76,12 +82,25 @@ class Inbox:
     def has_handler(self, name: str) -> bool:
         return name in self._routes
 
+    def is_for_flows(self, command: str) -> bool:
+        """Whether it begins a flow, or is one of the bot's own that list and cancel them."""
+        route = self._routes.get(f"command:{command}")
+        return bool(
+            route and (route.is_flow or (route.is_built_in and command in ("flows", "cancel")))
+        )
+
     def update_types(self) -> list[str]:
         """Those that have a handler."""
         return list(dict.fromkeys(filter(None, map(update_type_of, self._routes))))
 
     async def approval(self, approval_id: str) -> cards.Approval | Literal["spent"] | None:
         return await cards.find_approval(self._store, approval_id)
+
+    async def reply_to(self, words: str, user: User) -> staff_talk.Meaning:
+        return await staff_talk.reply_to(self._store, words, user)
+
+    async def cancel_in(self, chat: Chat, user: User) -> staff_talk.Meaning:
+        return await staff_talk.cancel_in(self._store, chat, user)
 
     async def can_redeem(self, code: str) -> bool:
         return await self._access.role_for(code) is not None
@@ -207,7 +226,7 @@ class Batch:
     def press(self, approval_id: str, press: cards.Press, dedupe: str | None = None) -> None:
         self._writes.add(cards.press_post(approval_id, press, dedupe))
 
-    def add(self, change: Put | Writes) -> None:
+    def add(self, change: Put | Post | Writes) -> None:
         self._writes.add(change)
 
     def keep(self, chat: Chat, key: str, value: bytes, lifetime: float) -> None:

@@ -18,6 +18,8 @@ _MOST_KEYS_IN_A_ROW, _MOST_KEYS = 12, 300
 
 
 def markup_of(reply: Reply, chat: Chat, signer: Signer) -> Json | None:
+    if reply.forces_reply:
+        return {"force_reply": True, "selective": chat.is_group}
     if reply.buttons and reply.keyboard is not None:
         raise ValueError("A message has buttons= or keyboard=, and not both. Send two.")
     if reply.keyboard is None:
@@ -29,7 +31,9 @@ def markup_of(reply: Reply, chat: Chat, signer: Signer) -> Json | None:
         asks = (name for row in rows for key in row for name in key if name.startswith("request_"))
         if chat.is_group and (request := next(asks, None)):
             raise ValueError(f"Telegram allows a key with {request} only in a private chat.")
-        return {"keyboard": rows, "resize_keyboard": True}
+        return {"keyboard": rows, "resize_keyboard": True} | (
+            {"one_time_keyboard": True} if reply.asks else {}
+        )
     return {"remove_keyboard": True}
 
 
@@ -50,15 +54,20 @@ def _rows(
 
 def _button(button: object, chat: Chat, signer: Signer) -> Json:
     if not isinstance(button, Button):
-        return _as_given(button, "buttons= takes a Button")
-    if not button.url:
-        return {"text": button.label, "callback_data": signer.sign(chat, button)}
-    if not (button.url.startswith("tg://") or is_web_url(button.url)):
+        written = _as_given(button, "buttons= takes a Button")
+    elif button.url:
+        written = {"text": button.label, "url": button.url}
+    else:
+        written = {"text": button.label, "callback_data": signer.sign(chat, button)}
+    label, url = written.get("text"), str(written.get("url", "tg://"))
+    if not written.keys() - {"text", "style"}:
+        raise ValueError(f"The button {label!r} does nothing. Give it a url, or use a Button.")
+    if not (url.startswith("tg://") or is_web_url(url)):
         raise ValueError(
-            f"Telegram refuses the url of the button {button.label!r}. "
+            f"Telegram refuses the url of the button {label!r}. "
             "Give a whole public address, beginning with https:// or tg://."
         )
-    return {"text": button.label, "url": button.url}
+    return written
 
 
 def _key(key: object) -> Json:

@@ -12,7 +12,7 @@ from proteus_bot.llm import Provider
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
 from proteus_bot.store.sqlite import SQLiteStore
-from proteus_bot.telegram.buttons import read_decision
+from proteus_bot.telegram.buttons import is_ours
 from proteus_bot.testing.lending import lend
 from proteus_bot.testing.model import FakeModel
 from proteus_bot.testing.probe import Probe
@@ -112,17 +112,21 @@ class BotTester:
     async def say(
         self, text: str, *, chat: Chat | None = None, user: User | int | None = None
     ) -> ChatMessage:
-        """Sends a message, and returns the first one that the bot sends after it."""
+        """Sends a message, and returns the first one that the bot sends after it.
+
+        As in Telegram's apps, it is a reply if the bot has opened one, as a card's prompt does.
+        """
         chat = chat or self.chat
-        return await self._next_after(chat.send(text, user=user).id, chat)
+        sent = chat.send(text, user=user, reply_to=chat.prompt_for(user))
+        return await self._next_after(sent.id, chat)
 
     async def press(
         self, label: str, *, chat: Chat | None = None, user: User | int | None = None
     ) -> ChatMessage:
         """Waits for a button or a key, presses it, and returns the answer.
 
-        That is the next message, or the pressed one if the bot edits it first. Closing an
-        approval card is no answer, and nor is an edit that only takes the buttons away.
+        That is the next message, or the pressed one if the bot edits it first. Closing a card or
+        a flow's question is no answer, and nor is an edit that only takes the buttons away.
         """
         chat = chat or self.chat
 
@@ -134,7 +138,7 @@ class BotTester:
         await chat.wait_for(offers_it)
         newest = chat.transcript[-1].id
         pressed = chat.press(label, user=user).message
-        is_card = any(read_decision(button.data or "") for button in pressed.buttons)
+        is_card = any(is_ours(button.data or "") for button in pressed.buttons)
         return await self._next_after(newest, chat, None if is_card else pressed)
 
     async def pay(

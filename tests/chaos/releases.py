@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MANAGER = 90_000
+CLERKS = (91_001, 91_002)
 
 
 @dataclass(frozen=True)
