@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from proteus_bot import Approvers, Bot, Context, Event, HandOff
+from proteus_bot import Approvers, Bot, Context, Event, Flow, HandOff
 from proteus_bot.goals import Raise
 from proteus_bot.llm import Message, Response, ServerError, ToolCall
 from proteus_bot.messaging.take_overs import TakeOvers
@@ -187,3 +187,39 @@ async def test_a_take_over_on_one_replica_cuts_off_a_turn_on_another(redis_url):
         await group.wait_for("\nquestion")
         await chat.wait_for(TEXTS.handed_off)
         assert chat.texts == [TEXTS.handed_off]
+
+
+@pytest.mark.parametrize("as_tool", [False, True])
+async def test_a_flows_step_hands_off_and_its_question_comes_before_staff(run_bot, as_tool):
+    bot, hand_off = Bot(), HandOff(staff=STAFF)
+    bot.include(hand_off)
+
+    async def claim(flow: Flow, argument: str) -> str:
+        """Make a claim."""
+        await flow.step(hand_off.begin, flow if as_tool else flow.chat.id, "A claim")
+        return f"Order {await flow.ask('Which order?', int)}."
+
+    (bot.tool if as_tool else bot.command("claim"))(claim)
+    tester = await run_bot(bot, calls("claim", argument=""), streaming="off")
+    group, chat = tester.telegram.group(STAFF), tester.chat
+    chat.send("a claim" if as_tool else "/claim")
+    await chat.wait_for("Which order?")
+    chat.send("77")
+    await (group if as_tool else chat).wait_for("Order 77.")
+    chat.send("hello?")
+    await group.wait_for("hello?")
+    assert "77" not in map(quoted, group.messages)
+    assert chat.texts.count(TEXTS.handed_off) == 1
+    assert len(tester.model.requests) == as_tool
+
+
+async def test_a_reason_under_a_card_goes_to_the_approval_and_is_not_relayed(desk, forum):
+    d = await desk(forum=forum, shop=Shop(approvers=Approvers(chat=STAFF)))
+    d.chat.send("refund 7")
+    card = await card_in(d.group, 7)
+    await d.open()
+    d.group.press(TEXTS.reason_button, message=card, user=AGENT)
+    d.group.send("It is worn", user=AGENT, reply_to=await d.group.wait_for(TEXTS.prompt_hint))
+    assert "It is worn" in quoted(await d.group.wait_for(TEXTS.desk_calls))
+    await d.rest()
+    assert d.chat.texts == [TEXTS.sent_for_approval, TEXTS.handed_off]

@@ -13,6 +13,7 @@ names, and each has one small mechanism in the core:
 
 from datetime import timedelta
 from functools import partial
+from typing import TypeVar
 
 from proteus_bot.agent import Context, ToolError
 from proteus_bot.chat import TELEGRAM, Chat, User, as_chat, is_person
@@ -23,6 +24,8 @@ from proteus_bot.features.hand_off.case import TOOL
 from proteus_bot.features.hand_off.service import HandOffs
 
 _LONGEST = timedelta(days=30)
+# Not a plain union, into which `flow.step` would put its own context, ahead of the chat's id.
+_Where = TypeVar("_Where", bound=Context | Chat | int)
 
 
 class HandOff(BuiltIn[HandOffs]):
@@ -37,7 +40,7 @@ class HandOff(BuiltIn[HandOffs]):
         self.tool(self._call_staff, name=TOOL, idempotent=True, effects=["hands_off"])
         own_command(self, "human", lambda texts: texts.about_human)(self._human)
 
-    async def begin(self, chat: Context | Chat | int, summary: str = "") -> bool:
+    async def begin(self, chat: _Where, summary: str = "") -> bool:
         """Hands that chat to staff. Once it returns, the model says nothing more there.
 
         False if staff have it already. With no `summary` they get the last exchanges. For a
@@ -50,12 +53,12 @@ class HandOff(BuiltIn[HandOffs]):
             return await service.begin(place, None, summary)
         return await service.begin(place, _customer_in(chat), summary, chat.idempotency_key)
 
-    async def end(self, chat: Context | Chat | int) -> bool:
+    async def end(self, chat: _Where) -> bool:
         """Orders the chat handed back, as `/done` does. False if staff do not have it."""
         service, place = self._find(chat)
         return await service.end(place)
 
-    async def is_open(self, chat: Context | Chat | int) -> bool:
+    async def is_open(self, chat: _Where) -> bool:
         """Whether staff have that chat now."""
         service, place = self._find(chat)
         return bool(await service.desk.take_overs.of(place))
