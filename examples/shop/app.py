@@ -7,11 +7,13 @@ from bot import bot
 from db import database
 from fastapi import FastAPI, Request, Response
 from news import news
-from orders import orders
+from orders import STAFF, orders
 from plus import plus
 from returns import returns
 
-bot.include(database, accounts, orders, returns, plus, news)
+from proteus_bot import HandOff
+
+bot.include(database, accounts, orders, returns, plus, news, HandOff(staff=STAFF.chat))
 
 
 @asynccontextmanager
