@@ -5,10 +5,12 @@ import json
 import os
 import time
 from collections import deque
+from dataclasses import asdict
 from pathlib import Path
 
 from proteus_bot import Approvers, Bot, Context
 from proteus_bot.testing import FakeModel
+from tests.chaos.flow_app import flows_of
 from tests.chaos.releases import release_after
 from tests.chaos.script import answer, instructions
 
@@ -24,6 +26,9 @@ if "LLM_BASE_URL" not in os.environ:
 def record(ledger, **fields):
     with Path(ledger).open("a") as file:
         file.write(json.dumps(fields | {"at": time.time()}) + "\n")
+
+
+bot.include(flows_of(record, WORK_SECONDS))
 
 
 @bot.tool(confirm=True)
@@ -82,3 +87,11 @@ async def take_payment(ctx, message):
 async def announce(ctx, chats):
     """Send the news to these chats"""
     await bot.broadcast(map(int, chats.split()), "News!", key=chats)
+
+
+@bot.command("counts", idempotent=True)
+async def counts(ctx, chats):
+    """Say how the news to these chats stands"""
+    broadcast = await bot.find_broadcast(chats)
+    record("counts", chats=chats, **asdict(await broadcast.counts()))
+    return "Counted."

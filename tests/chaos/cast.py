@@ -7,6 +7,7 @@ from tests.chaos.broadcast import Broadcast
 from tests.chaos.caps import Spender
 from tests.chaos.crowd import Customer
 from tests.chaos.deploys import Approvals, Claimant
+from tests.chaos.flows import Shopper
 from tests.chaos.payments import Till
 
 LEAST_SPENT = 5000  # tokens a move, on average: a spender ends even if no cap stops them
@@ -26,6 +27,8 @@ class Cast:
         self.spenders = people(Spender, plan.chats // 10)
         self.claimants = people(Claimant, plan.chats // 10)
         self.people = [*self.customers, *self.spenders, *self.claimants]
+        self.shoppers = people(Shopper, plan.chats // 4)
+        self.people += self.shoppers
         self.till = Till(telegram)
         self.approvals = Approvals(telegram, self.claimants)
         self.broadcast = Broadcast(telegram, self.people, plan.recipients, Random(plan.seed))
@@ -40,4 +43,5 @@ class Cast:
         }
 
     def other_acts(self, stage):
-        return [self.broadcast.act(self._plan.pause), *(p.act(stage) for p in self.claimants)]
+        people = (*self.claimants, *self.shoppers)
+        return [self.broadcast.act(stage, self._plan.pause), *(p.act(stage) for p in people)]

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.chaos.files import send_file
 from tests.chaos.script import MARK
@@ -20,6 +20,7 @@ class Forgetting:
     message_id: int
     earlier: set[str]
     confirmed_at: float = float("inf")
+    asked_at: float = field(default_factory=time.time)
 
 
 class Person:

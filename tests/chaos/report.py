@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from tests.chaos.caps import bills
+from tests.chaos.flows import flow_figures, flow_violations
 from tests.chaos.payments import booked_twice
 
 OUTDATED = ("its tool no longer exists", "Invalid arguments")
@@ -34,6 +35,8 @@ def violations(cast, stage, host, remains, cap):
         "approved calls dropped in silence": len(approved - runs.keys() - told),
         "calls run on an outdated card": sum(not cast.approvals.cover(run) for run in credits),
         "broadcast recipients missed": cast.broadcast.missed(),
+        "broadcasts miscounted": cast.broadcast.miscounted(stage.ledger("counts")),
+        **flow_violations(cast.shoppers, stage.ledger("steps")),
         "payments lost": cast.till.lost(payments),
         "payments booked twice": booked_twice(payments),
         "files answered unread": sum(person.unread_files() for person in cast.people),
@@ -61,6 +64,7 @@ def figures(cast, stage, host, remains, cap):
         "cards asked again": cast.approvals.asked_again(),
         "calls ended by a deploy": len(_marks_of(cast.claimants, *OUTDATED)),
         "broadcast recipients": len(cast.broadcast.recipients),
+        **flow_figures(cast.shoppers, stage.ledger("steps")),
         "payments": len(cast.till.charges),
         "checkouts answered late": cast.till.late_checkouts,
         "files": sum(len(person.files) for person in people),

@@ -33,7 +33,7 @@ def answer(request):
         return " ".join(
             ["We spoke of", *(m for x in request.messages for m in MARK.findall(x.text))]
         )
-    wanted = re.findall(r"(refund|find|credit) (m\d+)", said)
+    wanted = re.findall(r"(refund|find|credit|order) (m\d+)", said)
     if wanted and not results:
         return [calls(tool, mark=mark) for tool, mark in wanted]
     read = (f"Read {mark}." for mark in marks_in_files(asked))

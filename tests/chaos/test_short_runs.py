@@ -13,6 +13,7 @@ async def test_replicas_keep_their_promises_under_faults(tmp_path):
     assert report.violations == dict.fromkeys(report.violations, 0)
     assert report.figures["updates"] > 160
     for figure in (
+        *("flows", "steps run"),
         *("gated calls run", "payments", "files", "files left on a shelf", "summaries asked for"),
         *("/forget", "users who met their cap"),
     ):
