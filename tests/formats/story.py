@@ -6,21 +6,23 @@ users have stored.
 
 import asyncio
 from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 
-from proteus_bot import Bot, Context, Event
+from proteus_bot import Bot, Context, Event, Flow
 from proteus_bot.goals import Plan, Raise, Task, Update
 from proteus_bot.store.backup import export_to
 from proteus_bot.store.base import FORMAT_VERSION
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import BotTester, calls
+from tests.conversation.kit import settled
 
 SAMPLES = Path(__file__).parent
 SAVED_AT = datetime(2027, 1, 1, 12, tzinfo=UTC).timestamp()
-TALKER, ASKER, CUT_OFF, BARRED, WATCHER, READER = range(1, 7)
+TALKER, ASKER, CUT_OFF, BARRED, WATCHER, READER, RETURNER = range(1, 8)
 
 
-def make_bot():
+def make_bot(deposit=Decimal("2.50")):
     bot = Bot("You run a shop.", memory=True, reminders=True)
 
     @bot.tool(confirm=True)
@@ -30,6 +32,18 @@ def make_bot():
     @bot.tool
     async def ship(order: int) -> str:
         await asyncio.Event().wait()
+
+    async def deposit_on(order):
+        return deposit
+
+    @bot.command("return")
+    async def start_return(flow: Flow, argument: str) -> str:
+        """Return an order"""
+        await flow.send("Let us see.")
+        order = await flow.ask("Which order?", choices=["Kettle", "Pan"])
+        each = await flow.step(deposit_on, order)
+        count = await flow.ask("How many?", int)
+        return f"For the {order} you get {count * each} back."
 
     @bot.reducer("order.lost")
     def note(event):
@@ -59,6 +73,13 @@ async def save():
         model.queue("A long list.")
         telegram.private(READER).send_document(b"nothing\n" * 20_000 + b"quinces", "list.txt")
         await telegram.private(READER).reply()
+
+        returner = telegram.private(RETURNER)
+        returner.send("/return")
+        await returner.wait_for("Which order?")
+        await settled(store)
+        returner.send("Pan")  # a press would take an id that a new simulator gives out again
+        await returner.wait_for("How many?")
 
         model.queue(calls("refund", order=7))
         telegram.private(ASKER).send("Refund order 7")

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 from proteus_bot.sessions.records import scan_all
@@ -21,7 +23,8 @@ async def test_what_a_release_stored_goes_on_where_it_left_off(run_bot, any_stor
     approvals = [key async for key, _ in scan_all(store, "approvals")]
     await store.close()
 
-    tester = await run_bot(story.make_bot(), model=FakeModel(default=echo), store=store)
+    bot = story.make_bot(deposit=Decimal(99))  # so that it shows if a step is run again
+    tester = await run_bot(bot, model=FakeModel(default=echo), store=store)
     chat = tester.telegram.private
     await tester.advance(30)
     assert await chat(story.CUT_OFF).wait_for("The outcome is unknown")
@@ -36,6 +39,8 @@ async def test_what_a_release_stored_goes_on_where_it_left_off(run_bot, any_stor
         tester.model.queue(calls("search_shelf", query="quince"))
         chat(story.READER).send("Any quinces?")
         assert await chat(story.READER).wait_for("nothing\nquinces")
+        chat(story.RETURNER).send("3")
+        assert (await chat(story.RETURNER).reply()).text == "For the Pan you get 7.50 back."
 
     for user, order in [(story.ASKER, 7), (story.WATCHER, 9)]:
         await tester.bot.send(user, "Stands in for the card.")
