@@ -59,6 +59,7 @@ class HeldSession:
         self._store, self._lease_seconds = store, lease_seconds
         self._is_running, self._slots = is_running, slots
         self._staged = Commit()
+        self._appended: list[bytes] = []  # joined when read, or each commit would copy the history
         self._skew = claimed_at - store.clock.now()
         self._numbers = itertools.count(1)
         self._in_doubt: tuple[int, Commit] | None = None
@@ -73,6 +74,8 @@ class HeldSession:
     def history(self) -> Sequence[bytes]:
         """As it will be once the staged changes are committed."""
         staged = self._staged
+        if self._appended:
+            self.lease.history, self._appended = [*self.lease.history, *self._appended], []
         kept = self.lease.history if staged.replace_history is None else staged.replace_history
         return [*kept, *staged.append_history] if staged.append_history else kept
 
@@ -210,8 +213,7 @@ class HeldSession:
         if commit.strikes is not None:
             lease.strikes = commit.strikes
         if commit.replace_history is not None:
-            lease.history = commit.replace_history
-        if commit.append_history:
-            lease.history = [*lease.history, *commit.append_history]
+            lease.history, self._appended = commit.replace_history, []
+        self._appended += commit.append_history
         if consumed := set(commit.consume):
             self.items = [item for item in self.items if item.id not in consumed]
