@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from benchmarks import contents, files, loads
+from benchmarks import contents, files, flows, loads
 from benchmarks.broadcast import broadcast, unpaced_broadcast
 from benchmarks.stage import Figures, Setup, Stage
 
@@ -56,6 +56,22 @@ def _surges() -> dict[str, Workload]:
     }
 
 
+def _flows() -> dict[str, Workload]:
+    job, drip = (partial(flows.steps, name=name) for name in ("job", "drip"))
+    kinds = {
+        "flow-steps": Workload(job, 100, "steps"),
+        "flow-long": Workload(job, 900, "steps"),
+        "flow-questions": Workload(flows.questions, 10, "steps"),
+        "flow-sleeps": Workload(drip, 50, "steps"),
+        "flow-waiting": Workload(flows.waiting, 10_000, "waiting", Setup(patience=1200)),
+    }
+    return {
+        name + store: replace(workload, setup=replace(workload.setup, redis=not store))
+        for name, workload in kinds.items()
+        for store in ("", "-sqlite")
+    }
+
+
 # Unless its setup says otherwise: one replica, long poll, Redis, and the OpenAI-compatible wire.
 WORKLOADS = {
     "poll": Workload(loads.crowd, 100, _CHATS, has_peer=True),
@@ -95,6 +111,7 @@ WORKLOADS = {
     "broadcast-unpaced": Workload(unpaced_broadcast, 2000, "chats"),
     "broadcast-unpaced-sqlite": Workload(unpaced_broadcast, 2000, "chats", Setup(redis=False)),
     **_surges(),
+    **_flows(),
     "start-up": Workload(loads.start_up, has_peer=True),
     "help": Workload(loads.show_help, setup=Setup(redis=False)),
     "ask": Workload(loads.ask, 5, "kB piped in", Setup(redis=False)),

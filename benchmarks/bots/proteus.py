@@ -74,6 +74,10 @@ def follow_events() -> None:
 
 if feature == "events":
     follow_events()
+if feature == "flows":
+    from benchmarks.bots import flows
+
+    bot.include(flows.feature)
 
 if __name__ == "__main__":
     common.report_usage()

@@ -29,6 +29,14 @@ def test_an_unpaced_broadcast_is_reported_with_its_speed():
     assert "chats a second" in report_of("--only", "broadcast-unpaced", "--size", "10")["Note"]
 
 
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [("flow-sleeps", "a step"), ("flow-questions-sqlite", "a step"), ("flow-waiting", "begin one")],
+)
+def test_flows_are_reported_with_the_cost_of_one(name, note):
+    assert report_of("--only", name, "--size", "3")["Note"].endswith(note)
+
+
 def test_large_files_are_reported_with_their_memory():
     row = report_of("--only", "files-pdf-sqlite", "--size", "1")
     assert row["Note"].startswith("1 answered by the model")
