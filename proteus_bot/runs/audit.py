@@ -71,8 +71,25 @@ class AuditKeeper(ChatKeeper):
     lifetime: float
 
     async def erase(self, chat: Chat, asked_at: float) -> Writes:
+        return self._stripped(chat, await self.lasting(chat))
+
+    async def erase_late(self, chat: Chat, call_prefix: str) -> Writes:
+        """The same, for calls that were under way at the erasure and have been recorded since."""
+        late = {k: e for k, e in (await self._of(chat)).items() if e.call.startswith(call_prefix)}
+        kept = self._lasting_among(late)
+        gone = (listed_in(chat, Put(_SCOPE, key, None)) for key in late.keys() - kept.keys())
+        return Writes.of(*gone, self._stripped(chat, kept))
+
+    async def lasting(self, chat: Chat) -> dict[str, AuditEntry]:
+        return self._lasting_among(await self._of(chat))
+
+    async def _of(self, chat: Chat) -> dict[str, AuditEntry]:
+        listed = ChatData(self.store, chat).elsewhere(_SCOPE)
+        return {key: _CODEC.decode(value) async for key, value in listed}
+
+    def _stripped(self, chat: Chat, kept: dict[str, AuditEntry]) -> Writes:
         """The arguments stay only where someone else has decided on them."""
-        kept, writes = await self.lasting(chat), Writes()
+        writes = Writes()
         judged = {entry.call for entry in kept.values() if _someone_else_decided(entry)}
         for key, entry in kept.items():
             arguments = entry.arguments if entry.call in judged else {}
@@ -81,11 +98,9 @@ class AuditKeeper(ChatKeeper):
             writes.add(listed_in(chat, Put(_SCOPE, key, _CODEC.encode(entry), left)))
         return writes
 
-    async def lasting(self, chat: Chat) -> dict[str, AuditEntry]:
+    def _lasting_among(self, entries: dict[str, AuditEntry]) -> dict[str, AuditEntry]:
         # Format version 1 noted no effects, so the tool's present ones count too.
         effects = {tool.name: tool.effects for tool in self.agent.tools}
-        listed = ChatData(self.store, chat).elsewhere(_SCOPE)
-        entries = {key: _CODEC.decode(value) async for key, value in listed}
         return {
             key: entry
             for key, entry in entries.items()

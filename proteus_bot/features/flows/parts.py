@@ -10,6 +10,7 @@ from proteus_bot.languages import Languages
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.runs.audit import AuditKeeper
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.hooks import Handler, Hooks
@@ -31,6 +32,10 @@ class FlowParts:
     zone_of: Callable[[User], Awaitable[str | None]]
     username: str
     lifetime: float
+
+    @property
+    def audit(self) -> AuditKeeper:
+        return AuditKeeper(self.store, self.executor.agent, self.executor.audit_seconds)
 
     @classmethod
     def of(cls, core: Core) -> Self:

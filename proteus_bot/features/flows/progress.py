@@ -273,6 +273,7 @@ class FlowInProgress:
         await self._turn_away_late_answers()
         if is_erased:
             await self._clear_up()
+            session.stage(await self._parts.audit.erase_late(flow.chat, f"{self._id}-"))
         session.stage(flows.uncancelled(self._id))
         session.stage_state(b"")
         session.replace_history([])
