@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from proteus_bot.features.flows.progress import FlowInProgress
 
 _SHOWN_ID = 6
+_ERASED = b"erased"
 
 
 class Flows(AttachedSessions, Service, Processor):
@@ -30,18 +31,18 @@ class Flows(AttachedSessions, Service, Processor):
     def __init__(self, core: Core) -> None:
         super().__init__(core.store, flows.LANE)
         self.parts = FlowParts.of(core)
-        self._running: dict[str, Callable[[], None]] = {}
+        self._running: dict[str, Callable[[bool], None]] = {}
         core.store.on_signal(self._hear)
 
     def _hear(self, signal: Signal) -> None:
         if hurry := self._running.get(signal.topic):
-            hurry()
+            hurry(signal.body == _ERASED)
 
     def lanes(self) -> Mapping[str, Lane]:
         return {flows.LANE: Lane(self)}
 
     async def erase(self, chat: Chat, asked_at: float) -> Writes:
-        signals = [Signal(session, b"") for session in await self.sessions_of(chat)]
+        signals = [Signal(session, _ERASED) for session in await self.sessions_of(chat)]
         return Writes.of(await super().erase(chat, asked_at), *signals)
 
     async def process(self, session: HeldSession) -> Release:

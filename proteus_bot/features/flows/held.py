@@ -70,6 +70,8 @@ class HeldFlow:
         self.id, self.journal = session.id.partition(":")[2], Journal(session)
         self.user, self.chat = admitted or state.start.origin.user, state.start.origin.chat
         self.has_access = admitted is not None
+        self.is_erased = False
+        """Its chat has been erased during this claim."""
         self.texts = parts.languages.of(self.user)
         self.values = Values(partial(parts.contexts.originals.attachment, self.chat))
         self.halted: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()

@@ -51,8 +51,26 @@ class Progress:
 
 
 @dataclass(frozen=True, eq=False)
-class FlowLink(Link):
+class StepLink(Link):
+    """A step may outlast its chat's erasure, and must not bring the chat's data back."""
+
     flow: HeldFlow
+
+    def data(self, chat: Chat) -> ChatValues:
+        self._stop_if_erased()
+        return super().data(chat)
+
+    def service(self, feature: str) -> Any:
+        self._stop_if_erased()
+        return super().service(feature)
+
+    def _stop_if_erased(self) -> None:
+        if self.flow.is_erased:
+            raise Interruption
+
+
+@dataclass(frozen=True, eq=False)
+class FlowLink(StepLink):
     steps: Steps
     questions: Questions
     shown: Progress

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from proteus_bot.agent import Flow, ToolError
+from proteus_bot.agent import Context, Flow, ToolError
 from proteus_bot.agent.calling import Failed
 from proteus_bot.agent.pictures import Album
 from proteus_bot.agent.results import storable, text_of
@@ -15,7 +15,7 @@ from proteus_bot.features.flows import endings
 from proteus_bot.features.flows.endings import End
 from proteus_bot.features.flows.held import STATE, FlowState, HeldFlow, LostAccess, Waits
 from proteus_bot.features.flows.journal import Unfit
-from proteus_bot.features.flows.link import FlowLink, Progress
+from proteus_bot.features.flows.link import FlowLink, Progress, StepLink
 from proteus_bot.features.flows.parts import FlowParts
 from proteus_bot.features.flows.questions import Cancelled, Questions, Unanswered
 from proteus_bot.features.flows.replay import function_of, replay
@@ -46,9 +46,10 @@ class FlowInProgress:
         self._answers: list[tuple[Item, flows.Mail]] = []
         self._flow: HeldFlow | None = None
 
-    def hurry(self) -> None:
-        """It has been cancelled or erased. The next claim will find which."""
+    def hurry(self, is_erased: bool) -> None:
+        """It has been cancelled or erased. The next claim will end it."""
         if flow := self._flow:
+            flow.is_erased |= is_erased
             asyncio.get_running_loop().call_later(_LAST_STEP_SECONDS, flow.halt, Conflict())
 
     async def go_on(self) -> Release:
@@ -94,9 +95,8 @@ class FlowInProgress:
         user, chat = state.start.origin.user, state.start.origin.chat
         admitted = await parts.access.admit(user, chat) if is_person(user) else user
         self._flow = flow = HeldFlow(parts, session, state, record, admitted)
-        self._context = parts.contexts.make(
-            session, flow.user, chat, self._id, state.start.causes.copy
-        )
+        link = StepLink(parts.contexts, session, flow.user, state.start.causes.copy, flow)
+        self._context: Context = Context(flow.user, chat, parts.contexts.deps, self._id, link)
         self._steps, self._progress = Steps(flow, self._context), Progress(flow)
         if record is None:
             await self._end(End("cancelled", is_quiet=True))
