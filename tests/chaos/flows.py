@@ -79,9 +79,12 @@ class Shopper(Person):
         moves = [self._choose, self._choose, self._type, self._type, self._decide, self._type]
         for place, move in enumerate(moves):
             asked = await self.chat.wait_for(lambda m, at=place: order.place_of(m) >= at)
-            if order.place_of(asked) > place:  # it has gone on with no answer of ours
+            if order.place_of(asked) == END:
                 break
             await self._rest()
+            if order.place_of(asked) > place or not asked.buttons:  # something else has answered it
+                order.answers += [None] * (move != self._decide)
+                continue
             if self._random.random() < QUITTING_SHARE:
                 await self._quit(order, asked)
                 break
