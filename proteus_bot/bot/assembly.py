@@ -13,6 +13,7 @@ from proteus_bot.bot.store_watch import watch_store
 from proteus_bot.chat import TELEGRAM, User
 from proteus_bot.conversation import forget_hooks, retention, summaries
 from proteus_bot.conversation.announcements import Announcer
+from proteus_bot.conversation.dialogues import Dialogues
 from proteus_bot.conversation.erasure import Eraser
 from proteus_bot.conversation.filters import Filters
 from proteus_bot.conversation.giving_way import Diversion
@@ -230,6 +231,7 @@ class Assembly:
             store=store,
             turns=Turns(parts),
             handlers=handlers,
+            answers=Dialogues(store, self._take_overs),
             filters=Filters(handlers),
             diversion=Diversion(self._take_overs, self.access),
             access=self.access,

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from tests.chaos.caps import bills
+from tests.chaos.flows import flow_figures, flow_violations
 from tests.chaos.payments import booked_twice
 
 OUTDATED = ("its tool no longer exists", "Invalid arguments")
@@ -36,6 +37,8 @@ def violations(cast, stage, host, remains, cap):
         **cast.clerks.violations(stage, host),
         "broadcast recipients missed": cast.broadcast.missed(),
         **cast.hand_offs.violations(cast.people),
+        "broadcasts miscounted": cast.broadcast.miscounted(stage.ledger("counts")),
+        **flow_violations(cast.shoppers, stage.ledger("steps")),
         "payments lost": cast.till.lost(payments),
         "payments booked twice": booked_twice(payments),
         "files answered unread": sum(person.unread_files() for person in cast.people),
@@ -65,6 +68,7 @@ def figures(cast, stage, host, remains, cap):
         **cast.clerks.figures(),
         "broadcast recipients": len(cast.broadcast.recipients),
         **cast.hand_offs.figures(),
+        **flow_figures(cast.shoppers, stage.ledger("steps")),
         "payments": len(cast.till.charges),
         "checkouts answered late": cast.till.late_checkouts,
         "files": sum(len(person.files) for person in people),

@@ -14,5 +14,5 @@ async def test_an_owner_sends_a_sale_follows_it_and_cancels_it(example, run_bot)
     await reader.wait_for("20% off until Sunday.")
     await (await bot.find_broadcast("spring-sale-en")).wait()
     assert (await tester.say("/progress spring-sale-en")).text == "1 of 2 sent, 1 blocked."
-    assert (await tester.say("/cancel spring-sale-de")).text == "Stopped, with 1 left out."
-    assert (await tester.say("/cancel")).text == "There is no such broadcast."
+    assert (await tester.say("/halt spring-sale-de")).text == "Stopped, with 1 left out."
+    assert (await tester.say("/halt")).text == "There is no such broadcast."

@@ -34,7 +34,7 @@ class Ending:
     """Of the entry of that number."""
 
     number: int
-    outcome: Literal["value", "option", "error", "unknown"]
+    outcome: Literal["value", "option", "error", "unknown", "again"]
     value: str = ""
     shown: str = ""
     """An answer as the person gave it."""
@@ -60,7 +60,7 @@ class Journal:
             if isinstance(line, Entry):
                 self.entries.append(line)
             else:
-                self.entries[line.number].ending = line
+                self.entries[line.number].ending = None if line.outcome == "again" else line
 
     @property
     def open(self) -> Entry | None:
@@ -79,9 +79,7 @@ class Journal:
             return None
         entry = self.entries[self.position]
         if (entry.kind, entry.mark) != (kind, mark):
-            raise Unfit(
-                f"Its entry {self.position} is another {entry.kind} than the {kind} made now."
-            )
+            raise Unfit(f"Where it had the {entry.kind} {entry.name!r}, it now has another {kind}.")
         self.position = max(self.position, entry.ending.last if entry.ending else 0) + 1
         return entry
 
@@ -120,6 +118,11 @@ class Journal:
         )
         self._append(ending)
         return ending
+
+    def reopen(self) -> None:
+        """The last entry, to be tried again."""
+        self.entries[-1].ending = None
+        self._append(Ending(len(self.entries) - 1, "again"))
 
     def end_form(self, number: int, value: str) -> Ending:
         """Its questions are not replayed again, since their validators may go by the clock."""

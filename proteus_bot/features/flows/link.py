@@ -13,7 +13,7 @@ from proteus_bot.chat import Chat
 from proteus_bot.errors import Interruption
 from proteus_bot.features.flows.held import HeldFlow, Waits, is_in_step
 from proteus_bot.features.flows.journal import Entry, mark_of
-from proteus_bot.features.flows.questions import Questions
+from proteus_bot.features.flows.questions import KEPT_CHARS, Questions
 from proteus_bot.features.flows.steps import Steps
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.outbox import room_for
@@ -127,12 +127,16 @@ class FlowLink(Link):
             if journal.has_sent():
                 return None
             await flow.check_rights()
-            posts = flow.parts.outbox.posts(chat, reply, asker=flow.user)
+            is_here = chat == flow.chat
+            posts = flow.parts.outbox.posts(
+                chat, flow.tidied(reply) if is_here else reply, asker=flow.user
+            )
             try:
                 await flow.session.write(room_for(chat, flow.user))
             except OverCap:  # as a failure, a replay might not meet it again
                 raise Interruption from None
-            journal.begin(Entry("send"))
+            journal.begin(Entry("send", name=reply.text[:KEPT_CHARS] if is_here else ""))
+            flow.stage_state()
             flow.session.stage(*self.shown.take_posts(), *posts)
             return await flow.commit(is_guarded=True)
 
