@@ -219,6 +219,13 @@ class Texts:
     edit_passed_on: str = "Changed. With that value, others must decide."
     edit_forbidden: str = "That is not allowed, so the card stays as it was. {reason}"
     edit_impossible: str = "That can no longer be changed, so the card stays as it was."
+    edit_being_checked: str = "Your value is already being checked, and cannot be taken back. The card will still need a press."
+    edit_nobody_to_ask: str = (
+        "That value needs other approvers, who cannot be asked, so the card stays as it was."
+    )
+    card_not_passed_on: str = (
+        "⚠️ {tool} for {name} was denied, as those who must now decide could not be reached."
+    )
 
     # Approvals
     running_tool: str = "Running {tool}…"
@@ -226,7 +233,7 @@ class Texts:
     card_title: str = "Approve {tool}?"
     card_asker: str = "Asked by {name} ({id})"
     card_repeat: str = "⚠️ This call was cut off earlier, and may already have taken effect."
-    card_attached: str = "The arguments are too long for this card. They are in {file}, above."
+    card_attached: str = "The arguments are too long for this card. They are in {file}."
     approve_button: str = "✅ Approve"
     deny_button: str = "❌ Deny"
     card_approved: str = "✅ Approved by {name}"

@@ -55,6 +55,7 @@ class Dispatch:
 
     async def run(self) -> None:
         """Afterwards each call is done, or is asking."""
+        await self.judge_edits()
         self._refuse_repeats()
         queues: dict[str, list[CallState]] = {}
         cleared = []
@@ -65,6 +66,15 @@ class Dispatch:
                 cleared.append((call, arguments))
         at_once = [self._execute(call, arguments) for call, arguments in cleared]
         await together([*at_once, *(self._one_by_one(*queue) for queue in queues.items())])
+
+    async def judge_edits(self) -> None:
+        """Answers each proposed edit, and takes no call any further."""
+        for call in self._state.calls:
+            if call.proposed:
+                with knowing(await self._files_named(call)):
+                    objection = await self._edit(call, call.proposed)
+                call.proposed = None
+                self._inputs.driver.report_edit(call, objection)
 
     def _queue_of(self, call: CallState) -> str | None:
         """The calls of one queue are judged and run one by one.
@@ -93,10 +103,6 @@ class Dispatch:
         if call.stage in ("done", "due", "flowing"):
             return None
         with knowing(await self._files_named(call)):
-            if call.proposed:
-                objection = await self._edit(call, call.proposed)
-                call.proposed = None
-                self._inputs.driver.report_edit(call, objection)
             arguments = None if call.stage == "asking" else await self._clear(call)
             while call.stage == "asking" and await self._confirmed(call):
                 arguments = await self._clear(call)
@@ -211,16 +217,21 @@ class Dispatch:
         edits = [*call.edits, replace(edit, after=written.get(edit.argument))]
         edited = replace(call, call=replace(call.call, arguments=written), edits=edits)
         request = await self._request(edited, tool, arguments, approvers)
-        call.request = replace(request, editor=call.proposer)
-        call.call, call.edits = edited.call, edits  # after the last wait: a save may come in any
+        request = replace(request, editor=call.proposer)
+        if not await self._inputs.driver.prepare_edit(request):
+            return Objection("unreachable")
+        # After the last wait, since a save may come in any.
+        call.call, call.edits, call.request = edited.call, edits, request
         return None
 
     def _was_cut_off(self, tool: Tool, arguments: Arguments) -> bool:
         for earlier, result in repeats.exchanges([*self._inputs.history, *self._state.messages]):
             if result.is_unknown and earlier.name == tool.name:
-                with contextlib.suppress(Exception):
-                    if tool.validate(tool.convert(earlier.arguments)) == arguments:
-                        return True
+                edited = [json.loads(result.ran_with)] if result.ran_with else []
+                for written in (earlier.arguments, *edited):
+                    with contextlib.suppress(Exception):
+                        if tool.validate(tool.convert(written)) == arguments:
+                            return True
         return False
 
     async def _confirmed(self, call: CallState) -> bool:

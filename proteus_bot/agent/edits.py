@@ -46,8 +46,8 @@ class Edit:
 class Objection:
     """Why an edit was not made."""
 
-    cause: Literal["invalid", "forbidden", "fixed"]
-    """The last is for an argument that a deploy has made no longer editable."""
+    cause: Literal["invalid", "forbidden", "unreachable", "fixed"]
+    """The last two: it needs approvers who cannot be asked, and it can no longer be changed."""
     words: str = ""
     errors: list[dict[str, Any]] = field(default_factory=list)
     """Pydantic's, to be worded in the approver's language."""
@@ -76,16 +76,20 @@ def _editable(name: str, title: str, shapes: list[Shape]) -> Editable:
     return Editable(name, title, _KINDS.get(kinds) or (shapes[0].format if len(shapes) < 2 else ""))
 
 
-def note_of(edits: Sequence[Edit], arguments: Mapping[str, Any]) -> str:
-    """For the model, whose history keeps the call as it wrote it."""
+def changes_of(edits: Sequence[Edit], arguments: Mapping[str, Any]) -> str:
+    """Such as "euros from 60 to 70". Empty if there are none."""
     first = {edit.argument: edit.before for edit in reversed(edits)}
-    changes = (
+    return " and ".join(
         f"{name} from {_json(before)} to {_json(arguments.get(name))}"
         for name, before in sorted(first.items())
     )
+
+
+def note_of(edits: Sequence[Edit], arguments: Mapping[str, Any]) -> str:
+    """For the model, whose history keeps the call as it wrote it."""
     return (
-        f"[An approver changed {' and '.join(changes)}. What follows is about the changed call. "
-        "Tell the user of the change, and do not call again to make up for it.]"
+        f"[An approver changed {changes_of(edits, arguments)}. What follows is about the changed "
+        "call. Tell the user of the change, and do not call again to make up for it.]"
     )
 
 

@@ -41,6 +41,10 @@ class Driver:
     def record(self, call: CallState) -> None:
         """Notes in the audit trail that a call has ended or has begun to wait."""
 
+    async def prepare_edit(self, request: PendingCall) -> bool:
+        """Whether the call's approvers can be asked, once an edit has made it that."""
+        return True
+
     def report_edit(self, call: CallState, objection: Objection | None) -> None:
         """Tells the call's card that its proposed edit has been made, or why it has not."""
 

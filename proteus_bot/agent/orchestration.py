@@ -175,6 +175,11 @@ class Orchestrator(Runnable):
             with inputs.driver.tracer.agent(intent.specialist):
                 await self._agents.get(intent.specialist, self._stand_in).advance(step, inputs)
 
+    def _tools_in(self, state: RunState, step: str) -> Sequence[Tool]:
+        if not step:
+            return self._best_for(state).tools
+        return self._agents.get(step.partition(":")[2], self._stand_in).tools
+
     def _best_for(self, state: RunState) -> Agent:
         """The specialist that has most of the tools of the run's open calls."""
         called = {call.call.name for call in state.open_calls()}

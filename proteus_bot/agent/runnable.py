@@ -10,6 +10,7 @@ from typing import Self, TypedDict, Unpack
 
 from proteus_bot.agent.calling import call
 from proteus_bot.agent.context import Context
+from proteus_bot.agent.dispatch import Dispatch
 from proteus_bot.agent.events import AgentEvent, Finished, Progress, Result
 from proteus_bot.agent.inputs import Confirm, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Rule
@@ -43,6 +44,17 @@ class Runnable(ABC):
     @abstractmethod
     async def advance(self, state: RunState, inputs: RunInputs) -> None:
         """Goes on from `state` until it has a stop reason, or only waits for decisions."""
+
+    async def judge_edits(self, state: RunState, inputs: RunInputs) -> None:
+        """Answers the edits that approvers have proposed. No model is asked, and no tool runs."""
+        inputs = replace(inputs, policy=inputs.policy.with_rules(self._rules))
+        for step, run in {"": state, **state.steps}.items():
+            tools = {tool.name: tool for tool in self._tools_in(state, step)}
+            await Dispatch(run, inputs, tools, None).judge_edits()
+
+    def _tools_in(self, state: RunState, step: str) -> Sequence[Tool]:
+        """Those that the run's step of that name may call. With no name, the run itself."""
+        return self.tools
 
     @abstractmethod
     def prefix_for(self, system: str, lend: Lend = lend_none) -> Request:

@@ -9,6 +9,7 @@ A flow's call goes through `due` and `flowing` in place of `started`.
 From any stage it may go straight to `done`, with an error as its result.
 """
 
+import json
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -103,7 +104,10 @@ class CallState:
         text = (
             f"{note_of(self.edits, self.arguments)}\n{self.result}" if self.edits else self.result
         )
-        return ToolResult(self.call.id, self.call.name, text, is_error, is_unknown, self.part)
+        ran_with = json.dumps(self.call.arguments) if self.edits and is_unknown else ""
+        return ToolResult(
+            self.call.id, self.call.name, text, is_error, is_unknown, self.part, ran_with
+        )
 
     def abandon(self, because: str) -> None:
         if self.stage in ("started", "flowing"):

@@ -124,8 +124,16 @@ class Assembly:
         self.access = factories.access_from(settings, store, self.channels)
         self.outbox = outbox.Outbox(store, self.channels, self._keepers, self._observer)
         routes, cap = self.definition.handlers, settings.user_mailbox
+        may_prompt = self.definition.may_ask_others()
         self._inbox = Inbox(
-            store, self.access, self.outbox, routes, self._languages, cap, self._observer
+            store,
+            self.access,
+            self.outbox,
+            routes,
+            self._languages,
+            cap,
+            self._observer,
+            may_prompt,
         )
         self.chats = {kind: ChatHandler(self._inbox, store, kind) for kind in get_args(CallerKind)}
         self._lanes[outbox.LANE] = Lane(self.outbox)

@@ -14,6 +14,7 @@ from proteus_bot.conversation.work import Mail, sender_of
 from proteus_bot.messaging import flows
 from proteus_bot.messaging.entries import Asking, Control, Incoming, Invocation, Origin
 from proteus_bot.messaging.outbox import id_of_sent
+from proteus_bot.messaging.staff_talk import Listening
 from proteus_bot.store import Item, SessionStore
 
 
@@ -29,6 +30,9 @@ class Dialogues:
             return mail, None
         for item, asking in news:
             _take_in(conversation, item, asking)
+            is_in_front = asking.state == "asking" and not asking.is_unprompted
+            if is_in_front and not conversation.chat.is_group:  # of their prompts on cards, too
+                session.stage(*await Listening(conversation.chat, asking.user).end_all(self.store))
         done, held, times = [item for item, _ in news], [], []
         for user in {dialogue.user for dialogue in state.dialogues if dialogue.after is not None}:
             if (found := await self._answer_of(conversation, mail, user)) is None:

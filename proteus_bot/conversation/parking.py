@@ -1,5 +1,6 @@
 """Where a conversation keeps the run of a parked turn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pydantic import with_config
@@ -9,6 +10,7 @@ from proteus_bot.agent.state import RunState
 from proteus_bot.conversation import format1
 from proteus_bot.conversation.state import Conversation, ParkedTurn
 from proteus_bot.messaging.chat_data import ChatData
+from proteus_bot.messaging.entries import ENTRY, Incoming
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import SessionStore
 
@@ -53,6 +55,11 @@ class Parking:
 async def load_parked(data: ChatData, parked: ParkedTurn) -> ParkedRun | None:
     value = await data.get(_key(parked))
     return _CODEC.decode(value) if value else None
+
+
+def messages_in(asked: Sequence[str]) -> list[Incoming]:
+    entries = (ENTRY.decode(body.encode()) for body in asked)
+    return [entry for entry in entries if isinstance(entry, Incoming)]
 
 
 def _key(parked: ParkedTurn) -> str:

@@ -12,10 +12,8 @@ from proteus_bot.conversation.preview import preview_key
 from proteus_bot.conversation.sources import Sources
 from proteus_bot.conversation.state import ActiveTurn, Conversation
 from proteus_bot.conversation.turn_parts import TurnParts
-from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.channel import Failure, Reply
 from proteus_bot.runs.waiting import Wait, Waiting
-from proteus_bot.sessions.held import HeldSession
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,15 +74,6 @@ def is_left_to_flow(turn: ActiveTurn, stretch: Stretch, earlier: Waiting) -> boo
     """Whether a caller is to be answered by the flow that the turn has begun."""
     new = Waiting(list(stretch.waits))
     return bool(turn.origin.receipt and new.flows and not (new.approvals or earlier.approvals))
-
-
-def say_not_run(parts: TurnParts, session: HeldSession, approval: Approval) -> None:
-    """To those who have just approved a call whose asker has lost access."""
-    for place in approval.places:
-        language, call = approval.languages.get(place.key), approval.call
-        title = parts.languages.pick(call.title, language) or call.tool
-        notice = parts.languages.texts(language).card_not_run.format(tool=title)
-        parts.outbox.say(session, place, Reply(notice))
 
 
 def _account_of(parts: TurnParts, run: RunState, reader: User) -> str:

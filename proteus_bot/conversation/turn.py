@@ -11,7 +11,7 @@ from proteus_bot.conversation.citations import CitingStream
 from proteus_bot.conversation.locations import location_notes
 from proteus_bot.conversation.migration import ask_again
 from proteus_bot.conversation.overflow import OverflowRecovery
-from proteus_bot.conversation.parking import ParkedRun, Parking
+from proteus_bot.conversation.parking import ParkedRun, Parking, messages_in
 from proteus_bot.conversation.preview import PreviewFeed
 from proteus_bot.conversation.prompt import Prompt, pending_notes
 from proteus_bot.conversation.replies import Stretch, calls_made
@@ -23,7 +23,7 @@ from proteus_bot.llm import BadRequestError, ContextOverflowError, LLMError, Mes
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Failure, Reply
 from proteus_bot.messaging.chat_data import listed_in
-from proteus_bot.messaging.entries import ENTRY, LANE, Incoming, Moved, Origin, Wake
+from proteus_bot.messaging.entries import LANE, Incoming, Moved, Origin, Wake
 from proteus_bot.messaging.sequels import Continued
 from proteus_bot.messaging.stops import Stopped
 from proteus_bot.redaction import redact
@@ -56,7 +56,7 @@ class TurnInProgress:
             active.run.id, active.origin, Waiting()
         )
         self._asked = saved.asked if saved else [item.body.decode() for item in self._items]
-        self._messages = partial(_messages_in, self._asked)
+        self._messages = partial(messages_in, self._asked)
         user, chat = active.origin.user, active.origin.chat
         context = parts.contexts.make(self._session, user, chat, causes=self._messages)
         self.execution = TurnExecution(
@@ -81,8 +81,7 @@ class TurnInProgress:
     def wake(self, wake: Wake) -> None:
         with self.execution.tracer.under(self._run.traceparent):
             self.execution.wake(self._run, wake)
-        if self._parked.waiting.is_ended_by(wake):
-            self._parked.was_answered |= wake.ending != "withdrawn"
+        self._parked.was_answered |= wake.ending != "withdrawn"
         if wake.ending == "withdrawn" and self._parked.waiting.outage:
             self._parked.was_answered = False  # no reply could be written now anyway
 
@@ -99,7 +98,6 @@ class TurnInProgress:
         feed = PreviewFeed(channel, parts.observer, self._session, origin, self._items)
         feed.turn.status_of = partial(parts.tool_names.status, origin.user)
         feed.turn.is_retry = self._conversation.state.is_delayed
-        feed.turn.is_retry |= any(call.proposed for call in self._run.open_calls())
         try:
             stretch = await self._work_to_an_end(messages, feed, is_stopped)
         except Continued:  # the next claim answers it together with what has come
@@ -144,7 +142,7 @@ class TurnInProgress:
             call.approved_in = []  # they are told here, with the reason
         self.execution.end(self._run, "stopped", "[The user may no longer use this bot]")
         if isinstance(wait, ForVerdict) and wait.verdict(wake) == "approved":
-            replies.say_not_run(self._parts, self._session, wait.approval)
+            self._parts.executor.approvals.say_not_run(self._session, wait.approval)
         self._conversation.state.is_delayed = False
         self._conclude(Stretch())
         await self._report("")
@@ -336,8 +334,3 @@ class TurnInProgress:
                 execution.cost,
             )
             await hooks.report(execution.context, report)
-
-
-def _messages_in(bodies: Sequence[str]) -> list[Incoming]:
-    entries = (ENTRY.decode(body.encode()) for body in bodies)
-    return [entry for entry in entries if isinstance(entry, Incoming)]

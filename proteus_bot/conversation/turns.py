@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from proteus_bot.agent.calling import Failed
 from proteus_bot.agent.state import RunState
-from proteus_bot.conversation import orders
+from proteus_bot.conversation import judging, orders
 from proteus_bot.conversation.parking import Parking
 from proteus_bot.conversation.state import ActiveTurn, Conversation
 from proteus_bot.conversation.turn import TurnInProgress
@@ -37,6 +37,8 @@ class Turns:
         mail: Mail,
         profile: Profile | Failed | None,
     ) -> None:
+        if isinstance(work, Resume) and await judging.judge(self._parts, conversation, work, mail):
+            return
         if isinstance(work, Answer):
             await self._parts.thinning.before_turn(conversation)
         if (turn := await self._turn_for(conversation, work)) is None:
@@ -67,6 +69,8 @@ class Turns:
 
     async def abandon(self, conversation: Conversation, work: TurnWork, reason: str) -> bool:
         """Whether there was a turn, which has then set aside the messages that began it."""
+        if isinstance(work, Resume) and judging.give_up(conversation, work):
+            return True
         try:
             turn = await self._turn_for(conversation, work)
         except ValueError:  # its parked run cannot be read

@@ -57,6 +57,21 @@ class Definition:
         own = (tag for about in descriptions if isinstance(about, Mapping) for tag in about)
         return list(dict.fromkeys([ENGLISH, *SHIPPED, *languages.spoken, *own]))
 
+    def may_ask_others(self) -> bool:
+        """False only if it can have no card that anyone but the asker decides.
+
+        Rules, flows, goals and servers' tools name their approvers only once they run.
+        """
+        agent = self.agent
+        return bool(
+            self.rules
+            or agent.rules
+            or agent.toolsets
+            or any(tool.is_flow or not tool.approvers.asker_alone for tool in agent.tools)
+            or any(handler.is_flow for handler in self.handlers.values())
+            or any(feature.name == "goals" for feature in self.features)
+        )
+
     def is_built_in(self, command: str) -> bool:
         handler = self.handlers.get(f"command:{command}")
         return bool(handler and handler.is_built_in)

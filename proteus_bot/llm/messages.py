@@ -63,6 +63,8 @@ class ToolResult:
     """The call was cut off, and may or may not have taken effect."""
     part: str = ""
     """The id of all of it on the shelf, if `text` is only its beginning."""
+    ran_with: str = ""
+    """The arguments as JSON, if an approver changed them and the call was then cut off."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,6 +48,10 @@ class Approval:
     traceparent: Traceparent = ""
     revision: int = 0
     """How often its card has been edited. A press counts only for the revision that it names."""
+    follows: str = ""
+    """The id of the approval that an edit has passed on to this one."""
+    passed_from: list[tuple[Chat, str | None]] = field(default_factory=list)
+    """That one's places, each with its language. They are told if this card reaches nobody."""
 
     def revised(self, call: PendingCall) -> "Approval | None":
         """For the call as an edit has left it. None if that needs other approvers."""

@@ -60,8 +60,10 @@ class Inbox:
         languages: Languages,
         mailbox_items: int,
         observer: Observer,
+        may_prompt: bool,
     ) -> None:
-        self._observer = observer
+        """`may_prompt` says that the bot can have cards which others than the asker decide."""
+        self._observer, self._may_prompt = observer, may_prompt
         self._store, self._access, self._outbox = store, access, outbox
         self._routes, self._languages, self._mailbox_items = routes, languages, mailbox_items
 
@@ -93,7 +95,15 @@ class Inbox:
         return await staff_talk.reply_to(self._store, words, user)
 
     async def cancel_in(self, chat: Chat, user: User) -> staff_talk.Meaning:
-        return await staff_talk.cancel_in(self._store, chat, user)
+        return await staff_talk.Listening(chat, user.id).newest(self._store, is_cancel=True)
+
+    async def plain_message(self, origin: Origin, *, is_edit: bool) -> staff_talk.Meaning:
+        """What a message in a private chat is, that is no reply and no command."""
+        if not self._may_prompt:
+            return None
+        store, listening = self._store, staff_talk.Listening(origin.chat, origin.user.id)
+        answered = await staff_talk.answer_in(store, origin.chat, origin.message_id)
+        return answered if answered or is_edit else await listening.newest(store, is_cancel=False)
 
     async def can_redeem(self, code: str) -> bool:
         return await self._access.role_for(code) is not None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proteus_bot.chat import Chat, User
-from proteus_bot.sessions.records import DAY
+from proteus_bot.sessions.records import DAY, scan_all
 from proteus_bot.store import Put, SessionStore
 
 CANCEL = "cancel"
@@ -43,7 +43,7 @@ def mark(words: str) -> Put:
 
 
 def mark_for_asker(words: str, asker: User) -> Put:
-    """But this person's are for the model."""
+    """But this person's are for the model. A prompt's id stands for all that is said about it."""
     return Put(_SCOPE, _key(words, asker.id), _ASKERS, _LIFETIME)
 
 
@@ -52,19 +52,48 @@ def mark_prompt(words: str, user: User, response: Response) -> Put:
     return Put(_SCOPE, _key(words, user.id), _encoded(response), _LIFETIME)
 
 
-def mark_cancel(chat: Chat, user: User, response: Response | None, seconds: float) -> Put:
-    """A tap on `/cancel` replies to nothing, so it goes to the person's newest prompt."""
-    value = _encoded(response) if response else None
-    return Put(_SCOPE, _key(CANCEL, chat.key, user.id), value, seconds)
+def mark_answer(chat: Chat, message_id: int) -> Put:
+    """A plain message has answered a prompt, so it is talk when it is edited or comes again."""
+    return Put(_SCOPE, _key("", chat.key, message_id), _TALK, _LIFETIME)
+
+
+async def answer_in(store: SessionStore, chat: Chat, message_id: int) -> Meaning:
+    return _decoded(await store.get(_SCOPE, _key("", chat.key, message_id)))
 
 
 async def reply_to(store: SessionStore, words: str, user: User) -> Meaning:
-    """What that person's reply to the bot's words is."""
-    return _decoded(await store.get(_SCOPE, _key(words, user.id), _key(words)))
+    """What that person's reply to the bot's words is. Those about a prompt end in its id."""
+    own = _key(words, user.id), _key(words.rpartition(" ")[2], user.id)
+    return _decoded(await store.get(_SCOPE, *own, _key(words)))
 
 
-async def cancel_in(store: SessionStore, chat: Chat, user: User) -> Meaning:
-    return _decoded(await store.get(_SCOPE, _key(CANCEL, chat.key, user.id)))
+class Listening:
+    """The prompts that one person has in one chat, for what they send that replies to nothing.
+
+    There is a record for each card, which that card's referee writes.
+    """
+
+    def __init__(self, chat: Chat, user_id: int | str) -> None:
+        self._scope = f"{_SCOPE}:{_key('', chat.key, str(user_id))}"
+
+    def begin(self, response: Response, since: float, until: float, seconds: float) -> Put:
+        """It takes plain messages `until` then, and a `/cancel` for so many `seconds`."""
+        value = f"{since} {until} {response.prompt}".encode()
+        return Put(self._scope, response.approval, value, seconds)
+
+    def end(self, approval_id: str) -> Put:
+        return Put(self._scope, approval_id, None)
+
+    async def end_all(self, store: SessionStore) -> list[Put]:
+        return [self.end(key) async for key, _ in scan_all(store, self._scope, "")]
+
+    async def newest(self, store: SessionStore, *, is_cancel: bool) -> Response | None:
+        found = {}
+        async for approval_id, value in scan_all(store, self._scope, ""):
+            since, until, prompt = value.decode().split()
+            if is_cancel or store.clock.now() < float(until):
+                found[Response(approval_id, prompt)] = float(since)
+        return max(found, key=found.__getitem__, default=None)
 
 
 def _key(words: str, *whose: int | str) -> str:

@@ -6,7 +6,9 @@ replicas, and none waits behind a busy chat.
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from proteus_bot.agent import Approvers, Context, PendingCall
 from proteus_bot.agent.edits import Objection
@@ -38,6 +40,8 @@ _OPEN_CARDS = "card/"
 TOO_MANY = "It needs approval, and too many requests are already waiting."
 _NOBODY_TO_ASK = "It needs approval, and nobody who may give that can be asked from here."
 _UNDELIVERED = "It needs approval, and its card could not be delivered to anyone."
+
+_Notice = Literal["card_unknown", "card_unfulfilled", "card_not_run", "card_not_passed_on"]
 
 
 class Approvals(ChatProcessor, ChatKeeper):
@@ -91,14 +95,32 @@ class Approvals(ChatProcessor, ChatKeeper):
         """A card that says "Approved" must not be the last that its readers hear of a failure."""
         if call.outcome in (None, "ok") or not call.request:
             return
-        name = visible(context.user.name[:64]) or context.user.id
-        for place, language in call.approved_in:
-            texts = self._languages.texts(language)
-            text = texts.card_unknown if call.outcome == "unknown" else texts.card_unfulfilled
-            title = self._languages.pick(call.request.title, language) or call.call.name
-            notice = Reply(text.format(tool=title, name=name))
-            self._outbox.say(session, place, notice, "notice", context.user)
-            session.stage(staff_talk.mark(notice.text))
+        notice: _Notice = "card_unknown" if call.outcome == "unknown" else "card_unfulfilled"
+        self._notify(session, call.approved_in, notice, call.request, context.user, context.chat)
+
+    def say_not_run(self, session: HeldSession, approval: Approval) -> None:
+        """To those who have just approved a call whose asker has lost access."""
+        places = [(place, approval.languages.get(place.key)) for place in approval.places]
+        self._notify(session, places, "card_not_run", approval.call, approval.asker, approval.chat)
+
+    def _notify(
+        self,
+        session: HeldSession,
+        places: Sequence[tuple[Chat, str | None]],
+        notice: _Notice,
+        call: PendingCall,
+        asker: User,
+        asked_in: Chat,
+    ) -> None:
+        """Tells a card's readers, each in their language. Their replies to that are talk."""
+        name = visible(asker.name[:64]) or asker.id
+        for place, language in places:
+            title = self._languages.pick(call.title, language) or call.tool
+            words = getattr(self._languages.texts(language), notice).format(tool=title, name=name)
+            self._outbox.say(session, place, Reply(words), "notice", asker)
+            session.stage(staff_talk.mark(words))
+            if place.key == asked_in.key:
+                session.stage(staff_talk.mark_for_asker(words, asker))
 
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
         return PRESS.decode(item.body).origin.chat
@@ -113,7 +135,7 @@ class Approvals(ChatProcessor, ChatKeeper):
             in_time = approval if approval and item.at < approval.expires_at else None
             if press.ruling in ("undelivered", "moved"):
                 if press.ruling == "moved":
-                    prompts.drop_all()
+                    prompts.lapse_all()
                 approval = approval and await self._hear(session, approval, press)
             elif press.judgement:
                 approval = approval and self._revise(session, prompts, approval, press.judgement)
@@ -150,7 +172,8 @@ class Approvals(ChatProcessor, ChatKeeper):
             return None
         if not await self._may_decide(press, approval):
             return "forbidden"
-        if not prompts.is_current(approval, press.revision):
+        is_refusal = press.ruling in ("denied", "reason")
+        if not prompts.is_current(approval, press.revision, is_refusal=is_refusal):
             return "outdated"
         if press.ruling == "reason" and approval.call.approvers.asker_alone:
             return "forbidden"
@@ -166,6 +189,8 @@ class Approvals(ChatProcessor, ChatKeeper):
             case "approved" | "denied" | "withdrawn" as verdict:
                 caller = press.origin if press.origin.receipt else None
                 self._close(session, Card(approval, verdict, press.origin.user, press.text), caller)
+                if verdict != "withdrawn":
+                    prompts.drop_own(press.origin.user)
                 return None
         argument = approval.call.editable[press.argument] if press.ruling == "edit" else None
         prompts.begin(approval, (await self._in_own_language(press)).origin, argument)
@@ -187,7 +212,8 @@ class Approvals(ChatProcessor, ChatKeeper):
         else:  # the run has left this wait, and its slot is the next card's
             session.stage(cards.spent(approval), *self._listings(approval, None))
             call = replace(judgement, approvers=approval.call.approvers)
-            self._show(session, Card(replace(approval, call=call), "passed_on"))
+            passed = replace(approval, call=call, revision=approval.revision + 1)
+            self._show(session, Card(passed, "passed_on"))
         prompts.conclude(approval, None, is_kept=revised is not None)
         return revised
 
@@ -222,6 +248,10 @@ class Approvals(ChatProcessor, ChatKeeper):
         log.warning("The call to %s is denied, as its card could not be sent to %s", tool, chats)
         wake = Wake(approval.id, "answered", {"approved": False, "reason": _UNDELIVERED})
         self._end(session, approval, wake)
+        call, asker = approval.call, approval.asker
+        self._notify(
+            session, approval.passed_from, "card_not_passed_on", call, asker, approval.chat
+        )
         if approval.places != [approval.chat]:  # an asker who blocks the bot is nobody's trouble
             await self._alerts.tell(
                 session,

@@ -2,7 +2,7 @@
 
 It is part of an approval's referee, so all that is typed and pressed comes in one order. A new
 value goes to the parked run, which alone has the tool and the policy. Until that has judged it,
-no press counts.
+only a refusal counts.
 """
 
 import re
@@ -16,6 +16,7 @@ from pydantic import NaiveDatetime
 from pydantic_core import to_jsonable_python
 
 from proteus_bot.agent.edits import Editable, Objection
+from proteus_bot.chat import User
 from proteus_bot.languages import Languages
 from proteus_bot.messaging import staff_talk
 from proteus_bot.messaging.card_lines import label_of
@@ -26,12 +27,14 @@ from proteus_bot.messaging.outbox import Outbox
 from proteus_bot.sent import UserMessage
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Post
 from proteus_bot.texts import Texts
 from proteus_bot.visible import visible
 
 MAX_PROMPTS = 20
 _LONGEST_PROBLEM = 1000  # with the question, a prompt stays one message
+_STILL_TYPING_SECONDS = 600.0  # after a colleague has closed the card
 _TYPES: dict[str, Any] = {
     "boolean": bool,
     "integer": int,
@@ -53,6 +56,7 @@ class Prompt:
     revision: int
     argument: Editable | None
     """None asks for a reason."""
+    asked_at: float = 0.0
 
 
 @dataclass(slots=True)
@@ -70,23 +74,23 @@ class CardPrompts:
 
     def __init__(self, session: HeldSession, outbox: Outbox, languages: Languages) -> None:
         self._session, self._outbox, self._languages = session, outbox, languages
+        self._id = session.id.partition(":")[2]
         self._state = _STATE.decode(session.state) if session.state else _State()
 
     def stage(self) -> None:
         state = self._state
         self._session.stage_state(_STATE.encode(state) if state.prompts or state.judging else b"")
 
-    def is_current(self, approval: Approval, revision: int) -> bool:
-        """Whether the card that someone saw shows what would now run."""
-        return revision == approval.revision and self._state.judging is None
+    def is_current(self, approval: Approval, revision: int, *, is_refusal: bool) -> bool:
+        """Whether the card that someone saw shows what would now run. A refusal runs nothing."""
+        return revision == approval.revision and (is_refusal or self._state.judging is None)
 
     def begin(self, approval: Approval, origin: Origin, argument: Editable | None) -> None:
         """A person has one prompt on a card. Pressing twice repeats it, so either copy will do."""
         if origin.chat.topic is None:  # a press on an old card comes without it
             origin = replace(origin, chat=replace(origin.chat, topic=approval.places[0].topic))
         prompt = Prompt(secrets.token_hex(4), origin, approval.revision, argument)
-        for own in [one for one in self._state.prompts if one.origin.user.id == origin.user.id]:
-            self._drop(own)
+        for own in self.drop_own(origin.user):
             if (own.revision, own.argument) == (prompt.revision, argument):
                 prompt = replace(prompt, id=own.id)
         self._ask(approval, prompt)
@@ -94,17 +98,22 @@ class CardPrompts:
     def hear(self, approval: Approval | None, press: Press, may_decide: bool) -> str | None:
         """Takes what was typed for a prompt. Returns it if it is a reason, which ends the card."""
         origin, texts = press.origin, self._languages.of(press.origin.user)
-        own = (one for one in self._state.prompts if one.origin.user.id == origin.user.id)
+        own, judging = self._own(origin.user), self._state.judging
+        if approval and judging and judging.id == press.prompt:
+            self._tell(origin, judging.id, texts.edit_being_checked, approval)
+            return None
         found = next((one for one in own if one.id == press.prompt), None)
         if found:
             self._drop(found)
+        elif not own:  # it has lapsed, and now they know
+            self._session.stage(_listening(origin).end(self._id))
         if not (approval and found):
             self._tell(origin, press.prompt, texts.prompt_closed, approval)
         elif press.ruling == "cancelled":
             self._tell(origin, found.id, texts.prompt_cancelled, approval)
         elif not may_decide:
             self._tell(origin, found.id, texts.not_your_decision, approval)
-        elif not self.is_current(approval, found.revision):
+        elif not self.is_current(approval, found.revision, is_refusal=found.argument is None):
             self._tell(origin, found.id, texts.card_outdated, approval)
         else:
             return self._read(approval, replace(found, origin=origin), press.text)
@@ -127,6 +136,7 @@ class CardPrompts:
             self._tell(prompt.origin, prompt.id, texts.reason_taken, approval)
             return str(value)
         self._state.judging = prompt
+        self._listen(prompt, approval.expires_at - self._session.now())
         wake = Wake(approval.id, "answered", {"edit": argument.name, "to": value}, user)
         self._session.stage(Post(approval.session, ENTRY.encode(wake)))
         return None
@@ -137,24 +147,41 @@ class CardPrompts:
         if prompt is None:
             return
         texts = self._languages.of(prompt.origin.user)
+        if not self._own(prompt.origin.user):
+            self._session.stage(_listening(prompt.origin).end(self._id))
         if objection and objection.cause == "invalid":
+            self.drop_own(prompt.origin.user)
             self._ask(approval, prompt, _problem(objection, texts))
             return
         if objection is None:
             text = texts.edit_made if is_kept else texts.edit_passed_on
         elif objection.cause == "fixed":
             text = texts.edit_impossible
+        elif objection.cause == "unreachable":
+            text = texts.edit_nobody_to_ask
         else:
             text = texts.edit_forbidden.format(reason=objection.words[:_LONGEST_PROBLEM])
         self._tell(prompt.origin, prompt.id, text, approval)
 
-    def drop_all(self) -> None:
-        for prompt in list(self._state.prompts):
+    def drop_own(self, user: User) -> list[Prompt]:
+        for prompt in (own := self._own(user)):
             self._drop(prompt)
+        return own
+
+    def lapse_all(self) -> None:
+        for prompt in list(self._state.prompts):
+            self._lapse(prompt)
 
     def end(self) -> None:
-        self.drop_all()
-        self._state.judging = None
+        prompt, self._state.judging = self._state.judging, None
+        if prompt:
+            self._session.stage(_listening(prompt.origin).end(self._id))
+            texts = self._languages.of(prompt.origin.user)
+            self._tell(prompt.origin, prompt.id, texts.prompt_closed, None)
+        self.lapse_all()
+
+    def _own(self, user: User) -> list[Prompt]:
+        return [one for one in self._state.prompts if one.origin.user.id == user.id]
 
     def _ask(self, approval: Approval, prompt: Prompt, problem: str = "") -> None:
         origin, argument = prompt.origin, prompt.argument
@@ -168,18 +195,29 @@ class CardPrompts:
         lines = [problem[:_LONGEST_PROBLEM], question, choices, texts.prompt_hint]
         words = self._say(origin, prompt.id, "\n".join(filter(None, lines)), approval, asks=True)
         if len(self._state.prompts) >= MAX_PROMPTS:
-            self._drop(self._state.prompts[0])
-        self._state.prompts.append(prompt)
+            self._lapse(self._state.prompts[0])
+        self._state.prompts.append(prompt := replace(prompt, asked_at=self._session.now()))
+        self._listen(prompt, approval.expires_at - self._session.now())
         response = staff_talk.Response(approval.id, prompt.id)
-        left = max(approval.expires_at - self._session.now(), 1)
+        self._session.stage(staff_talk.mark_prompt(words, user, response))
+        if origin.chat.key == approval.chat.key:
+            self._session.stage(staff_talk.mark_for_asker(prompt.id, approval.asker))
+
+    def _listen(self, prompt: Prompt, seconds: float) -> None:
+        """A `/cancel` is taken for longer, as it would otherwise end a flow of theirs."""
+        response, until = staff_talk.Response(self._id, prompt.id), self._session.now() + seconds
         self._session.stage(
-            staff_talk.mark_prompt(words, user, response),
-            staff_talk.mark_cancel(origin.chat, user, response, left),
+            _listening(prompt.origin).begin(response, prompt.asked_at, until, max(seconds, 0) + DAY)
         )
 
     def _drop(self, prompt: Prompt) -> None:
         self._state.prompts.remove(prompt)
-        self._session.stage(staff_talk.mark_cancel(prompt.origin.chat, prompt.origin.user, None, 1))
+        self._session.stage(_listening(prompt.origin).end(self._id))
+
+    def _lapse(self, prompt: Prompt) -> None:
+        """Its person does not know that it has ended, so their next word is still meant for it."""
+        self._state.prompts.remove(prompt)
+        self._listen(prompt, _STILL_TYPING_SECONDS)
 
     def _tell(self, origin: Origin, prompt_id: str, text: str, approval: Approval | None) -> None:
         self._say(origin, prompt_id, text, approval, asks=False)
@@ -195,6 +233,10 @@ class CardPrompts:
         self._outbox.say(self._session, origin.chat, reply, asker=asker)
         self._session.stage(staff_talk.mark(words))
         return words
+
+
+def _listening(origin: Origin) -> staff_talk.Listening:
+    return staff_talk.Listening(origin.chat, origin.user.id)
 
 
 def _choices(argument: Editable) -> dict[str, Any]:

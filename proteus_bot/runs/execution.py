@@ -16,7 +16,7 @@ from proteus_bot.agent.events import Progress
 from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
 from proteus_bot.agent.runnable import Runnable
-from proteus_bot.agent.state import CallState, RunState, StopReason
+from proteus_bot.agent.state import CallState, PendingCall, RunState, StopReason
 from proteus_bot.chat import is_person
 from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
@@ -138,6 +138,7 @@ class Execution(Driver):
         self.caller: Origin | None = None
         """One who waits for an answer, and is handed to the first flow that `park` begins."""
         self._due: dict[str, CallState] = {}
+        self._passed_on: dict[str, Approval] = {}
         self.tracer = executor.observer.tracer
         self._traced_calls: set[str] = set()
 
@@ -187,8 +188,27 @@ class Execution(Driver):
                 if call.outcome in ("invalid", "unknown"):
                     self.tracer.fail(call.outcome)
 
+    async def judge_edits(self, run: RunState, history: Sequence[Message] = ()) -> None:
+        """Stages the answer to each proposed edit. The run waits as it did."""
+        inputs = RunInputs(context=self.context, history=history, driver=self, policy=self.policy)
+        await self.agent.judge_edits(run, inputs)
+
+    def _approval_of(self, call_id: str) -> Approval | None:
+        return next((one for one in self.waiting.approvals if one.call.id == call_id), None)
+
+    async def prepare_edit(self, request: PendingCall) -> bool:
+        approval, context = self._approval_of(request.id), self.context
+        if approval is None or approval.revised(request):
+            return True
+        draft = self._executor.approvals.draft
+        if isinstance(new := await draft(self._session, request, context.user, context.chat), str):
+            return False
+        places = [(place, approval.languages.get(place.key)) for place in approval.places]
+        self._passed_on[request.id] = replace(new, follows=approval.id, passed_from=places)
+        return True
+
     def report_edit(self, call: CallState, objection: Objection | None) -> None:
-        approval = next((a for a in self.waiting.approvals if a.call.id == call.id), None)
+        approval = self._approval_of(call.id)
         if not (approval and call.request):  # its wait was abandoned, so it is asked about anew
             return
         self._session.stage(judgement_post(approval, objection or call.request))
@@ -197,9 +217,10 @@ class Execution(Driver):
         wait, waits = ForVerdict(approval), self.waiting.waits
         if revised := approval.revised(call.request):
             waits[waits.index(wait)] = ForVerdict(revised)
-            self.record(call)
-        else:  # like any call that asks and has no wait, it gets a card
+        else:
             self.waiting.remove(wait)
+            self.park([ForVerdict(self._passed_on.pop(call.id))])
+        self.record(call)
 
     async def report_refused(self, tool: str) -> None:
         await self._alert(f"tool:{tool}", lambda texts: texts.tool_refused.format(tool=tool))
@@ -425,6 +446,8 @@ class Execution(Driver):
     def wake(self, run: RunState | None, wake: Wake) -> None:
         """Ends the wait that this is for, and gives the run its value."""
         if wait := self.waiting.find(wake):
+            if wait.id != wake.wait:  # the card before it has ended, so this one must too
+                self.waiting.withdraw(self._session, [wait])
             if self.waiting.is_ended_by(wake):
                 self.waiting.remove(wait)
             if run and (call := wait.hand_over(wake, run)) and call.outcome:

@@ -179,8 +179,12 @@ class Waiting:
         return [wait for wait in self.waits if isinstance(wait, ForFlow)]
 
     def find(self, wake: Wake) -> Wait | None:
-        """The wait that this ends. None if it was abandoned, or is another run's."""
-        return next((wait for wait in self.waits if wait.id == wake.wait), None)
+        """The wait that this ends. None if it was abandoned, or is another run's.
+
+        A card may have been denied just as it was passed on. That ends the one which follows it.
+        """
+        heirs = (ForVerdict(one) for one in self.approvals if one.follows == wake.wait)
+        return next((wait for wait in self.waits if wait.id == wake.wait), next(heirs, None))
 
     def is_ended_by(self, wake: Wake) -> bool:
         """False for an edit, after which its wait goes on."""

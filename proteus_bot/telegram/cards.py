@@ -44,6 +44,7 @@ def card_parts(chat: Chat, card: Card, languages: Languages) -> list[Part]:
     if call.editor:
         lines.append([(texts.card_edited.format(name=visible(call.editor[:64])), "")])
 
+    attachment = [Part(chat, {"filename": filename}, _as_file(call))] if is_attached else []
     if card.verdict:
         outcome = getattr(texts, f"card_{card.verdict}")
         name = _name(card.by) if card.by else ""
@@ -51,9 +52,9 @@ def card_parts(chat: Chat, card: Card, languages: Languages) -> list[Part]:
         if reason := visible(" ".join(card.reason.split())):
             cut = "…" if len(reason) > _LONGEST_REASON else ""
             lines.append([(reason[:_LONGEST_REASON] + cut, "blockquote")])
-        return [Part(chat, _joined(lines), key=approval.id)]
+        closed = Part(chat, _joined(lines), key=approval.id)
+        return [*attachment, closed] if card.verdict == "passed_on" else [closed]
     payload = _joined(lines) | {"reply_markup": {"inline_keyboard": _keyboard(approval, texts)}}
-    attachment = [Part(chat, {"filename": filename}, _as_file(call))] if is_attached else []
     return [*attachment, Part(chat, payload, key=approval.id)]
 
 

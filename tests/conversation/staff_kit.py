@@ -21,7 +21,7 @@ class Desk:
 
         @self.bot.rule
         def limits(call):
-            if (euros := call.arguments["euros"]) > 1000:
+            if (euros := call.arguments.get("euros", 0)) > 1000:
                 return Deny("Nothing above 1,000.")
             if euros > 500:
                 return Ask(Approvers(users=[MANAGER]))
@@ -39,6 +39,8 @@ class Desk:
             """Refund an order."""
             self.paid.append((order, str(euros)))
             return f"paid {euros}"
+
+        self.refund = refund
 
 
 def refunding():

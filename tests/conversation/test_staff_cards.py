@@ -8,13 +8,25 @@ from typing import Literal
 
 import pytest
 
-from proteus_bot import Agent, Approvers, Bot, ConfigError, Deny, Event, Texts
+from proteus_bot import (
+    Approvers,
+    Ask,
+    Bot,
+    ConfigError,
+    Deny,
+    Event,
+    Flow,
+    Orchestrator,
+    OutcomeUnknown,
+    Profile,
+    Specialist,
+    Texts,
+)
 from proteus_bot.agent import Tool
-from proteus_bot.agent.dispatch import Dispatch
 from proteus_bot.agent.edits import Edit
-from proteus_bot.agent.state import CallState
+from proteus_bot.agent.orchestration import Intent, Routing
 from proteus_bot.goals import Plan, Raise, Task
-from proteus_bot.llm import ToolCall
+from proteus_bot.runs.execution import Execution
 from proteus_bot.store import Writes
 from proteus_bot.testing import calls
 from proteus_bot.web.chat import ChatError
@@ -154,7 +166,7 @@ async def test_a_value_that_others_must_approve_gets_their_card(start, desk):
     await tester.chat.wait_for("paid 700")
 
 
-async def test_no_press_counts_while_a_value_is_judged(start, desk):
+async def test_no_approval_counts_while_a_value_is_judged(start, desk):
     judging, go_on = asyncio.Event(), asyncio.Event()
 
     @desk.bot.rule
@@ -447,28 +459,32 @@ async def test_staff_edit_a_goals_call(run_bot, desk):
     assert "changed euros" in (await tester.chat.wait_for("paid 70")).text
 
 
-async def test_a_run_of_one_call_and_no_model_is_edited_and_refused(run_bot):
-    def refund(order: int, euros: int):
-        """Refund an order."""
+@pytest.mark.parametrize("door", ["command", "tool"])
+async def test_a_flows_step_is_edited_and_the_model_is_told(run_bot, desk, door):
+    refund = desk.refund
 
-    tool = Tool.of(refund, approvers=Approvers(chat=STAFF_CHAT), editable=["euros"])
+    async def claim(flow: Flow, argument: str) -> str:
+        """Claim a refund."""
+        await flow.step(refund, 7, 60)
+        return "Done."
 
-    class OneCall(Agent):
-        async def advance(self, state, inputs):
-            call = CallState(state.id, ToolCall("1", "refund", {"order": 7, "euros": 60}))
-            [call] = state.calls = state.calls or [call]
-            await Dispatch(state, inputs, {"refund": tool}, None).run()
-            if call.outcome:
-                state.finish("done", f"{call.outcome} {call.arguments['euros']} {call.reason}")
-
-    tester = await run_bot(Bot(agent=OneCall()))
-    staff = tester.telegram.group(STAFF_CHAT)
-    tester.chat.send("go")
+    desk.bot.command("claim")(claim) if door == "command" else desk.bot.tool(claim)
+    script = [calls("claim", argument="")] if door == "tool" else []
+    tester = await run_bot(desk.bot, *script, model=refunding(), streaming="off")
+    staff, manager = tester.telegram.group(STAFF_CHAT), tester.telegram.private(MANAGER)
+    tester.chat.send("/claim" if door == "command" else "claim")
     await card_in(staff, 7)
-    await change(staff, "70")
-    await answer(staff, await prompt_after(staff, "Refuse"), "Still no.")
-    await tester.chat.wait_for("denied 70 Still no.")
-    assert tester.model.requests == []
+    await change(staff, "700")
+    await card_in(manager, 7)
+    manager.press("Approve")
+    await tester.chat.wait_for("Done.")
+    await quiet(tester)
+    tester.chat.send("well?")
+    await tester.chat.wait_for("You said: well?")
+    assert 'changed euros from 60 to "700" in the step Refund' in prompt_of(tester.model).replace(
+        "\\", ""
+    )
+    assert tester.chat.texts.count(TEXTS.sent_for_approval) == 1
 
 
 async def test_an_open_card_that_left_no_record_is_known_by_its_buttons(start, desk):
@@ -539,3 +555,344 @@ async def until_tripped_or_idle(tripwire, store):
 
     await eventually(is_either)
     idle.cancel()
+
+
+def slow_at(desk, euros):
+    """The rules are asked about that amount, and go on when they are let."""
+    judging, go_on = asyncio.Event(), asyncio.Event()
+
+    @desk.bot.rule
+    async def slow(call):
+        if call.arguments["euros"] == euros:
+            judging.set()
+            await go_on.wait()
+
+    return judging, go_on
+
+
+@pytest.mark.parametrize("order", ["/stop", "/new"])
+async def test_an_edit_is_no_turn_of_the_askers(start, desk, any_store, order):
+    is_down, reports = [], []
+
+    @desk.bot.profile
+    async def profile(user):
+        if is_down:
+            raise ConnectionError
+        return Profile()
+
+    desk.bot.after_turn(lambda ctx, report: reports.append(report))
+    judging, go_on = slow_at(desk, 70)
+    tester, staff, card = await start(desk, store=any_store)
+    await quiet(tester)
+    is_down.append(True)
+    staff.send("70", user=ANN, reply_to=await prompt_after(staff, "Change"))
+    await judging.wait()
+    tester.chat.send(order)
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+    go_on.set()
+    await staff.wait_for(TEXTS.edit_made)
+    await quiet(tester)
+    said = TEXTS.nothing_to_stop if order == "/stop" else TEXTS.new_conversation
+    assert (tester.chat.texts, len(reports)) == ([TEXTS.sent_for_approval, said], 1)
+    is_down.clear()
+    staff.press("Approve", user=ANN, message=card)
+    await tester.chat.wait_for("paid 70")
+    await quiet(tester)
+    assert [entry.outcome for entry in reports[-1].calls] == ["waiting", "ok"]
+
+
+async def test_an_edit_of_a_goals_call_needs_no_profile(run_bot, desk):
+    asked = []
+    desk.bot.profile(lambda user: asked.append(user) or Profile())
+    desk.bot.attention("parcel.lost")(lambda event: Raise("Make up for it", chat=1001))
+    plan = Plan(title="Mend", tasks=[Task(instruction="Refund it")])
+    instructed = []
+    tester = await run_bot(desk.bot, plan, calls("refund", order=7, euros=60), model=refunding())
+    tester.bot.running.definition.agent.instructions = lambda ctx: instructed.append(1) or "Hi."
+    staff, manager = tester.telegram.group(STAFF_CHAT), tester.telegram.private(MANAGER)
+    await desk.bot.publish(Event(type="parcel.lost"))
+    await card_in(staff, 7)
+    await quiet(tester)
+    before = len(asked), len(instructed), len(tester.chat.messages)
+    await change(staff, "700")
+    await card_in(manager, 7)
+    await quiet(tester)
+    assert (len(asked), len(instructed), len(tester.chat.messages)) == before
+    manager.press("Approve")
+    await tester.chat.wait_for("paid 700")
+
+
+async def test_an_edit_is_judged_by_the_tool_of_its_own_specialist(run_bot):
+    def refund(order: int, euros: int):
+        """Refund an order."""
+        return f"paid {euros}"
+
+    gated = Tool.of(refund, approvers=Approvers(chat=STAFF_CHAT), editable=["euros"])
+    specialists = [Specialist("a", "A", tools=[gated]), Specialist("b", "B", tools=[refund])]
+    team = Orchestrator(
+        specialists, rules=[lambda call: Deny("Odd.") if call.arguments["euros"] % 2 else None]
+    )
+    route = Routing(mode="single", intents=[Intent(specialist="a")])
+    tester = await run_bot(Bot(agent=team), route, model=refunding(), streaming="off")
+    staff = tester.telegram.group(STAFF_CHAT)
+    tester.chat.send("refund 7")
+    await card_in(staff, 7)
+    assert "Odd." in (await change(staff, "71")).text
+    await change(staff, "70")
+    staff.press("Approve", user=ANN)
+    await tester.chat.wait_for("paid 70")
+
+
+async def test_an_edit_that_keeps_failing_is_answered(start, desk, monkeypatch):
+    async def broken(*_):
+        raise RuntimeError
+
+    tester, staff, _ = await start(desk)
+    monkeypatch.setattr(Execution, "judge_edits", broken)
+    staff.send("70", user=ANN, reply_to=await prompt_after(staff, "Change"))
+
+    async def is_answered():
+        await tester.advance(60)
+        return TEXTS.edit_impossible in staff.texts[-1]
+
+    await eventually(is_answered)
+    staff.press("Approve", user=ANN)
+    await tester.chat.wait_for("paid 60")
+
+
+@pytest.mark.parametrize("euros", [70, 700])
+@pytest.mark.parametrize("is_busy", [True, False])
+async def test_a_denial_counts_while_a_value_is_judged(start, desk, is_busy, euros):
+    judging, go_on = slow_at(desk, euros)
+
+    @desk.bot.command("slow")
+    async def slow(ctx, argument):
+        judging.set()
+        await go_on.wait()
+
+    tester, staff, card = await start(desk)
+    manager = tester.telegram.private(MANAGER)
+    if is_busy:
+        tester.chat.send("/slow")
+        await judging.wait()
+    staff.send(str(euros), user=ANN, reply_to=await prompt_after(staff, "Change"))
+    await judging.wait()
+    staff.send("/cancel", user=ANN)
+    await staff.wait_for(TEXTS.edit_being_checked)
+    staff.press("Deny", user=BEN, message=card)
+    await staff.wait_for(TEXTS.prompt_closed)
+    go_on.set()
+    await tester.chat.wait_for("It was denied.")
+    await quiet(tester)
+    assert "Denied by" in card.text
+    assert not any(message.buttons for message in manager.messages)
+    assert not (is_busy and manager.messages)
+    assert (desk.paid, (await audited(tester.store))[-1].decided_by) == ([], str(BEN))
+
+
+@pytest.fixture
+def surveyed(start):
+    """Ann and Ben get cards in their own chats, and a flow of Ann's is asking her name."""
+
+    async def surveyed(**options):
+        desk = Desk(Approvers(users=[ANN, BEN]))
+
+        @desk.bot.command("survey")
+        async def survey(flow: Flow, argument: str) -> str:
+            return "Got " + await flow.ask("Your name?")
+
+        def both(telegram):
+            telegram.private(BEN)
+            return telegram.private(ANN)
+
+        tester, anns, card = await start(desk, both, allowed_users="*", **options)
+        await ask(anns, "/survey")
+        await quiet(tester)
+        return tester, anns, card
+
+    return surveyed
+
+
+async def test_cancel_with_an_id_is_for_that_flow(surveyed):
+    tester, anns, card = await surveyed()
+    flow = (await ask(anns, "/flows")).splitlines()[1][:6]
+    prompt = await prompt_after(anns, "Change", card=card)
+    anns.send(f"/cancel {flow}")
+    await quiet(tester)
+    assert flow not in await ask(anns, "/flows")
+    assert TEXTS.edit_made in (await answer(anns, prompt, "70")).text
+
+
+async def test_cancel_goes_to_each_open_prompt_and_leaves_the_flow(surveyed, any_store):
+    tester, anns, seven = await surveyed(store=any_store)
+    tester.chat.send("refund 8")
+    eight = await card_in(anns, 8)
+    first = await prompt_after(anns, "Change", card=seven)
+    second = await prompt_after(anns, "Change", card=eight)
+    await answer(anns, first, "70")
+    third = await prompt_after(anns, "Change", card=seven)
+    for prompt in (third, second):
+        code = prompt.text.rpartition(" ")[2]
+        anns.send("/cancel")
+        await anns.wait_for(f"{TEXTS.prompt_cancelled} {code}")
+    anns.send("Ann")
+    await anns.wait_for("Got Ann")
+
+
+@pytest.mark.parametrize("text", ["/cancel", "He is a fraud"])
+async def test_a_word_for_a_prompt_that_a_colleague_has_closed_leaves_the_flow(surveyed, text):
+    tester, anns, card = await surveyed()
+    await prompt_after(anns, "Refuse", card=card)
+    await card_in(bens := tester.telegram.private(BEN), 7)
+    bens.press("Approve")
+    await quiet(tester)
+    anns.send(text)
+    await anns.wait_for(TEXTS.prompt_closed)
+    anns.send("Ann")
+    await anns.wait_for("Got Ann")
+
+
+async def test_a_plain_message_answers_whichever_has_asked_last(surveyed):
+    tester, anns, card = await surveyed()
+    await prompt_after(anns, "Change", card=card)
+    anns.send("70")
+    await anns.wait_for(TEXTS.edit_made)
+    anns.send("Ann")
+    await anns.wait_for("Got Ann")
+    await prompt_after(anns, "Refuse", card=card)
+    await ask(anns, "/survey")
+    await quiet(tester)
+    anns.send("Annie")
+    await anns.wait_for("Got Annie")
+    assert card.buttons
+
+
+@pytest.mark.parametrize("allowed", ["*", "1001"])
+async def test_a_plain_reason_and_its_edit_are_not_the_approvers_turn(start, allowed):
+    tester, anns, _ = await start(
+        Desk(PLACES["private"][0]), PLACES["private"][1], allowed_users=allowed
+    )
+    await prompt_after(anns, "Refuse")
+    said = anns.send("It was worn.")
+    await tester.chat.wait_for('with the reason "It was worn."')
+    anns.edit(said, "It was torn.")
+    await quiet(tester)
+    assert TEXTS.reason_taken in anns.texts[-1]
+    assert len(tester.model.requests) == 2
+
+
+@pytest.mark.parametrize("ending", ["own press", "time"])
+async def test_a_prompt_that_has_ended_takes_no_later_message(surveyed, ending):
+    tester, anns, card = await surveyed()
+    await prompt_after(anns, "Refuse", card=card)
+    await card_in(bens := tester.telegram.private(BEN), 7)
+    anns.press("Deny", message=card) if ending == "own press" else bens.press("Deny")
+    await quiet(tester)
+    if ending == "time":
+        await tester.advance(601)
+    anns.send("Ann")
+    await anns.wait_for("Got Ann")
+
+
+async def test_a_bot_with_no_cards_for_others_looks_for_no_prompt(run_bot, monkeypatch):
+    bot, scopes = Bot(), []
+
+    @bot.tool(confirm=True)
+    def erase():
+        """Erase it."""
+
+    tester = await run_bot(bot, "Hello.")
+    get = tester.store.get
+    monkeypatch.setattr(
+        tester.store, "get", lambda scope, *keys: scopes.append(scope) or get(scope, *keys)
+    )
+    await tester.say("hi")
+    assert scopes
+    assert "staff-talk" not in scopes
+
+
+async def test_a_reply_to_the_notice_that_a_call_was_not_run_is_talk(start, desk):
+    tester, staff, _ = await start(desk, allowed_users="*", owners=str(ANN))
+    await ask(tester.telegram.private(ANN), "/remove 1001")
+    staff.press("Approve", user=ANN)
+    notice = await staff.wait_for("was not run")
+    staff.send("a fraud", user=ANN, reply_to=notice)
+    await quiet(tester)
+    assert (staff.messages[-1], len(tester.model.requests)) == (notice, 1)
+
+
+@pytest.mark.parametrize("euros", [60, 70])
+async def test_the_warning_of_a_repeat_knows_an_edited_call(run_bot, euros):
+    bot = Bot()
+
+    @bot.tool(approvers=Approvers(chat=STAFF_CHAT), editable=["euros"])
+    async def refund(order: int, euros: int):
+        """Refund an order."""
+        raise OutcomeUnknown("The line went dead.")
+
+    script = calls("refund", order=7, euros=60), "Unsure.", calls("refund", order=7, euros=euros)
+    tester = await run_bot(bot, *script, streaming="off")
+    staff = tester.telegram.group(STAFF_CHAT)
+    tester.chat.send("go")
+    await card_in(staff, 7)
+    await change(staff, "70")
+    staff.press("Approve", user=ANN)
+    await tester.chat.wait_for("Unsure.")
+    tester.chat.send("again")
+    await staff.wait_for(TEXTS.card_repeat)
+
+
+async def test_the_askers_reply_to_a_prompt_or_a_notice_is_for_the_model(run_bot):
+    tester = await run_bot(Desk(Approvers(admins=True)).bot, model=refunding(), streaming="off")
+    group = tester.telegram.group(admins=[ANN])
+    group.send("/help")
+    await card_for(group, 7, reply_to=await group.reply())
+    prompt = await prompt_after(group, "Change")
+    notice = await answer(group, prompt, "55")
+    group.press("Deny", user=ANN)
+    await group.wait_for("Results")
+    late = await answer(group, prompt, "56")
+    for number, target in enumerate((prompt, notice, late)):
+        group.send("dubious", user=BEN, reply_to=target)
+        group.send(f"why {number}", reply_to=target)
+        await group.wait_for(f"You said: why {number}")
+    assert "dubious" not in prompt_of(tester.model)
+
+
+async def test_the_editor_hears_that_the_new_card_reached_nobody(start, desk):
+    tester, staff, _ = await start(desk, allowed_users="*")
+    await change(staff, "700")
+    notice = await staff.wait_for("could not be reached")
+    await tester.chat.wait_for("could not be delivered")
+    staff.send("a fraud", user=ANN, reply_to=notice)
+    await quiet(tester)
+    assert (len(tester.chat.messages), len(tester.model.requests)) == (2, 2)
+
+
+async def test_a_value_that_nobody_could_approve_leaves_the_card(start, desk):
+    desk.bot.rule(
+        lambda call: Ask(Approvers(owners=True)) if call.arguments["euros"] > 99 else None
+    )
+    tester, staff, _ = await start(desk)
+    assert TEXTS.edit_nobody_to_ask in (await change(staff, "100")).text
+    staff.press("Approve", user=ANN)
+    await tester.chat.wait_for("paid 60")
+
+
+async def test_an_edited_card_names_the_file_that_has_its_values(run_bot):
+    bot = Bot()
+    bot.rule(lambda call: Ask(Approvers(users=[MANAGER])) if call.arguments["n"] > 5 else None)
+
+    @bot.tool(approvers=Approvers(chat=STAFF_CHAT), editable=["n"])
+    def post(text: str, n: int):
+        """Post a text."""
+
+    tester = await run_bot(bot, calls("post", text="long " * 500, n=1))
+    staff, _ = tester.telegram.group(STAFF_CHAT), tester.telegram.private(MANAGER)
+    await tester.say("post")
+    card = await staff.wait_for(lambda m: m.buttons)
+    for revision, value in enumerate("29", 1):
+        await change(staff, value, card=card)
+        name = [m.to_json().get("document") for m in staff.messages][-2]["file_name"]
+        assert name.endswith(f"-{revision}.json")
+        assert f"They are in {name}.\n" in card.text

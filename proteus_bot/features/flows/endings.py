@@ -14,6 +14,7 @@ from proteus_bot.texts import Texts
 How = Literal["done", "refused", "failed", "changed", "expired", "cancelled", "lost_access"]
 
 _MOST_NAMES = _MOST_ANSWERS = 30
+_LONGEST_CHANGE = 1000
 _FOR_THE_MODEL: dict[How, str] = {
     "done": "It has finished.",
     "refused": "It has stopped.",
@@ -44,8 +45,8 @@ def for_the_person(end: End, title: str, entries: list[Entry], texts: Texts) -> 
 def as_result(end: End, entries: list[Entry]) -> dict[str, Outcome | str]:
     """Of a flow that is a tool."""
     if end.how == "done":
-        return {"outcome": "ok", "text": end.text}
-    lines = [end.text or _FOR_THE_MODEL[end.how], *_account(entries, Texts())]
+        return {"outcome": "ok", "text": "\n".join([*_edits(entries), end.text])}
+    lines = [*_edits(entries), end.text or _FOR_THE_MODEL[end.how], *_account(entries, Texts())]
     return {
         "outcome": "unknown" if _steps(entries, "unknown") else "error",
         "text": "\n".join(lines),
@@ -67,9 +68,19 @@ def as_turn(end: End, start: Start, entries: list[Entry], said: str) -> AddTurns
         f"[Asked {quoted(text)}, they answered {quoted(answer)}]"
         for text, answer in asked[-_MOST_ANSWERS:]
     ]
+    lines += _edits(entries)
     lines.append(f"[{' '.join([_FOR_THE_MODEL[end.how], *_account(entries, Texts())])}]")
     cause = Message("user", "\n".join(lines), tag="unprompted")
     return AddTurns([[cause, Message.assistant(said or "Noted.")]], is_next=True)
+
+
+def _edits(entries: list[Entry]) -> list[str]:
+    """The function's own words may name the values that it asked for, and not those that ran."""
+    return [
+        f"[An approver changed {entry.ending.changes[:_LONGEST_CHANGE]} in the step {entry.name}.]"
+        for entry in entries
+        if entry.ending and entry.ending.changes
+    ][-_MOST_NAMES:]
 
 
 def _account(entries: list[Entry], texts: Texts) -> list[str]:

@@ -40,6 +40,8 @@ class Ending:
     """An answer as the person gave it."""
     last: int = 0
     """For a form: the number of its last question."""
+    changes: str = ""
+    """For a step: what approvers have changed in its arguments."""
 
 
 _LINE: Codec[Entry | Ending] = Codec(Entry | Ending, sparse=True)
@@ -113,10 +115,11 @@ class Journal:
         outcome: Literal["value", "option", "error", "unknown"],
         value: str = "",
         shown: str = "",
+        changes: str = "",
     ) -> Ending:
         """The entry that the replay is at."""
         ending = self.entries[self.position - 1].ending = Ending(
-            self.position - 1, outcome, value, shown
+            self.position - 1, outcome, value, shown, changes=changes
         )
         self._append(ending)
         return ending

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from proteus_bot.agent import Context, Denied, OutcomeUnknown, Tool, ToolError
 from proteus_bot.agent.annotations import layers_of, signature_of
 from proteus_bot.agent.calling import Failed, attempt, name_of, run
+from proteus_bot.agent.edits import changes_of
 from proteus_bot.agent.signature import context_parameter_of, is_flow
 from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.agent.tools import is_marked
@@ -44,7 +45,8 @@ class Steps:
         call = run.calls[0] if run else None
         self.execution.end(run if is_audited else None, "stopped", "")
         if call and entry and call.outcome != "unknown":
-            entry.ending = Ending(0, "value" if call.outcome == "ok" else "error")
+            changes = changes_of(call.edits, call.arguments)
+            entry.ending = Ending(0, "value" if call.outcome == "ok" else "error", changes=changes)
 
     async def take(
         self,
@@ -119,9 +121,9 @@ class Steps:
         except TypeError as error:  # it has run, and the account must say so
             return self._journal.end("unknown", self._flow.values.write_error(error))
 
-    def _unknown(self, name: str) -> Ending:
+    def _unknown(self, name: str, changes: str = "") -> Ending:
         error = OutcomeUnknown(_CUT_OFF.format(name))
-        return self._journal.end("unknown", self._flow.values.write_error(error))
+        return self._journal.end("unknown", self._flow.values.write_error(error), changes=changes)
 
     def _tool_of(self, function: Any) -> Tool | None:
         layers = list(layers_of(function))
@@ -167,17 +169,19 @@ class Steps:
             raise Waits
         state.run = None
         flow.stage_state()
+        changes = changes_of(call.edits, call.arguments)
+        end = partial(self._journal.end, changes=changes)
         if call.outcome == "unknown":
-            return self._unknown(tool.name)
+            return self._unknown(tool.name, changes)
         if "value" in notes:
-            return self._journal.end("value", notes["value"])
+            return end("value", notes["value"])
         if "unkept" in notes:
-            return self._journal.end("unknown", notes["unkept"])
+            return end("unknown", notes["unkept"])
         error = ToolError(call.result)
         if call.outcome in ("denied", "forbidden"):
             error = Denied(call.result)
             error.reason = call.reason
-        return self._journal.end("error", notes.get("error") or flow.values.write_error(error))
+        return end("error", notes.get("error") or flow.values.write_error(error))
 
 
 class _StepExecution(Execution):

@@ -55,6 +55,8 @@ class GoalState:
     waiting: Waiting
     caller: Origin | None = None
     """An HTTP caller who has decided a call, and waits for what comes of it."""
+    is_parked: bool = False
+    """It has gone as far as it can, and no wait has ended since."""
 
 
 _STATE: Codec[GoalState] = Codec(GoalState, upgrade=format1.state)
@@ -106,12 +108,18 @@ class GoalInProgress:
             return await self.end(
                 "cancelled", texts.goal_cancelled_by.format(name=goal.cancelled_by)
             )
-        if not is_woken and self._state.waiting.recoveries:
+        edited = goal.run if goal.run and any(c.proposed for c in goal.run.open_calls()) else None
+        if not (is_woken or edited) and self._state.waiting.recoveries:
             return await self._park([])
         admitted = await self._parts.access.admit(user, goal.creator.chat) if goal.creator else user
         if admitted is None:
             return await self.end("failed", texts.goal_lost_access)
         self._execution = self._acting_as(admitted)  # with their rights and its chat as of now
+        if edited:
+            await self._execution.judge_edits(edited)
+            if self._state.is_parked:
+                return await self._park([])
+            self._stage()
         current_cause.set(Cause(goal.depth, goal.creator, goal.chat))
         with self._execution.traced("goal", goal.traceparent) as goal.traceparent:
             return await self._work_to_an_end()
@@ -140,12 +148,14 @@ class GoalInProgress:
                 ):
                     pass
                 case Wake() if state.waiting.find(entry):
+                    is_woken |= state.waiting.is_ended_by(entry)
                     self._execution.wake(self._goal.run, entry)
-                    state.caller, is_woken = entry.caller or state.caller, True
+                    state.caller = entry.caller or state.caller
                 case Wake():
                     self._parts.executor.turn_away(self._session, entry.caller)
                 case Moved():
                     self._move(entry)
+        state.is_parked &= not is_woken
         self._stage()  # so that no commit consumes the mail without what it changed
         return is_woken
 
@@ -154,7 +164,7 @@ class GoalInProgress:
         goal = self._goal
         self._session.stage(self._record.drop(goal.chat))
         self._state.waiting.abandon(self._session)
-        goal.chat = moved.new
+        goal.chat, self._state.is_parked = moved.new, False
         if goal.creator and goal.creator.chat.key == moved.old.key:
             goal.creator = replace(goal.creator, chat=moved.new)
 
@@ -220,6 +230,7 @@ class GoalInProgress:
 
     async def _park(self, waits: list[Wait]) -> Release:
         self._execution.park(waits)
+        self._state.is_parked = True
         self._execution.tracer.note_ending("pending")
         wake_at = self._state.waiting.keep_deadlines(self._session)
         await self._execution.save()

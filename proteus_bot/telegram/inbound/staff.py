@@ -3,7 +3,7 @@
 from proteus_bot.messaging.cards import Approval, Press
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.inbox import Batch, Inbox
-from proteus_bot.messaging.staff_talk import CANCEL, Meaning, Response, Talk
+from proteus_bot.messaging.staff_talk import CANCEL, Meaning, Response, Talk, mark_answer
 from proteus_bot.telegram import content
 from proteus_bot.telegram.buttons import approval_on
 from proteus_bot.telegram.inbound.addressing import command_in
@@ -30,12 +30,19 @@ class StaffReplies:
                 text=content.words(message).encode(errors="replace").decode(),
             )
             batch.press(meaning.approval, press, dedupe)
+            if not message.replied_to:
+                batch.add(mark_answer(chat, message.message_id))
         return meaning is not None
 
     async def meaning_of(self, message: Message) -> Meaning:
         """None for any other message. The bot's commands work under a card as they do anywhere."""
-        if message.author is None or not (message.replied_to or message.text.startswith("/")):
+        if message.author is None:
             return None
+        if not (message.replied_to or message.text.startswith("/")):
+            if message.place.is_group or message.is_forward or not content.words(message):
+                return None
+            origin = Origin(message.author.as_user(), message.place, message.message_id)
+            return await self._inbox.plain_message(origin, is_edit=bool(message.edit_date))
         command, meaning = command_in(message, self._me), await self._as_reply(message)
         if self._is_cancel(message):
             if isinstance(meaning, Response):
@@ -44,11 +51,15 @@ class StaffReplies:
                 return pending
         if command and command.names_another:
             return meaning and Talk()
-        return None if command and self._inbox.has_handler(f"command:{command.name}") else meaning
+        if command and self._inbox.has_handler(f"command:{command.name}"):
+            return None
+        return meaning and Talk() if command and command.name == CANCEL else meaning
 
     def _is_cancel(self, message: Message) -> bool:
+        """A bare one. With an argument it names a flow."""
         command = command_in(message, self._me)
-        return bool(command and command.name == CANCEL and not command.names_another)
+        is_ours = command and command.name == CANCEL and not command.names_another
+        return bool(command and is_ours and not command.argument)
 
     async def _as_reply(self, message: Message) -> Meaning:
         target, author = message.replied_to, message.author
