@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from proteus_bot.errors import ConfigError
     from proteus_bot.features.broadcasts.handle import Broadcast, BroadcastCounts
     from proteus_bot.features.feature import Feature
+    from proteus_bot.features.hand_off import HandOff
     from proteus_bot.goals import Event
     from proteus_bot.runs.hooks import TurnReport
     from proteus_bot.runs.prices import Prices
@@ -63,6 +64,7 @@ else:
         Feature="features.feature",
         File="chat",
         Flow="agent",
+        HandOff="features.hand_off",
         Knowledge="documents.knowledge",
         Location="sent",
         MCPTools="agent",
@@ -106,6 +108,7 @@ __all__ = [
     "Feature",
     "File",
     "Flow",
+    "HandOff",
     "Knowledge",
     "Location",
     "MCPTools",

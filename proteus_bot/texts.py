@@ -219,13 +219,47 @@ class Texts:
     edit_passed_on: str = "Changed. With that value, others must decide."
     edit_forbidden: str = "That is not allowed, so the card stays as it was. {reason}"
     edit_impossible: str = "That can no longer be changed, so the card stays as it was."
-    edit_being_checked: str = "Your value is already being checked, and cannot be taken back. The card will still need a press."
+    edit_being_checked: str = (
+        "Your value is being checked, and cannot be taken back. The card will still need a press."
+    )
     edit_nobody_to_ask: str = (
         "That value needs other approvers, who cannot be asked, so the card stays as it was."
     )
     card_not_passed_on: str = (
         "⚠️ {tool} for {name} was denied, as those who must now decide could not be reached."
     )
+
+    # Hand-off. Those that begin with desk_ are for staff
+    about_human: str = "Talk to a person"
+    handed_off: str = "I am passing this chat to our staff. They will answer you here."
+    already_with_staff: str = "Our staff have this chat already. They see what you write here."
+    handed_back: str = "Our staff have left this chat, and I am answering again."
+    staff_silent: str = "Sorry, our staff did not answer in time. I am answering again."
+    staff_unreachable: str = "Sorry, I cannot reach our staff now. Write to me, and I will help."
+    staff_group_lost: str = (
+        "⚠️ A hand-off failed, as the staff group {chat} cannot be reached: {reason}"
+    )
+    desk_opened: str = (
+        "Wants a person. Reply to answer, /note to keep it among you, /done to hand back."
+    )
+    desk_customer: str = "Customer: {text}"
+    desk_bot: str = "Bot: {text}"
+    desk_pending: str = "Waits for approval: {tools}"
+    desk_edited: str = "Edited an earlier message to read:"
+    desk_calls: str = "The bot's last calls, for which the customer got no answer from it:"
+    desk_withheld: str = "The bot will send this once you hand back:"
+    desk_dropped: str = "The bot will not send this, as too much is waiting already:"
+    desk_file_lost: str = "Sent something that could not be passed on. Ask for it again."
+    desk_blocked: str = "⚠️ Not delivered: the customer has blocked the bot."
+    desk_undelivered: str = "⚠️ Not delivered: {reason}"
+    desk_text_only: str = "⚠️ Not delivered: this customer is not in Telegram, and gets only text."
+    desk_not_sent: str = (
+        "That went to no customer. To write to one, reply to a message that has their tag."
+    )
+    desk_not_open: str = "That went to no customer, as this hand-off is over."
+    desk_done: str = "Handed back to the bot."
+    desk_timeout: str = "Timed out, and went back to the bot."
+    desk_forgotten: str = "This chat's data has been erased, which ends the hand-off."
 
     # Approvals
     running_tool: str = "Running {tool}…"

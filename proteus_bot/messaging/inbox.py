@@ -2,8 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping
-from typing import Literal, Protocol
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Literal, Protocol
 
 from proteus_bot.chat import Chat, User
 from proteus_bot.languages import Languages
@@ -48,6 +48,12 @@ class Route(Protocol):
     def is_built_in(self) -> bool: ...
 
 
+GroupReader = Callable[[dict[str, Any], "Batch", Any], Awaitable[bool | None]]
+"""Sees a group's message or edit before access is checked, and is told who the bot is there.
+
+True takes it, False keeps it from the model but not from handlers, and None lets it pass."""
+
+
 class Inbox:
     """Checks who may write, and stores what they send in the right mailboxes."""
 
@@ -64,6 +70,7 @@ class Inbox:
     ) -> None:
         """`may_prompt` says that the bot can have cards which others than the asker decide."""
         self._observer, self._may_prompt = observer, may_prompt
+        self.group_readers: list[GroupReader] = []
         self._store, self._access, self._outbox = store, access, outbox
         self._routes, self._languages, self._mailbox_items = routes, languages, mailbox_items
 

@@ -15,7 +15,7 @@ async def test_replicas_keep_their_promises_under_faults(tmp_path):
     for figure in (
         *("gated calls run", "payments", "files", "files left on a shelf", "summaries asked for"),
         *("cards edited", "cards refused with a reason"),
-        *("/forget", "users who met their cap"),
+        *("/forget", "users who met their cap", "hand-offs"),
     ):
         assert report.figures[figure], figure
     assert report.figures.keys() & set(kinds)

@@ -57,6 +57,8 @@ class Messages:
 
     async def read_edit(self, raw: dict[str, Any], batch: Batch) -> bool:
         message = Message.model_validate(raw)
+        if (is_taken := await self._offer(message, raw, batch)) is not None:
+            return is_taken
         if content.live_location(message):
             await self._follow(message, batch)
         is_recent = message.edit_date - message.date <= DAY  # later, a non-change would look new
@@ -65,6 +67,12 @@ class Messages:
         if is_recent and content.words(message) and not command_in(message, self._me):
             return await self._read(message, raw, batch, is_edit=True)
         return False
+
+    async def _offer(self, message: Message, raw: dict[str, Any], batch: Batch) -> bool | None:
+        for reader in self._inbox.group_readers if message.place.is_group else ():
+            if (is_taken := await reader(raw, batch, self._me)) is not None:
+                return is_taken
+        return None
 
     async def _read(
         self, message: Message, raw: dict[str, Any], batch: Batch, *, is_edit: bool
@@ -79,6 +87,8 @@ class Messages:
         command = command_in(message, self._me)
         is_known = bool(command and self._inbox.has_handler(f"command:{command.name}"))
         addressed = is_addressed(message, self._me, command, is_known)
+        if not is_edit and (is_taken := await self._offer(message, raw, batch)) is not None:
+            return is_taken
         if not addressed and (is_edit or command or not await _may_belong(message, author, batch)):
             return False
         user = await self._inbox.admit(author.as_user(), chat)
