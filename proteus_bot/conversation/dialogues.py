@@ -14,6 +14,7 @@ from proteus_bot.conversation.work import Mail, sender_of
 from proteus_bot.messaging import flows
 from proteus_bot.messaging.entries import Asking, Control, Incoming, Invocation, Origin
 from proteus_bot.messaging.outbox import id_of_sent
+from proteus_bot.messaging.staff_talk import Listening
 from proteus_bot.messaging.take_overs import TakeOvers
 from proteus_bot.store import Item, SessionStore
 
@@ -32,6 +33,9 @@ class Dialogues:
         take_over = await self.take_overs.of(conversation.chat)
         for item, asking in news:
             _take_in(conversation, item, asking, take_over)
+            is_in_front = asking.state == "asking" and not asking.is_unprompted
+            if is_in_front and not conversation.chat.is_group:  # of their prompts on cards, too
+                session.stage(*await Listening(conversation.chat, asking.user).end_all(self.store))
         has_resumed = _pause_or_resume(conversation, take_over)
         done, held, times = [item for item, _ in news], [], []
         for user in {dialogue.user for dialogue in state.dialogues if dialogue.after is not None}:
