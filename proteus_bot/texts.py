@@ -248,6 +248,13 @@ class Texts:
         "That went to no customer. To write to one, reply to a message that has their tag."
     )
     desk_not_open: str = "That went to no customer, as this hand-off is over."
+    desk_held_back: str = (
+        "That went to no customer, as it may belong to a note or to another customer. "
+        "If it is for this one, write it anew."
+    )
+    desk_copy_stays: str = (
+        "⚠️ The customer still has that as it was. To change it, edit in new words."
+    )
     desk_done: str = "Handed back to the bot."
     desk_timeout: str = "Timed out, and went back to the bot."
     desk_forgotten: str = "This chat's data has been erased, which ends the hand-off."

@@ -38,6 +38,9 @@ class Driver:
     async def save(self) -> None:
         """Returns once the run's state, as it is now, would survive a crash."""
 
+    async def before_calls(self) -> None:
+        """A response has just asked for calls. Raises if none of them may begin."""
+
     def record(self, call: CallState) -> None:
         """Notes in the audit trail that a call has ended or has begun to wait."""
 

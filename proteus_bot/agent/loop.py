@@ -123,6 +123,8 @@ class Agent(Runnable):
                     await inputs.driver.report_refused(name)
                 reminder = _NOT_A_CALL if wrote_call else _NUDGE
                 nudge = () if _accept(response, state, inputs) else (reminder,)
+                if state.calls:
+                    await inputs.driver.before_calls()
 
 
 def _add(tools: dict[str, Tool], tool: Tool) -> None:

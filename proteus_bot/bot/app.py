@@ -24,6 +24,7 @@ from proteus_bot.features.goals import has_goals
 from proteus_bot.languages import GivenTexts, check_given
 from proteus_bot.llm import Message, Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.take_overs import has_hand_offs
 from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
 from proteus_bot.store import SessionStore
@@ -115,11 +116,15 @@ class Bot(Feature):
             )
         return self._assembly
 
-    def definition(self, *, runs_jobs: bool = True, has_goals: bool = False) -> Definition:
+    def definition(
+        self, *, runs_jobs: bool = True, has_goals: bool = False, has_hand_offs: bool = False
+    ) -> Definition:
         """All that is declared by now. For the framework's own tools, not a stable interface."""
         definition = Definition(self.agent, self.texts, self._removed)
         definition.add(self)
-        for feature in built_ins.needed(definition, runs_jobs=runs_jobs, has_goals=has_goals):
+        for feature in built_ins.needed(
+            definition, runs_jobs=runs_jobs, has_goals=has_goals, has_hand_offs=has_hand_offs
+        ):
             definition.add(feature)
         return definition
 
@@ -170,7 +175,11 @@ class Bot(Feature):
         settings = self.settings
         stack.push_async_callback(store.close)
         await store.open()
-        definition = self.definition(runs_jobs=jobs, has_goals=await has_goals(store))
+        definition = self.definition(
+            runs_jobs=jobs,
+            has_goals=await has_goals(store),
+            has_hand_offs=await has_hand_offs(store),
+        )
         await stack.enter_async_context(definition.agent)
         choice = ModelChoice(self.provider, self.provider_override, self.transcriber)
         knowledge = None

@@ -292,6 +292,8 @@ class Assembly:
             clock = self.store.clock
             self._lanes |= await self.telegram.open(me, self._inbox, clock, receives=receives)
         self._start_features()
+        for service in self._services.values():
+            await service.open()
 
     async def run(self) -> None:
         settings, telegram = self._settings, self.telegram

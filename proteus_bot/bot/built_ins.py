@@ -31,7 +31,9 @@ def chosen(*, has_memory: bool, has_reminders: bool) -> list[Feature]:
     return features
 
 
-def needed(definition: Definition, *, runs_jobs: bool, has_goals: bool) -> list[Feature]:
+def needed(
+    definition: Definition, *, runs_jobs: bool, has_goals: bool, has_hand_offs: bool
+) -> list[Feature]:
     """By what is declared, and by what an earlier deploy has left in the store."""
     features: list[Feature] = [broadcasts.feature, flows.feature]
     if any(one.is_flow for one in definition.handlers.values()) or any(
@@ -46,4 +48,9 @@ def needed(definition: Definition, *, runs_jobs: bool, has_goals: bool) -> list[
         from proteus_bot.features.goals.feature import needed_by
 
         features += needed_by(definition, has_goals)
+    if has_hand_offs:
+        from proteus_bot.features.hand_off import HandOff, winding_down
+
+        if not any(isinstance(feature, HandOff) for feature in definition.features):
+            features.append(winding_down())
     return features

@@ -1,7 +1,8 @@
 """How a conversation and its turns give way while their chat is taken over.
 
 Messages are diverted, with no slot, rate or budget. A turn ends before its next request to the
-model, or in the middle of one. Tools that are running finish, and open cards can still be decided.
+model, in the middle of one, or before the calls that one asks for. Tools that are running finish,
+and open cards can still be decided, but no new card or flow begins.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ from proteus_bot.messaging.channel import LiveTurn
 from proteus_bot.messaging.entries import Incoming
 from proteus_bot.messaging.take_overs import TakeOvers, Unanswered, Untold, divert
 from proteus_bot.runs.execution import Execution
-from proteus_bot.runs.waiting import Wait
+from proteus_bot.runs.waiting import ForFlow, ForVerdict, Wait
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Conflict
 
@@ -30,7 +31,7 @@ _RESULT_CHARS = 300
 
 
 class TakenOver(Exception):
-    """The model is not to be asked."""
+    """The model is not to be asked, nor its new calls made."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class GivingWay:
     async def is_due(self) -> bool:
         return bool(await self.take_overs.of(self.chat))
 
-    async def before_request(self) -> None:
+    async def raise_if_due(self) -> None:
         if await self.is_due():
             raise TakenOver
 
@@ -97,6 +98,26 @@ class GivingWay:
             if scope.expired():
                 raise TakenOver from None
             raise
+
+    def refuse(self, execution: Execution, waits: Sequence[Wait]) -> list[Wait]:
+        """Ends the calls that these new cards and flows are for, and gives the waits that are left.
+
+        A card that follows from an approver's edit is theirs, and not the model's.
+        """
+        calls = {call.id: call for call in self.run.open_calls() if not call.edits}
+        left = []
+        for wait in waits:
+            match wait:
+                case ForVerdict(approval) if approval.call.id in calls:
+                    call = calls[approval.call.id]
+                case ForFlow() if wait.call in calls:
+                    call = calls[wait.call]
+                case _:
+                    left.append(wait)
+                    continue
+            call.abandon("staff took over the chat")
+            execution.record(call)
+        return left
 
     def end(self, execution: Execution) -> None:
         """An answer that is written already leaves the history too, since nobody will see it."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from proteus_bot.agent.history import Turn
@@ -206,11 +207,14 @@ class TurnInProgress:
             return await self._wait_or_fail(error)
 
     def _give_way(self, stretch: Stretch | None) -> Stretch:
-        """None of the model's words stay. A hook's answer does, and so does a wait for a card."""
+        """None of the model's words stay. A hook's answer does, and so does an open card."""
         run, giving_way = self._run, self.execution.giving_way
         was_read = self._saved is not None and not self._parked.waiting.outage
         is_hooks = stretch and not (stretch.joins_history or stretch.failure)
-        if stretch and (is_hooks or not (run.stop_reason or Waiting([*stretch.waits]).recoveries)):
+        waits = giving_way.refuse(self.execution, stretch.waits) if stretch else []
+        stays = (waits or self._parked.waiting.waits) and not Waiting(waits).recoveries
+        if stretch and (is_hooks or (stays and not run.stop_reason)):
+            stretch = replace(stretch, waits=waits)
             run.remarks = []
         else:
             giving_way.end(self.execution)

@@ -69,8 +69,11 @@ class TurnExecution(Execution):
         if len(whole) <= MAX_CHARS and await self.shelve([part]):
             call.result, call.part = call.result + result_stub(part.id), part.id
 
+    async def before_calls(self) -> None:
+        await self.giving_way.raise_if_due()
+
     async def _prepare(self, request: Request) -> Request:
-        await self.giving_way.before_request()
+        await self.giving_way.raise_if_due()
         request = await super()._prepare(request)
         new, whole = message_tokens(request.messages[-2:]), message_tokens(request.messages)
         is_worth_it = self._sitting.is_warm and new < whole * _LONG_CACHE_PAYS

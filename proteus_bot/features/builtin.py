@@ -62,6 +62,9 @@ class Service(ChatKeeper):
     def lanes(self) -> Mapping[str, Lane]:
         return {}
 
+    async def open(self) -> None:
+        """The bot is about to begin work."""
+
     def close(self) -> None:
         """The bot has stopped."""
 

@@ -90,6 +90,11 @@ def post_of(queued: Part | _Flush, dedupe: str | None = None, sender: str = "") 
     return Post(session, body, dedupe, sender, is_urgent=_rank_of(queued) == "live")
 
 
+async def has_waiting(store: SessionStore, chat: Chat) -> bool:
+    session = f"{LANE}:{chat.key}"
+    return session in await store.sessions(session)
+
+
 async def id_of_sent(store: SessionStore, chat: Chat, key: str) -> str | None:
     """None until the send of that message has been committed."""
     sent = await ChatData(store, chat).get(_SENT + key)

@@ -20,6 +20,8 @@ from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import Post, Put, SessionStore, Signal
 
 LANE = "hand-off"
+ROUTES = "hand-offs"
+"""The scope in which a tag, a topic or a message of the staff group leads to its session."""
 _KEY = _TOPIC = "take-over"
 
 
@@ -55,6 +57,11 @@ _DIVERTED: Codec[Diverted] = Codec(Diverted)
 
 def session_for(chat: Chat) -> str:
     return f"{LANE}:{chat.key}"
+
+
+async def has_hand_offs(store: SessionStore) -> bool:
+    """Open or lately ended. Here, so that a bot can ask without importing the feature."""
+    return bool(await store.sessions(f"{LANE}:") or await store.scan(ROUTES, limit=1))
 
 
 def divert(chat: Chat, entry: Diverted) -> Post:

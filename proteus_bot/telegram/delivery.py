@@ -27,7 +27,8 @@ async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) 
         # A revoked token can be replaced. For a call, a 404 means that there is no such method.
         if error.is_transient or error.code == 401 or (error.code == 404 and not method):
             raise TryLater(error.description, error.retry_after) from None
-        if error.migrate_to_chat_id and part.chat.is_group:  # or it is a call's second chat
+        # In a call to a private chat, the group that has moved is the call's second chat.
+        if error.migrate_to_chat_id and (part.chat.is_group or not method):
             raise ChatMoved(Chat(error.migrate_to_chat_id, is_group=True)) from None
         # What a call is refused may be about another chat or user.
         if not method and (error.code == 403 or error.says("chat not found")):

@@ -4,9 +4,14 @@ import math
 
 import pytest
 
-from proteus_bot import Approvers, Bot, Chat, ConfigError, HandOff, ToolError
+from proteus_bot import Approvers, Bot, Chat, ConfigError, HandOff, ToolError, User
+from proteus_bot.features.hand_off.case import Case
 from proteus_bot.features.hand_off.relay import MOST_WAITING
+from proteus_bot.features.hand_off.staff_line import StaffLine
 from proteus_bot.languages import Languages
+from proteus_bot.messaging.deliveries import Delivery
+from proteus_bot.sessions.records import DAY
+from proteus_bot.store import Writes
 from proteus_bot.testing import calls
 from proteus_bot.testing.telegram import File
 from tests.conversation.kit import Shop, ask, card_in, kept, prompt_of, put_off
@@ -118,7 +123,8 @@ async def test_staffs_own_talk_goes_nowhere(desk, forum):
     assert d.chat.texts == [TEXTS.sent_for_approval, TEXTS.handed_off, "Hello"]
     assert d.telegram.private(2).texts == [TEXTS.handed_off]
     assert len(d.model.requests) == 1
-    assert d.group.texts.count(TEXTS.desk_not_sent) == (5 if forum else 3)
+    assert d.group.texts.count(TEXTS.desk_not_sent) == (4 if forum else 2)
+    assert d.group.texts.count(TEXTS.desk_held_back) == 1
 
 
 async def test_edits_pass_both_ways(desk):
@@ -426,3 +432,46 @@ async def test_with_only_an_id_the_bot_must_be_running(desk):
     await d.tester.bot.stop()
     with pytest.raises(RuntimeError, match="No running bot"):
         await d.hand_off.begin(1001)
+
+
+async def test_any_send_follows_a_group_to_its_new_id(run_bot):
+    tester = await run_bot(Bot())
+    group = tester.telegram.group(-5, supergroup=False).upgrade(announce=False)
+    await tester.bot.send(Chat(-5), "Hello")
+    await group.wait_for("Hello")
+
+
+async def test_a_new_id_belongs_to_the_chat_that_was_sent_to(desk):
+    d = await desk()
+    case = Case("#h0", User(1001), Chat(1001), place=Chat(-5, is_group=True), sending="1")
+    [service] = d.hand_off._running
+    line = StaffLine(service.desk, d.tester.store, case)
+    await line.take(Delivery("1", moved_to=(new := Chat(-1009999999999, is_group=True))))
+    assert (await service.desk.access.former(new)).id == -5
+
+
+async def test_a_send_that_has_vanished_is_made_again(desk, monkeypatch):
+    d = await desk()
+    await d.open()
+    await d.rest()
+    with monkeypatch.context() as patch:
+        patch.setattr("proteus_bot.features.hand_off.staff_line.post_of", lambda *a, **k: Writes())
+        d.chat.send("one")
+        await d.rest()
+    d.chat.send("two")
+    await d.rest()
+    assert len(d.group.messages) == 1
+    await d.tester.advance(601)
+    await d.group.wait_for("\ntwo")
+    assert [quoted(message) for message in d.group.messages[1:]] == ["one", "two"]
+
+
+async def test_a_send_waits_for_a_day_at_most(desk):
+    d = await desk(timeout=3 * DAY)
+    await d.open()
+    await d.rest()
+    d.telegram.fail("sendMessage", 429, retry_after=2 * DAY, chat=d.group)
+    d.chat.send("one")
+    await put_off(d.tester.store, "outbox:", DAY)
+    await d.tester.advance(DAY + 1)
+    await d.chat.wait_for(TEXTS.staff_unreachable)

@@ -5,10 +5,12 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from proteus_bot import Approvers, Bot, Context, Event, Flow, HandOff
+from proteus_bot import Approvers, Bot, Chat, Context, Event, Flow, HandOff, User
+from proteus_bot.features.hand_off.case import Begin, mail_to, new_tag
 from proteus_bot.goals import Raise
 from proteus_bot.llm import Message, Response, ServerError, ToolCall
-from proteus_bot.messaging.take_overs import TakeOvers
+from proteus_bot.messaging.take_overs import TakeOvers, Withheld, divert, session_for
+from proteus_bot.store import Writes
 from proteus_bot.testing import Hold, TelegramSimulator, calls
 from tests.conversation.kit import REFUND_IS_DONE, Fleet, Shop, ask, card_for, card_in, prompt_of
 from tests.hand_off.kit import AGENT, STAFF, TEXTS, quoted
@@ -223,3 +225,43 @@ async def test_a_reason_under_a_card_goes_to_the_approval_and_is_not_relayed(des
     assert "It is worn" in quoted(await d.group.wait_for(TEXTS.desk_calls))
     await d.rest()
     assert d.chat.texts == [TEXTS.sent_for_approval, TEXTS.handed_off]
+
+
+async def test_a_response_that_comes_afterwards_makes_no_call(desk, any_store, monkeypatch):
+    monkeypatch.setattr(TakeOvers, "_hear", lambda self, signal: None)
+    held = Hold(calls("refund", order=7))
+    d = await desk(held, shop=Shop(confirm=False), store=any_store)
+    d.chat.send("question")
+    await held.reached()
+    await d.hand_off.begin(1001)
+    held.release()
+    assert "refund: The call was not run" in quoted(await d.group.wait_for(TEXTS.desk_calls))
+    assert not d.shop.refunded
+
+
+async def test_a_call_beside_the_tool_gets_no_card(desk, any_store):
+    both = ToolCall("1", "hand_off", {"summary": "Help"}), ToolCall("2", "refund", {"order": 7})
+    d = await desk(Response(Message.assistant("", *both), "tools"), store=any_store)
+    d.chat.send("a person!")
+    assert "refund: The call was not run" in quoted(await d.group.wait_for(TEXTS.desk_calls))
+    await d.rest()
+    assert d.chat.texts == [TEXTS.handed_off]
+
+
+async def test_a_report_ahead_of_the_next_hand_off_waits_for_that_one(desk):
+    d = await desk()
+    await d.hand_back(await d.open())
+    await d.rest()
+    chat, tag, store = Chat(1001), new_tag(), d.tester.store
+    await store.write(
+        Writes.of(
+            divert(chat, Withheld(chat, "It is in Bremen.", "A goal")),
+            TakeOvers(store).change(chat, None, tag),
+            mail_to(session_for(chat), Begin(tag, User(1001), chat, "Again")),
+        )
+    )
+    notice = await d.group.wait_for(TEXTS.desk_withheld)
+    await d.rest()
+    assert "It is in Bremen." not in d.chat.texts
+    await d.hand_back(notice)
+    await d.chat.wait_for("It is in Bremen.")

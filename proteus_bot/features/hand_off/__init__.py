@@ -23,6 +23,7 @@ from proteus_bot.features.builtin import BuiltIn, Core, own_command
 from proteus_bot.features.hand_off.case import TOOL
 from proteus_bot.features.hand_off.service import HandOffs
 
+_NAME = "hand_off"
 _LONGEST = timedelta(days=30)
 # Not a plain union, into which `flow.step` would put its own context, ahead of the chat's id.
 _Where = TypeVar("_Where", bound=Context | Chat | int)
@@ -36,7 +37,7 @@ class HandOff(BuiltIn[HandOffs]):
 
     def __init__(self, staff: Chat | int, *, timeout: timedelta | float = 3600) -> None:
         self._running: list[HandOffs] = []
-        super().__init__("hand_off", partial(self._start, _group(staff), _seconds(timeout)))
+        super().__init__(_NAME, partial(self._start, _group(staff), _seconds(timeout)))
         self.tool(self._call_staff, name=TOOL, idempotent=True, effects=["hands_off"])
         own_command(self, "human", lambda texts: texts.about_human)(self._human)
 
@@ -99,6 +100,11 @@ class HandOff(BuiltIn[HandOffs]):
         if len({service.username for service in self._running}) > 1:
             raise ConfigError("Several bots have this HandOff. Give each its own, or pass a ctx.")
         return self._running[-1], checked_chat(chat)
+
+
+def winding_down() -> BuiltIn[HandOffs]:
+    """For a bot that no longer has a `HandOff`: it ends those that an earlier deploy has left."""
+    return BuiltIn(_NAME, lambda core: HandOffs(core, None, 1, lambda service: None))
 
 
 def _customer_in(ctx: Context) -> User | None:

@@ -70,6 +70,13 @@ def remember(case: Case, line: Line) -> None:
         case.left_out += 1
 
 
+def take_back(case: Case, count: int) -> None:
+    """The customer's last lines, which the model will get as messages."""
+    theirs = [at for at, line in enumerate(case.lines) if line.speaker == "User"]
+    for at in theirs[::-1][:count]:
+        del case.lines[at]
+
+
 def _size(lines: list[Line]) -> int:
     return sum(len(line.text) for line in lines)
 

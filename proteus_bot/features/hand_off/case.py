@@ -9,7 +9,7 @@ from pydantic import Field
 
 from proteus_bot.chat import Chat, User
 from proteus_bot.messaging.deliveries import Delivery
-from proteus_bot.messaging.entries import Origin
+from proteus_bot.messaging.entries import Incoming, Origin
 from proteus_bot.messaging.take_overs import Diverted, Withheld
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import Post
@@ -17,8 +17,6 @@ from proteus_bot.store import Post
 TOOL = "hand_off"
 CASE_KEY = "hand-off"
 """Among the customer's chat's data."""
-ROUTES = "hand-offs"
-"""The scope in which a tag, a topic or a message of the staff group leads to its session."""
 
 _TAG = re.compile(r"#h[0-9a-f]{10}\b")
 
@@ -31,6 +29,11 @@ def new_tag() -> str:
 def tag_in(text: str) -> str | None:
     """The one that it begins with, as all that the bot writes about a hand-off does."""
     return found[0] if (found := _TAG.match(text)) else None
+
+
+def has_tag(text: str) -> bool:
+    """Anywhere, since the apps put a name and a date ahead of what is copied."""
+    return bool(_TAG.search(text))
 
 
 def topic_key(topic: Chat) -> str:
@@ -53,6 +56,8 @@ class ForStaff:
     """The id of a customer's message, whose caption `text` then is."""
     tag: str = ""
     """Set for a copy that takes no caption."""
+    source: Incoming | None = None
+    """On the last send of a customer's message, for the model should staff never get it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +90,7 @@ class Case:
     queue: list[ForStaff] = field(default_factory=list)
     sending: str = ""
     """The token of what is in the group's outbox: the queue's first, or the order for a topic."""
+    sending_since: float = 0.0
     making_topic_in: Chat | None = None
     failures: int = 0
     failed_at: float = 0.0
@@ -111,11 +117,15 @@ class End:
     kind: Literal["end"] = "end"
 
 
+Action = Literal["say", "edit", "done", "note", "unsay"]
+"""The last is an edit into what no customer may get."""
+
+
 @dataclass(frozen=True, slots=True)
 class FromStaff:
     """It is for the hand-off with that `tag`, or with none for whichever has its topic."""
 
-    action: Literal["say", "edit", "done", "note"]
+    action: Action
     origin: Origin
     tag: str | None
     message: dict[str, Any]

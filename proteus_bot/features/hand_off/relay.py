@@ -12,7 +12,6 @@ from proteus_bot.features.hand_off import briefings, sends
 from proteus_bot.features.hand_off.case import (
     CASE,
     CASE_KEY,
-    ROUTES,
     TOOL,
     Begin,
     Case,
@@ -24,15 +23,15 @@ from proteus_bot.features.hand_off.case import (
     topic_key,
 )
 from proteus_bot.features.hand_off.desk import Desk
-from proteus_bot.features.hand_off.staff_line import StaffLine
+from proteus_bot.features.hand_off.staff_line import REPORT_SECONDS, StaffLine, last_words
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData, listed_in
 from proteus_bot.messaging.deliveries import Delivery, ReportTo
 from proteus_bot.messaging.entries import AddTurns, Incoming, chat_of, post_to
 from proteus_bot.messaging.headers import unescape_headers
-from proteus_bot.messaging.outbox import post_of
-from proteus_bot.messaging.take_overs import Unanswered, Untold, Withheld
+from proteus_bot.messaging.outbox import id_of_sent, post_of
+from proteus_bot.messaging.take_overs import ROUTES, Unanswered, Untold, Withheld
 from proteus_bot.messaging.topics import Topics
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Put
@@ -45,11 +44,12 @@ MOST_WAITING = 100
 MOST_WITHHELD = 20
 _TO_CUSTOMER = "hand-off/"
 
-Ending = Literal["done", "timeout", "unreachable"]
+Ending = Literal["done", "timeout", "unreachable", "deploy"]
 _FOR_THE_MODEL: dict[Ending, str] = {
     "done": "They have handed it back.",
     "timeout": "It has come back because they were silent for too long.",
     "unreachable": "They could not be reached, and the user was told so.",
+    "deploy": "It has come back before they had finished, and the user was told so.",
 }
 
 
@@ -62,20 +62,32 @@ class Relay:
         self._tag: str | None = None
         """Of the take-over, as it was read."""
         self._ended: str | None = None
+        self._has_announced = False
         self.case: Case | None = None
 
     async def load(self) -> None:
         self._stored = await self._data.get(CASE_KEY)
         self._tag = await self._desk.take_overs.of(self._chat)
-        self.case = CASE.decode(self._stored) if self._stored else None
+        case = self.case = CASE.decode(self._stored) if self._stored else None
+        place = case and (case.place or case.making_topic_in)
+        if case and place and await self._desk.has_left(place):
+            await self._wind_down(case)
+
+    def next_due(self) -> float | None:
+        if (case := self.case) is None:
+            return None
+        check_at = self._session.now() + REPORT_SECONDS if case.sending else None
+        return min(filter(None, [case.deadline, check_at]), default=None)
 
     async def take(self, mail: Mail) -> None:
         case = self.case
         match mail:
             case Begin() if mail.tag == self._tag:  # or it has been erased
-                self._begin(mail)
+                case = self._begin(mail)
+                if self._desk.staff is None:
+                    await self._wind_down(case)
             case FromStaff():
-                self._from_staff(mail)
+                await self._from_staff(mail)
             case _ if case is None:
                 return
             case End(tag) if tag == case.tag:
@@ -100,13 +112,16 @@ class Relay:
             if not (case.root or case.has_reply):
                 await self._alert("Nothing has been delivered there in time.")
             self.end(case, "timeout")
-        await StaffLine(self._desk, self._session, case).send_next()
+        line = StaffLine(self._desk, self._session, case)
+        if not await line.check():
+            await self.fail(case, "A message has waited for a day to be delivered there.")
+        await line.send_next()
 
     def stage(self) -> None:
         desk, session, case = self._desk, self._session, self.case
         if case is None:
             return
-        if self._tag:
+        if self._tag or self._has_announced:  # the model's words land only with no take-over
             left = None if self._ended == self._tag else self._tag
             session.stage(desk.take_overs.change(self._chat, self._tag, left))
         lifetime = desk.kept_seconds + (desk.timeout if case.deadline else 0)
@@ -115,7 +130,7 @@ class Relay:
         for key in (case.tag, *([topic_key(case.place)] if case.place and case.has_topic else [])):
             session.stage(listed_in(self._chat, Put(ROUTES, key, session.id.encode(), lifetime)))
 
-    def _begin(self, order: Begin) -> None:
+    def _begin(self, order: Begin) -> Case:
         case = self.case = self.case or Case(order.tag, order.user, order.chat)
         case.tag, case.chat, case.root, case.failures = order.tag, order.chat, 0, 0
         case.user = order.user if order.user.name else replace(case.user, id=order.user.id)
@@ -127,13 +142,32 @@ class Relay:
         elif not case.queue:
             case.place = None  # the group may have topics by now
         case.queue += [case.opening, *rest]
+        early, case.withheld = case.withheld, []
+        for words in early:
+            self._withhold(case, words)
+        return case
+
+    async def _wind_down(self, case: Case) -> None:
+        """A deploy has taken its staff away. What they have not got is the model's to answer."""
+        waiting = [send.source for send in case.queue if send.source and case.deadline]
+        if case.deadline or case.queue:
+            self._session.stage(*last_words(case, self._for_staff.desk_done))
+        briefings.take_back(case, len(waiting))
+        self.end(case, "deploy")
+        for message in waiting:
+            await self._to_model(message)
+        case.queue, case.sending, case.making_topic_in = [], "", None
+        case.place, case.has_topic, case.root = None, False, 0
+
+    async def _to_model(self, message: Incoming) -> None:
+        topics = Topics(self._desk.store, chat := message.origin.chat)
+        if not await topics.erasures():  # or it would come to lie behind their marks
+            self._session.stage(post_to(chat, message), topics.listing())
 
     async def _from_customer(self, case: Case, message: Incoming) -> None:
         origin, outbox = message.origin, self._desk.outbox
         if not case.deadline:  # it was on its way here when the chat went back
-            topics = Topics(self._desk.store, origin.chat)
-            if not await topics.erasures():  # or it would come to lie behind their marks
-                self._session.stage(post_to(origin.chat, message), topics.listing())
+            await self._to_model(message)
             return
         case.user, case.chat = origin.user, origin.chat
         if len(case.queue) >= MOST_WAITING:
@@ -154,20 +188,29 @@ class Relay:
         else:
             text = sends.described(raw := json.loads(message.raw))
             case.queue += sends.from_customer(case, raw)
+        answered = replace(message, origin=replace(origin, receipt=None))
+        case.queue[-1] = replace(case.queue[-1], source=answered)
         briefings.remember(case, Line("User", text))
 
-    def _from_staff(self, mail: FromStaff) -> None:
+    async def _from_staff(self, mail: FromStaff) -> None:
         desk, case, origin = self._desk, self.case, mail.origin
         texts, key = desk.languages.of(origin.user), f"{_TO_CUSTOMER}{origin.chat.id}/"
         key += str(origin.message_id)
         if mail.action == "note":
             return
-        if not (case and case.deadline and _is_for(case, mail)):
-            self._session.stage(*desk.hint(origin, texts.desk_not_open))
+        said = next((line.text for line in case.lines if line.key == key), None) if case else None
+        if mail.action == "unsay":
+            if said is not None or await id_of_sent(desk.store, self._chat, key):
+                self._session.stage(desk.hint(origin, texts.desk_copy_stays))
+        elif not (case and case.deadline and _is_for(case, mail)):
+            self._session.stage(desk.hint(origin, texts.desk_not_open))
         elif mail.action == "done":
             self.end(case, "done")
-        elif mail.action == "edit" and not any(line.key == key for line in case.lines):
-            self._session.stage(*desk.hint(origin, texts.desk_not_sent))
+        elif mail.action == "edit" and said is None:
+            self._session.stage(desk.hint(origin, texts.desk_not_sent))
+        elif mail.action == "edit" and not sends.words_of(mail.message).text:
+            if said != sends.described(mail.message):  # or it never had a caption
+                self._session.stage(desk.hint(origin, texts.desk_copy_stays))
         elif case.chat.channel != TELEGRAM and sends.kind_of(mail.message):
             self._tell_staff(case, self._for_staff.desk_text_only)
         else:
@@ -195,7 +238,10 @@ class Relay:
 
     def _withhold(self, case: Case, words: Withheld) -> None:
         if not case.deadline:
-            self._announce(case, words)
+            if self._tag in (None, self._ended):
+                self._announce(case, words)
+            else:  # the next hand-off's `Begin` is behind it
+                case.withheld.append(words)
             return
         has_room = len(case.withheld) < MOST_WITHHELD
         if has_room:
@@ -204,7 +250,7 @@ class Relay:
         self._tell_staff(case, remark, briefings.clipped(words.text, briefings.SUMMARY_CHARS))
 
     def _announce(self, case: Case, words: Withheld) -> None:
-        reply = Reply(words.text, is_markdown=True)
+        reply, self._has_announced = Reply(words.text, is_markdown=True), True
         self._desk.announcer.announce(self._session, words.chat, reply, words.occasion, case.user)
 
     def end(self, case: Case, ending: Ending) -> None:
@@ -212,7 +258,9 @@ class Relay:
             return
         desk, session, texts = self._desk, self._session, self._texts(case)
         silence = texts.handed_back if case.has_reply else texts.staff_silent
-        told = {"done": texts.handed_back, "timeout": silence}.get(ending, texts.staff_unreachable)
+        told = {"unreachable": texts.staff_unreachable, "timeout": silence}.get(
+            ending, texts.handed_back
+        )
         desk.outbox.say(session, case.chat, Reply(told))
         notes = briefings.notes_for(case, _FOR_THE_MODEL[ending], session.now())
         listing = Topics(desk.store, case.chat).listing()
@@ -236,7 +284,7 @@ class Relay:
         await self._alert(reason)
 
     async def _alert(self, reason: str) -> None:
-        group = self._desk.staff.id
+        group = self._desk.staff and self._desk.staff.id
         log.error("A hand-off could not reach the staff group %s: %s", group, reason)
         await self._desk.alerts.tell(
             self._session,

@@ -9,7 +9,7 @@ from proteus_bot.agent import ToolError
 from proteus_bot.chat import TELEGRAM, Chat, User
 from proteus_bot.conversation.transcripts import SeenTurn, read_turns
 from proteus_bot.features.builtin import Core, Service
-from proteus_bot.features.hand_off import briefings, sends
+from proteus_bot.features.hand_off import briefings
 from proteus_bot.features.hand_off.case import (
     CASE,
     CASE_KEY,
@@ -17,20 +17,19 @@ from proteus_bot.features.hand_off.case import (
     Begin,
     Case,
     End,
-    ForStaff,
     FromStaff,
     Mail,
     mail_to,
     new_tag,
+    topic_key,
 )
 from proteus_bot.features.hand_off.desk import KEPT_SECONDS, Desk
 from proteus_bot.features.hand_off.intake import Intake
 from proteus_bot.features.hand_off.relay import Relay
+from proteus_bot.features.hand_off.staff_line import last_words
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData, ChatProcessor
-from proteus_bot.messaging.deliveries import ReportTo
 from proteus_bot.messaging.entries import chat_of, session_of
-from proteus_bot.messaging.outbox import post_of
 from proteus_bot.messaging.readers import language_in
 from proteus_bot.messaging.take_overs import LANE, session_for
 from proteus_bot.messaging.topics import topics_in_use
@@ -46,7 +45,7 @@ _AFTER_FAILURE_SECONDS = 60
 
 class HandOffs(Service, ChatProcessor):
     def __init__(
-        self, core: Core, staff: Chat, timeout: float, on_close: Callable[["HandOffs"], None]
+        self, core: Core, staff: Chat | None, timeout: float, on_close: Callable[["HandOffs"], None]
     ) -> None:
         self.username, self._on_close = core.username, on_close
         self.desk = Desk(
@@ -67,6 +66,11 @@ class HandOffs(Service, ChatProcessor):
 
     def lanes(self) -> Mapping[str, Lane]:
         return {LANE: Lane(self)} if TELEGRAM in self.desk.channels else {}
+
+    async def open(self) -> None:
+        """Each open hand-off finds out whether a deploy has taken its staff away."""
+        if self.lanes() and (nudges := await self._nudges()).posts:
+            await self.desk.store.write(nudges)
 
     def close(self) -> None:
         self._on_close(self)
@@ -142,9 +146,9 @@ class HandOffs(Service, ChatProcessor):
         session.consume(session.items)
         try:
             await session.commit()
-        except Conflict:  # erased just now
+        except Conflict:  # erased or taken over just now
             return Release(session.now())
-        return Release(relay.case.deadline if relay.case else None)
+        return Release(relay.next_due())
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
         """The chat goes back to the model, since nobody else would answer it."""
@@ -163,24 +167,23 @@ class HandOffs(Service, ChatProcessor):
         if case is None:
             return Writes()
         writes = Writes.of(nudge(session_for(chat)))
-        if case.place and (case.deadline or case.queue):
-            remark = self.desk.languages.texts(None).desk_forgotten
-            last = [ForStaff("notice", f"{case.tag}\n{remark}")]
-            last += [ForStaff("closeForumTopic")] if case.has_topic else []
-            # Reported, so that no refusal is set aside and no new id gets them.
-            report_to = ReportTo(session_for(chat), "erased")
-            for part in (sends.to_staff(case, case.place, send) for send in last):
-                writes.add(post_of(replace(part, report_to=report_to), sender=session_for(chat)))
+        if case.deadline or case.queue:
+            writes.add(*last_words(case, self.desk.languages.texts(None).desk_forgotten))
+        if case.place and case.has_topic:  # so that staff who write there are told
+            writes.add(self.desk.mark(case.place, topic_key(case.place)))
         return writes
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         """Each open hand-off is announced again there, since no reply can cross to the old id."""
-        is_staffs = old.id == self.desk.staff.id
-        return Writes.of(
-            *map(nudge, await self.desk.store.sessions(f"{LANE}:") if is_staffs else ())
-        )
+        staff = self.desk.staff
+        return await self._nudges() if staff and old.id == staff.id else Writes()
+
+    async def _nudges(self) -> Writes:
+        return Writes.of(*map(nudge, await self.desk.store.sessions(f"{LANE}:")))
 
 
 def _without_noted_albums(mail: list[Mail]) -> list[Mail]:
-    noted = {one.album for one in mail if isinstance(one, FromStaff) and one.action == "note"}
-    return [one for one in mail if not (isinstance(one, FromStaff) and one.album in noted)]
+    staffs = [one for one in mail if isinstance(one, FromStaff) and one.album]
+    noted = {one.album for one in staffs if one.action in ("note", "unsay")}
+    dropped = [one for one in staffs if one.album in noted and one.action != "unsay"]
+    return [one for one in mail if one not in dropped]

@@ -9,18 +9,35 @@ from dataclasses import dataclass, replace
 
 from proteus_bot.chat import TELEGRAM, Chat
 from proteus_bot.features.hand_off import sends
-from proteus_bot.features.hand_off.case import ROUTES, Case, ForStaff, message_key, topic_key
+from proteus_bot.features.hand_off.case import Case, ForStaff, message_key, topic_key
 from proteus_bot.features.hand_off.desk import Desk
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.chat_data import listed_in
 from proteus_bot.messaging.deliveries import Delivery, ReportTo
-from proteus_bot.messaging.outbox import post_of
+from proteus_bot.messaging.outbox import has_waiting, post_of
+from proteus_bot.messaging.take_overs import ROUTES, session_for
 from proteus_bot.sessions.held import HeldSession
-from proteus_bot.store import Put
+from proteus_bot.sessions.records import DAY
+from proteus_bot.store import Post, Put
 
 log = get_logger(__name__)
 
 _MOST_FAILURES = 3
+_VANISHED = "It is no longer in the outbox."
+REPORT_SECONDS = 600
+"""How long a send's report is awaited before the outbox is looked at."""
+
+
+def last_words(case: Case, remark: str) -> list[Post]:
+    """Past the queue, for a place that the case will no longer have."""
+    if case.place is None:
+        return []
+    last = [ForStaff("notice", f"{case.tag}\n{remark}")]
+    last += [ForStaff("closeForumTopic")] if case.has_topic else []
+    # Reported, so that no refusal is set aside and no new id gets them.
+    report_to = ReportTo(session := session_for(case.chat), "last")
+    parts = (sends.to_staff(case, case.place, send) for send in last)
+    return [post_of(replace(part, report_to=report_to), sender=session) for part in parts]
 
 
 @dataclass(frozen=True)
@@ -29,11 +46,24 @@ class StaffLine:
     session: HeldSession
     case: Case
 
+    async def check(self) -> bool:
+        """Frees the line if its send has vanished, as in the group's erasure. False after a day."""
+        case = self.case
+        age, place = self.session.now() - case.sending_since, case.place or case.making_topic_in
+        if not (case.sending and place) or age < REPORT_SECONDS:
+            return True
+        if await has_waiting(self.desk.store, place):
+            return age < DAY
+        # Through the mailbox, where a true report that has just been posted is ahead of it.
+        self.session.stage(ReportTo(self.session.id, case.sending).post(error=_VANISHED))
+        return True
+
     async def send_next(self) -> None:
         case = self.case
         if case.sending or not (case.queue or case.deadline):
             return
-        group = await self.desk.group()
+        if (group := await self.desk.group()) is None:
+            return
         if case.place and case.place.id != group.id:  # its message ids mean nothing there
             self._lose_place()
         if not (case.queue or (case.deadline and case.place is None)):
@@ -48,7 +78,7 @@ class StaffLine:
             part = sends.new_topic(case, group)
         else:
             part = sends.to_staff(case, case.place, case.queue[0])
-        case.sending = secrets.token_hex(8)
+        case.sending, case.sending_since = secrets.token_hex(8), self.session.now()
         part = replace(part, report_to=ReportTo(self.session.id, case.sending))
         self.session.stage(post_of(part, sender=self.session.id))
 
@@ -56,9 +86,11 @@ class StaffLine:
         """What became of the send. False if the group cannot be reached."""
         case, forum = self.case, self.case.making_topic_in
         case.sending, case.making_topic_in = "", None
+        if delivery.error == _VANISHED:
+            return True
         if delivery.moved_to:
-            old = await self.desk.group()
-            if old.id != delivery.moved_to.id:
+            old = forum or case.place
+            if old and old.id != delivery.moved_to.id:
                 await self.session.write(await self.desk.access.move(old, delivery.moved_to))
         elif forum:
             if delivery.error:

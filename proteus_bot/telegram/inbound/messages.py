@@ -27,7 +27,7 @@ log = get_logger(__name__)
 _ALBUM_SETTLE = 1.0
 _PASTE_SETTLE = 2.0
 _COMMENT_LEAD = 2.0
-_PASTE_CHARS = 3000
+PASTE_CHARS = 3000
 _PRIVACY_MODE = (
     "Privacy mode is on, so in groups the bot may miss mentions. To turn it off, "
     "send /setprivacy to @BotFather and add the bot to the group again."
@@ -185,7 +185,7 @@ async def _edit_identity(message: Message, batch: Batch) -> str:
 
 def _expect_more(message: Message, batch: Batch) -> float:
     """How long to wait for the rest of an album, forwards or a split paste. None marks its end."""
-    if len(message.text) < _PASTE_CHARS:
+    if len(message.text) < PASTE_CHARS:
         return _ALBUM_SETTLE if message.media_group_id or message.is_forward else 0.0
     if message.place.is_group and message.author:
         batch.keep(message.place, _paste_key(message.author), b"1", 2 * _PASTE_SETTLE)
@@ -194,7 +194,7 @@ def _expect_more(message: Message, batch: Batch) -> float:
 
 async def _may_belong(message: Message, author: Peer, batch: Batch) -> bool:
     """In a group, only a comment, or one part of an album or of a split paste, mentions the bot."""
-    if message.media_group_id or message.is_forward or len(message.text) >= _PASTE_CHARS:
+    if message.media_group_id or message.is_forward or len(message.text) >= PASTE_CHARS:
         return True
     return bool(message.text and await batch.kept(message.place, _paste_key(author)))
 

@@ -59,5 +59,5 @@ class StaffReplies:
         if approval_id and isinstance(found := await self._inbox.approval(approval_id), Approval):
             is_askers = (author.id, message.place.key) == (found.asker.id, found.chat.key)
             return None if is_askers or found.call.approvers.asker_alone else Talk()
-        words = target.document.file_name if target.document else target.text
+        words = target.words or (target.document and target.document.file_name)
         return await self._inbox.reply_to(words, author.as_user()) if words else None
