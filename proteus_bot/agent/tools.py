@@ -38,6 +38,8 @@ class Denied(ToolError):
 
     reason = ""
     """In the words of whoever has refused it, if they gave any."""
+    has_expired = False
+    """Nobody has decided in time."""
 
 
 class ToolOptions(TypedDict, total=False):

@@ -14,12 +14,14 @@ from proteus_bot.conversation.work import Mail, sender_of
 from proteus_bot.messaging import flows
 from proteus_bot.messaging.entries import Asking, Control, Incoming, Invocation, Origin
 from proteus_bot.messaging.outbox import id_of_sent
+from proteus_bot.messaging.take_overs import TakeOvers
 from proteus_bot.store import Item, SessionStore
 
 
 @dataclass(frozen=True)
 class Dialogues:
     store: SessionStore
+    take_overs: TakeOvers
 
     async def route(self, conversation: Conversation, mail: Mail) -> tuple[Mail, float | None]:
         """The mail that is left, and when an album that is held back will be whole."""
@@ -27,8 +29,10 @@ class Dialogues:
         news = [(item, entry) for item, entry in mail if isinstance(entry, Asking)]
         if not (news or state.dialogues):
             return mail, None
+        take_over = await self.take_overs.of(conversation.chat)
         for item, asking in news:
-            _take_in(conversation, item, asking)
+            _take_in(conversation, item, asking, take_over)
+        has_resumed = _pause_or_resume(conversation, take_over)
         done, held, times = [item for item, _ in news], [], []
         for user in {dialogue.user for dialogue in state.dialogues if dialogue.after is not None}:
             if (found := await self._answer_of(conversation, mail, user)) is None:
@@ -42,7 +46,7 @@ class Dialogues:
             session.stage(flows.post(dialogue.flow, typed))
             dialogue.after = None
             done += [item for item, _ in batch]
-        if done:
+        if done or has_resumed:
             session.consume(done)
             conversation.stage_state()
             await session.commit()  # a turn in this claim may drop what is staged
@@ -81,6 +85,7 @@ class Dialogues:
                 _end(conversation, dialogue)
             elif message.answers in (None, f"{dialogue.flow}:{dialogue.question}"):
                 is_open = dialogue.after is not None and item.id > dialogue.after
+                is_open &= not dialogue.is_paused or message.answers is not None
                 return dialogue if is_open and not await self._is_older(message, dialogue) else None
         return None
 
@@ -111,12 +116,12 @@ def _asking(conversation: Conversation, user: str | None) -> list[Dialogue]:
     return [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
 
 
-def _take_in(conversation: Conversation, item: Item, asking: Asking) -> None:
+def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: str | None) -> None:
     state = conversation.state
     known = next((dialogue for dialogue in state.dialogues if dialogue.flow == asking.flow), None)
     if asking.state == "asking":
         others = [dialogue for dialogue in state.dialogues if dialogue is not known]
-        new = Dialogue(asking.flow, asking.user, asking.question, item.id, item.at)
+        new = Dialogue(asking.flow, asking.user, asking.question, item.id, item.at, take_over)
         state.dialogues = [new, *others] if asking.is_unprompted else [*others, new]
     elif known is None:
         state.dialogues += [Dialogue(asking.flow, asking.user)] if asking.state == "working" else []
@@ -126,13 +131,25 @@ def _take_in(conversation: Conversation, item: Item, asking: Asking) -> None:
         _end(conversation, known)
 
 
+def _pause_or_resume(conversation: Conversation, take_over: str | None) -> bool:
+    """Whether a question is to be asked again, as staff have handed the chat back."""
+    asking = [dialogue for dialogue in conversation.state.dialogues if dialogue.after is not None]
+    for dialogue in asking:
+        dialogue.is_paused |= take_over not in (None, dialogue.take_over)
+    if is_over := bool(asking and asking[-1].is_paused and take_over is None):
+        _ask_again(conversation, asking[-1])
+    return is_over
+
+
+def _ask_again(conversation: Conversation, dialogue: Dialogue) -> None:
+    dialogue.after = None
+    conversation.session.stage(flows.post(dialogue.flow, flows.AskAgain(dialogue.question or 0)))
+
+
 def _end(conversation: Conversation, dialogue: Dialogue) -> None:
     match _asking(conversation, dialogue.user):
         case [*_, behind, last] if last is dialogue and behind.after is not None:
-            behind.after = None
-            conversation.session.stage(
-                flows.post(behind.flow, flows.AskAgain(behind.question or 0))
-            )
+            _ask_again(conversation, behind)
     conversation.state.dialogues.remove(dialogue)
 
 

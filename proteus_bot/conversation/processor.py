@@ -73,6 +73,7 @@ class Conversations(ChatProcessor):
     store: SessionStore
     turns: Turns
     handlers: Handlers
+    answers: dialogues.Dialogues
     filters: Filters
     diversion: Diversion
     access: Access
@@ -95,7 +96,7 @@ class Conversations(ChatProcessor):
         self.channels.require(chat_of(session.id).channel)
         if (conversation := self._open(session, mail := self._read_mail(session))) is None:
             return Release()
-        mail, whole_at = await dialogues.Dialogues(self.store).route(conversation, mail)
+        mail, whole_at = await self.answers.route(conversation, mail)
         mail = await self.filters.sort(conversation, mail, partial(self.queue.peek, conversation))
         work = await self.diversion.work(conversation, mail) or self.queue.admit(conversation, mail)
         release = await self._do(conversation, work, mail)

@@ -109,6 +109,10 @@ class Dialogue:
     after: int | None = None
     """While that can be answered: the item that it came as, and when."""
     at: float = 0.0
+    take_over: str | None = None
+    """The one that the chat was under when that was asked."""
+    is_paused: bool = False
+    """Staff have taken over since, so only a reply to it answers it."""
 
 
 @with_config(extra="forbid")

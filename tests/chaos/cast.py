@@ -8,6 +8,7 @@ from tests.chaos.caps import Spender
 from tests.chaos.clerks import CLERKS, Clerks, Haggler
 from tests.chaos.crowd import Customer
 from tests.chaos.deploys import Approvals, Claimant
+from tests.chaos.flows import Shopper
 from tests.chaos.hand_offs import HandOffs
 from tests.chaos.payments import Till
 
@@ -30,6 +31,8 @@ class Cast:
         self.people = [*self.customers, *self.spenders, *self.claimants]
         self.people += (hagglers := people(Haggler, len(CLERKS)))
         self.clerks = Clerks(telegram, hagglers)
+        self.shoppers = people(Shopper, plan.chats // 4)
+        self.people += self.shoppers
         self.till = Till(telegram)
         self.approvals = Approvals(telegram, self.claimants)
         self.broadcast = Broadcast(telegram, self.people, plan.recipients, Random(plan.seed))
@@ -45,4 +48,5 @@ class Cast:
         }
 
     def other_acts(self, stage):
-        return [self.broadcast.act(self._plan.pause), *(p.act(stage) for p in self.claimants)]
+        people = (*self.claimants, *self.shoppers)
+        return [self.broadcast.act(stage, self._plan.pause), *(p.act(stage) for p in people)]

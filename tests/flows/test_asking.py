@@ -7,7 +7,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator, BaseModel, Field
 
-from proteus_bot import Attachment, Bot, Contact, Flow
+from proteus_bot import Attachment, Bot, Contact, Flow, HandOff
 from proteus_bot.testing import calls
 from tests.conversation.kit import put_off, settled
 from tests.documents.samples import picture
@@ -234,3 +234,42 @@ async def test_a_tool_flow_says_that_it_ends_when_its_group_gets_a_new_id(run, d
     group = tester.telegram.group(supergroup=False)
     await up_to_the_amount(tester, "@proteus_test_bot return it", chat=group)
     await group.upgrade().wait_for("Cancelled: A return")
+
+
+async def test_an_old_cancel_button_does_nothing_and_the_model_hears_before_a_long_wait(run, desk):
+    tester = await run(desk.bot)
+    await up_to_the_amount(tester, "/return wait")
+    tester.chat.send("5")
+    await put_off(tester.store, "flow:", 86_400)
+    assert await tester.chat.press("Cancel").answer() == TEXTS.approval_closed
+    await tester.say("Was it opened?")
+    assert all(
+        words in prompt_of(tester)
+        for words in ("Let us see.", '"5"', "open_return", "still under way")
+    )
+
+
+async def test_a_questions_keys_are_taken_away(run):
+    async def go(flow: Flow, argument):
+        return (await flow.ask("Your number?", Contact))["phone_number"]
+
+    bot = Bot()
+    bot.command("go")(go)
+    tester = await run(bot)
+    await tester.say("/go")
+    await tester.press("Share my number")
+    assert tester.chat.keyboard == []
+
+
+async def test_a_hand_off_pauses_an_open_question(run, desk):
+    desk.bot.include(hand_off := HandOff(staff=-100))
+    tester = await run(desk.bot)
+    staff = tester.telegram.group(-100)
+    await up_to_the_amount(tester)
+    await tester.say("/human")
+    tester.chat.send("0171 555")
+    await staff.wait_for("0171 555")
+    await hand_off.end(1001)
+    await tester.telegram.until(lambda: tester.chat.texts.count("How much?") == 2)
+    tester.chat.send("5")
+    await tester.chat.wait_for("Return 1: Kettle, 5")

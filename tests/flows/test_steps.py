@@ -553,3 +553,25 @@ def test_two_specialists_cannot_have_different_flows_of_one_name():
     specialists = [Specialist(name, name, tools=[made()]) for name in ("billing", "shipping")]
     with pytest.raises(ConfigError, match="is a flow"):
         Orchestrator(specialists)
+
+
+@pytest.mark.parametrize(("seconds", "answer"), [(30, "Saved Ada"), (301, "could not finish")])
+async def test_a_form_outlasts_a_short_outage_of_an_idempotent_step(run, seconds, answer):
+    is_down = [True]
+
+    def save(name):
+        if is_down:
+            raise ConnectionError
+        return f"Saved {name}"
+
+    async def go(flow: Flow, argument):
+        return await flow.step(save, await flow.ask("Name?"), idempotent=True)
+
+    tester = await run(bot_with(go))
+    await tester.say("/go")
+    assert (await tester.say("Ada")).text == TEXTS.delayed
+    await tester.restart()
+    if seconds < 300:
+        is_down.clear()
+    await tester.advance(seconds)
+    await tester.chat.wait_for(answer)

@@ -13,7 +13,7 @@ from proteus_bot.texts import Texts
 
 How = Literal["done", "refused", "failed", "changed", "expired", "cancelled", "lost_access"]
 
-_MOST_NAMES = _MOST_ANSWERS = 30
+_MOST_NAMES = _MOST_LINES = 30
 _FOR_THE_MODEL: dict[How, str] = {
     "done": "It has finished.",
     "refused": "It has stopped.",
@@ -52,24 +52,37 @@ def as_result(end: End, entries: list[Entry]) -> dict[str, Outcome | str]:
     }
 
 
-def as_turn(end: End, start: Start, entries: list[Entry], said: str) -> AddTurns:
-    """Of one that is a command or a button, for the history."""
+def as_turn(
+    end: End | None, start: Start, entries: list[Entry], told: int, said: str
+) -> AddTurns | None:
+    """For the history: what has happened past the first `told` entries, if anything has.
+
+    The answers to a tool's questions are left out, since its result is all that its author gives.
+    """
+    news = [line for entry in entries[told:] if (line := _line_for(entry, not start.parent))]
+    if not (end or news or not told):
+        return None
     kind, _, name = start.name.partition(":")
     what = f"/{name}" if kind == "command" else f"the button {name}"
-    lines = [
-        f"[User {start.origin.user.id} used {what} with {quoted(start.argument[:300])}. "
+    heading = (
+        f"[News of your call of {start.name} for user {start.origin.user.id}.]"
+        if start.parent
+        else f"[User {start.origin.user.id} used {what} with {quoted(start.argument[:300])}. "
         "It ran without you.]"
-    ]
-    asked = [
-        (entry.name, entry.ending.shown) for entry in entries if entry.ending and entry.ending.shown
-    ]
-    lines += [
-        f"[Asked {quoted(text)}, they answered {quoted(answer)}]"
-        for text, answer in asked[-_MOST_ANSWERS:]
-    ]
-    lines.append(f"[{' '.join([_FOR_THE_MODEL[end.how], *_account(entries, Texts())])}]")
+    )
+    status = _FOR_THE_MODEL[end.how] if end else "It is still under way, and waits."
+    ended = entries if end else [entry for entry in entries if entry.ending]
+    lines = [heading, *news[-_MOST_LINES:], f"[{' '.join([status, *_account(ended, Texts())])}]"]
     cause = Message("user", "\n".join(lines), tag="unprompted")
     return AddTurns([[cause, Message.assistant(said or "Noted.")]], is_next=True)
+
+
+def _line_for(entry: Entry, shows_answers: bool) -> str:
+    if entry.kind == "send" and entry.name:
+        return f"[It sent {quoted(entry.name)}]"
+    if shows_answers and entry.ending and entry.ending.shown:
+        return f"[Asked {quoted(entry.name)}, they answered {quoted(entry.ending.shown)}]"
+    return ""
 
 
 def _account(entries: list[Entry], texts: Texts) -> list[str]:

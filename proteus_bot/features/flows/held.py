@@ -46,6 +46,11 @@ class FlowState:
     progress: str = ""
     """The newest that is not shown yet."""
     progress_at: float = 0.0
+    failing: tuple[int, float] | None = None
+    """The entry of a step that is being tried again, and since when."""
+    reported: int = 0
+    """How many of the journal's entries the model has been told of."""
+    has_keyboard: bool = False
     overdue_since: float | None = None
     unfit_since: float | None = None
 
@@ -159,4 +164,13 @@ class HeldFlow:
         origin = replace(self.state.start.origin, receipt=None)
         if to_caller and self.state.caller:
             origin, self.state.caller = self.state.caller, None
-        self.parts.outbox.say(self.session, self.chat, replace(reply, to=origin))
+        self.parts.outbox.say(self.session, self.chat, replace(self.tidied(reply), to=origin))
+
+    def tidied(self, reply: Reply) -> Reply:
+        """A question's keys are taken away by the next message that can carry the order."""
+        if reply.keyboard is not None:
+            self.state.has_keyboard = bool(reply.asks)
+        elif self.state.has_keyboard and reply.text and not (reply.buttons or reply.edits):
+            self.state.has_keyboard = False
+            return replace(reply, keyboard=[])
+        return reply

@@ -27,6 +27,7 @@ from proteus_bot.messaging.cards import Press, PressOutcome
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import ENTRY, Asking, Moved, Origin, Wake, post_to
 from proteus_bot.messaging.topics import Topics
+from proteus_bot.runs.outages import AUTHOR_SECONDS, next_try
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Conflict, Item, Post, Release
@@ -46,6 +47,7 @@ class FlowInProgress:
         self._mail = [(item, flows.MAIL.decode(item.body)) for item in session.items if item.body]
         self._answers: list[tuple[Item, flows.Mail]] = []
         self._flow: HeldFlow | None = None
+        self._retry_at = 0.0
 
     def hurry(self) -> None:
         """It has been cancelled or erased. The next claim will find which."""
@@ -151,7 +153,7 @@ class FlowInProgress:
             match mail:
                 case flows.Chosen() if mail.origin.user.id != flow.user.id:
                     await self._acknowledge(mail, "forbidden")
-                case flows.Chosen(choice=flows.CANCEL):
+                case flows.Chosen(number, flows.CANCEL) if number == asked:
                     await self._acknowledge(mail, "accepted")
                     end = End("cancelled")
                 case flows.Cancel(is_quiet):
@@ -205,10 +207,25 @@ class FlowInProgress:
             return End("expired")
         if isinstance(result.error, ToolError) and flow.state.start.parent:
             return End("refused", str(result.error))
-        log.error("The flow %s raised", flow.state.start.name, exc_info=result.error)
-        self._steps.execution.tracer.fail(result.error)
-        await self._parts.hooks.report_error(context, result.error)
-        return End("failed")
+        return await self._fail(result.error)
+
+    async def _fail(self, error: Exception) -> End:
+        """Raises `Waits` if a step is to be tried again, as an idempotent handler is."""
+        flow, now, step = self._held, self._session.now(), len(self._held.journal.entries) - 1
+        is_first = not flow.state.failing or flow.state.failing[0] != step
+        since = now if is_first or not flow.state.failing else flow.state.failing[1]
+        is_final = not self._steps.may_retry(error) or now >= since + AUTHOR_SECONDS
+        self._steps.execution.tracer.fail(error)
+        if is_first or is_final:
+            log.error("The flow %s raised", flow.state.start.name, exc_info=error)
+            await self._parts.hooks.report_error(self._context, error)
+        if is_final:
+            return End("failed")
+        if is_first:
+            flow.say(Reply(flow.texts.delayed))
+        flow.state.failing, self._retry_at = (step, since), next_try(since, now)
+        flow.journal.reopen()
+        raise Waits
 
     def _text_of(self, result: Any) -> str:
         start = self._held.state.start
@@ -234,12 +251,13 @@ class FlowInProgress:
                 flow.say(Reply(flow.texts.flow_goes_on))
         if is_away:
             flow.announce("away")
+            self._tell_the_model(None)
         self._tidy_up()
         state.unfit_since = state.overdue_since = None
         flow.stage_state()
         await flow.commit(is_guarded=True)
         until = state.deadline if approvals else entry.until if entry else now
-        return Release(min(until, state.deadline), waiting=True)
+        return Release(min(max(until, self._retry_at), state.deadline), waiting=True)
 
     async def _wait_or_end(self, cause: Unfit) -> Release:
         flow, session = self._held, self._session
@@ -278,8 +296,7 @@ class FlowInProgress:
             )
             session.stage(Post(start.parent, ENTRY.encode(wake)))
         elif not is_erased:
-            session.stage(post_to(flow.chat, endings.as_turn(end, start, entries, said)))
-            session.stage(Topics(self._parts.store, flow.chat).listing())
+            self._tell_the_model(end, said)
         self._parts.executor.turn_away(session, state.caller)
         flow.announce("away")
         if not is_erased:
@@ -294,6 +311,16 @@ class FlowInProgress:
         session.replace_history([])
         await session.commit()
         return Release()
+
+    def _tell_the_model(self, end: End | None, said: str = "") -> None:
+        """Also before a long wait, since the person may ask about it meanwhile."""
+        flow, state = self._held, self._held.state
+        turn = endings.as_turn(end, state.start, flow.journal.entries, state.reported, said)
+        state.reported = len(flow.journal.entries)
+        if turn and is_person(flow.user) and flow.chat != NOWHERE:
+            self._session.stage(
+                post_to(flow.chat, turn), Topics(self._parts.store, flow.chat).listing()
+            )
 
     def _tidy_up(self) -> None:
         flow = self._held

@@ -17,7 +17,7 @@ from proteus_bot.messaging.entries import Asking
 from proteus_bot.sent import UserMessage
 from proteus_bot.store import Item
 
-_KEPT_CHARS = 300
+KEPT_CHARS = 300
 _SHORT_LABEL = 12
 
 
@@ -46,9 +46,7 @@ class Questions:
                 until, flow.state.showing = flow.session.now() + seconds, 0
                 await flow.check_rights()
                 self._show(text, question, problem, len(self._journal.entries))
-                self._journal.begin(
-                    Entry("ask", mark, text[:_KEPT_CHARS], until, mark_of(*options))
-                )
+                self._journal.begin(Entry("ask", mark, text[:KEPT_CHARS], until, mark_of(*options)))
                 raise Waits
             if entry.ending is None and (
                 entry.options != mark_of(*options) or self._journal.is_replaying
@@ -101,7 +99,7 @@ class Questions:
             value = question.read(message, Reader(flow.texts, flow.user.language, written_at))
             label = next((label for label, one in options.items() if one is value), "")
             if not label:
-                shown = message.text[:_KEPT_CHARS] or question.name
+                shown = message.text[:KEPT_CHARS] or question.name
                 return self._journal.end("value", flow.values.write(value), shown)
         if flow.chat.channel == TELEGRAM and not self._has_keyboard(question):
             key = flows.question_key(flow.id, self._journal.position - 1, flow.state.showing)

@@ -37,6 +37,7 @@ class Steps:
     def __init__(self, flow: HeldFlow, context: Context) -> None:
         self._flow, self._journal, self._context = flow, flow.journal, context
         self.execution, self.has_new_card = _StepExecution(flow, context), False
+        self._retryable: tuple[Exception, int] | None = None
 
     def abandon(self, *, is_audited: bool) -> None:
         """At the flow's end. An open step that is a tool has its card withdrawn."""
@@ -78,7 +79,16 @@ class Steps:
                     partial(function, *args, **kwargs), entry, idempotent, timeout
                 )
             await self._flow.commit(is_guarded=False)
-            return self._flow.result_of(ending, cause)
+            try:
+                return self._flow.result_of(ending, cause)
+            except Exception as error:
+                self._retryable = (error, ending.number) if idempotent and not tool else None
+                raise
+
+    def may_retry(self, error: Exception) -> bool:
+        """Whether it is the failure of an idempotent step, and the flow has done nothing since."""
+        is_last = self._retryable == (error, len(self._journal.entries) - 1)
+        return is_last and not isinstance(error, ToolError)
 
     def _with_context(
         self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], entry: Entry | None
@@ -176,7 +186,7 @@ class Steps:
         error = ToolError(call.result)
         if call.outcome in ("denied", "forbidden"):
             error = Denied(call.result)
-            error.reason = call.reason
+            error.reason, error.has_expired = call.reason, call.decided_by == "expiry"
         return self._journal.end("error", notes.get("error") or flow.values.write_error(error))
 
 
