@@ -54,14 +54,14 @@ def as_result(end: End, entries: list[Entry]) -> dict[str, Outcome | str]:
 
 
 def as_turn(
-    end: End | None, start: Start, entries: list[Entry], told: int, said: str
+    end: End | None, start: Start, entries: list[Entry], told: int | None, said: str
 ) -> AddTurns | None:
     """For the history: what has happened past the first `told` entries, if anything has.
 
     The answers to a tool's questions are left out, since its result is all that its author gives.
     """
     news = [line for entry in entries[told:] if (line := _line_for(entry, not start.parent))]
-    if not (end or news or not told):
+    if not (end or news or told is None):
         return None
     kind, _, name = start.name.partition(":")
     what = f"/{name}" if kind == "command" else f"the button {name}"

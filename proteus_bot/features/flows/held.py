@@ -48,8 +48,8 @@ class FlowState:
     progress_at: float = 0.0
     failing: tuple[int, float] | None = None
     """The entry of a step that is being tried again, and since when."""
-    reported: int = 0
-    """How many of the journal's entries the model has been told of."""
+    reported: int | None = None
+    """How many of the journal's entries the model has been told of, if it knows of the flow."""
     has_keyboard: bool = False
     overdue_since: float | None = None
     unfit_since: float | None = None
