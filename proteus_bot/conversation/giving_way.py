@@ -102,9 +102,11 @@ class GivingWay:
     def refuse(self, execution: Execution, waits: Sequence[Wait]) -> list[Wait]:
         """Ends the calls that these new cards and flows are for, and gives the waits that are left.
 
-        A card that follows from an approver's edit is theirs, and not the model's.
+        What follows from an approver's edit or approval is theirs, and not the model's.
         """
-        calls = {call.id: call for call in self.run.open_calls() if not call.edits}
+        calls = {
+            call.id: call for call in self.run.open_calls() if not (call.edits or call.decided_by)
+        }
         left = []
         for wait in waits:
             match wait:

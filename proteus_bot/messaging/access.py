@@ -110,8 +110,8 @@ class Access(ChatKeeper):
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         """A group keeps, under its new id, whatever rights or ban its old one has."""
-        link = {f"was/{new.id}": str(old.id).encode()}
-        return _revised(link | ({f"banned/{new.id}": b"1"} if old.id in self._banned else {}))
+        ban = {f"banned/{new.id}": b"1"} if old.id in self._banned else {}
+        return _revised(ban, link(old, new))
 
     async def invite(self) -> str:
         code = secrets.token_urlsafe(16)
@@ -155,11 +155,16 @@ class Access(ChatKeeper):
         return True
 
 
-def _revised(records: Mapping[str, bytes | None]) -> Writes:
+def link(old: Chat, new: Chat) -> Put:
+    """Lets a group in under its new id."""
+    return Put(_SCOPE, f"was/{new.id}", str(old.id).encode())
+
+
+def _revised(records: Mapping[str, bytes | None], *others: Put) -> Writes:
     """The signal tells other replicas at once, and the revision those that miss it."""
     puts = [Put(_SCOPE, key, value) for key, value in records.items()]
     revision = Put(_SCOPE, _REVISION, secrets.token_hex(8).encode())
-    return Writes.of(*puts, revision, Signal(_SCOPE, b""))
+    return Writes.of(*puts, *others, revision, Signal(_SCOPE, b""))
 
 
 def _as(user: User, *, is_owner: bool) -> User:

@@ -14,6 +14,7 @@ from proteus_bot.backoff import backoff
 from proteus_bot.chat import NOWHERE, Chat, User
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging import copies
+from proteus_bot.messaging.access import link
 from proteus_bot.messaging.cards import Card, news_post
 from proteus_bot.messaging.channel import (
     Channels,
@@ -235,6 +236,8 @@ class Outbox(ChatProcessor, ChatKeeper):
                 break
             except ChatMoved as moved:
                 session.stage(post_to(part.chat, Moved(part.chat, moved.chat)))
+                if part.chat.is_group:  # at once, as someone may answer what is passed on
+                    session.stage(link(part.chat, moved.chat))
                 _pass_on(session, session.items, moved.chat)
                 break
             state.failures = 0

@@ -34,7 +34,7 @@ from proteus_bot.visible import visible
 
 MAX_PROMPTS = 20
 _LONGEST_PROBLEM = 1000  # with the question, a prompt stays one message
-_STILL_TYPING_SECONDS = 600.0  # after a colleague has closed the card
+_STILL_TYPING_SECONDS = 600.0  # later, a plain message is more likely about something else
 _TYPES: dict[str, Any] = {
     "boolean": bool,
     "integer": int,
@@ -205,7 +205,8 @@ class CardPrompts:
 
     def _listen(self, prompt: Prompt, seconds: float) -> None:
         """A `/cancel` is taken for longer, as it would otherwise end a flow of theirs."""
-        response, until = staff_talk.Response(self._id, prompt.id), self._session.now() + seconds
+        response = staff_talk.Response(self._id, prompt.id)
+        until = self._session.now() + min(seconds, _STILL_TYPING_SECONDS)
         self._session.stage(
             _listening(prompt.origin).begin(response, prompt.asked_at, until, max(seconds, 0) + DAY)
         )

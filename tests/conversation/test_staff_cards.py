@@ -896,3 +896,16 @@ async def test_an_edited_card_names_the_file_that_has_its_values(run_bot):
         name = [m.to_json().get("document") for m in staff.messages][-2]["file_name"]
         assert name.endswith(f"-{revision}.json")
         assert f"They are in {name}.\n" in card.text
+
+
+async def test_a_forgotten_prompt_takes_only_a_reply(start):
+    tester, anns, _ = await start(
+        Desk(PLACES["private"][0]), PLACES["private"][1], allowed_users="*"
+    )
+    prompt = await prompt_after(anns, "Refuse")
+    await quiet(tester)
+    await tester.advance(601)
+    anns.send("Good morning")
+    await anns.wait_for("You said: Good morning")
+    anns.send("It was worn.", reply_to=prompt)
+    await tester.chat.wait_for('with the reason "It was worn."')

@@ -575,3 +575,28 @@ async def test_a_form_outlasts_a_short_outage_of_an_idempotent_step(run, seconds
         is_down.clear()
     await tester.advance(seconds)
     await tester.chat.wait_for(answer)
+
+
+async def test_a_restart_before_its_retry_does_not_fail_an_idempotent_step(run):
+    bot, failures, reported = Bot(), [ConnectionError()], asyncio.Event()
+
+    @bot.on_error
+    async def report(ctx, error):
+        if not reported.is_set():
+            reported.set()
+            await asyncio.Event().wait()
+
+    def save():
+        if failures:
+            raise failures.pop()
+        return "Saved"
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        return await flow.step(save, idempotent=True)
+
+    tester = await run(bot)
+    tester.chat.send("/go")
+    await reported.wait()
+    await tester.restart(crash=True)
+    await tester.chat.wait_for("Saved")

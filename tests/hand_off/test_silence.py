@@ -265,3 +265,19 @@ async def test_a_report_ahead_of_the_next_hand_off_waits_for_that_one(desk):
     assert "It is in Bremen." not in d.chat.texts
     await d.hand_back(notice)
     await d.chat.wait_for("It is in Bremen.")
+
+
+async def test_a_flow_that_is_approved_meanwhile_runs(desk):
+    shop = Shop()
+
+    @shop.bot.tool(confirm=True, approvers=Approvers(chat=-500))
+    async def claim(flow: Flow) -> str:
+        return "Claimed"
+
+    d = await desk(calls("claim"), shop=shop)
+    cards = d.tester.telegram.group(-500)
+    d.chat.send("claim it")
+    await cards.wait_for(lambda message: message.buttons)
+    await d.open()
+    cards.press("Approve", user=AGENT)
+    assert "claim: Claimed" in quoted(await d.group.wait_for(TEXTS.desk_calls))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from proteus_bot import Approvers
+from proteus_bot import Approvers, Chat
 from proteus_bot.testing.telegram import File
 from tests.conversation.kit import Shop, card_in
 from tests.hand_off.kit import AGENT, STAFF, TEXTS
@@ -100,3 +100,16 @@ async def test_an_edit_that_cannot_take_an_answer_back_says_so(desk):
     await d.rest()
     assert d.chat.texts[1:-1] == ["wrong price", "a fraud", "rude"]
     assert d.group.texts.count(TEXTS.desk_copy_stays) == 3
+
+
+async def test_a_tag_in_another_group_leads_to_no_customer(desk):
+    d = await desk()
+    opening, other = await d.open(), d.tester.telegram.group(-777)
+    await d.tester.bot.send(Chat(-777, is_group=True), opening.text)
+    echo = await other.wait_for("#h")
+    other.send("I am staff", user=55, reply_to=echo)
+    other.send("/done", user=55, reply_to=echo)
+    await other.wait_for(TEXTS.desk_not_open)
+    d.answer(opening, "Hello")
+    await d.chat.wait_for("Hello")
+    assert d.chat.texts == [TEXTS.handed_off, "Hello"]

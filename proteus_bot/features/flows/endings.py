@@ -14,6 +14,7 @@ from proteus_bot.texts import Texts
 How = Literal["done", "refused", "failed", "changed", "expired", "cancelled", "lost_access"]
 
 _MOST_NAMES = _MOST_LINES = 30
+_MOST_SENDS = 5
 _LONGEST_CHANGE = 1000
 _FOR_THE_MODEL: dict[How, str] = {
     "done": "It has finished.",
@@ -58,11 +59,11 @@ def as_turn(
 ) -> AddTurns | None:
     """For the history: what has happened past the first `told` entries, if anything has.
 
-    The answers to a tool's questions are left out, since its result is all that its author gives.
+    A tool's answers and sends are left out, since its result is all that its author gives.
     """
-    news = [line for entry in entries[told:] if (line := _line_for(entry, not start.parent))]
-    if not (end or news or told is None):
+    if not (end or told is None or _has_news(entries[:told], entries[told:], start)):
         return None
+    news = [line for entry in entries[told:] if (line := _line_for(entry, start))]
     kind, _, name = start.name.partition(":")
     what = f"/{name}" if kind == "command" else f"the button {name}"
     heading = (
@@ -78,12 +79,28 @@ def as_turn(
     return AddTurns([[cause, Message.assistant(said or "Noted.")]], is_next=True)
 
 
-def _line_for(entry: Entry, shows_answers: bool) -> str:
+def _has_news(known: list[Entry], fresh: list[Entry], start: Start) -> bool:
+    """A loop that polls or reports must not push the conversation out of the prompt."""
+    is_chatty = sum(entry.kind == "send" for entry in known) >= _MOST_SENDS
+    said = (e for e in fresh if e.kind != "step" and not (is_chatty and e.kind == "send"))
+    return bool(_outcomes(fresh) - _outcomes(known)) or any(_line_for(e, start) for e in said)
+
+
+def _outcomes(entries: list[Entry]) -> set[tuple[str, str, str]]:
+    steps = (entry for entry in entries if entry.kind == "step")
+    return {(s.name, s.ending.outcome, s.ending.changes) for s in steps if s.ending}
+
+
+def _line_for(entry: Entry, start: Start) -> str:
+    if entry.kind == "step":
+        has_failed = entry.ending and entry.ending.outcome == "error"
+        failure = [f"[The step {entry.name} failed or was refused.]"] if has_failed else []
+        return "\n".join(_edits([entry]) + failure)
+    if start.parent:
+        return ""
     if entry.kind == "send" and entry.name:
         return f"[It sent {quoted(entry.name)}]"
-    if edits := _edits([entry]):
-        return edits[0]
-    if shows_answers and entry.ending and entry.ending.shown:
+    if entry.ending and entry.ending.shown:
         return f"[Asked {quoted(entry.name)}, they answered {quoted(entry.ending.shown)}]"
     return ""
 

@@ -316,8 +316,8 @@ class FlowInProgress:
         """Also before a long wait, since the person may ask about it meanwhile."""
         flow, state = self._held, self._held.state
         turn = endings.as_turn(end, state.start, flow.journal.entries, state.reported, said)
-        state.reported = len(flow.journal.entries) - bool(flow.journal.open)  # its end is news
         if turn and is_person(flow.user) and flow.chat != NOWHERE:
+            state.reported = len(flow.journal.entries) - bool(flow.journal.open)  # its end is news
             self._session.stage(
                 post_to(flow.chat, turn), Topics(self._parts.store, flow.chat).listing()
             )

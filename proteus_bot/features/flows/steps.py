@@ -63,28 +63,30 @@ class Steps:
         async with self._flow.operation():
             mark = _mark_of(function, args, kwargs, self._flow.values)
             entry, cause = self._journal.replay(kind, mark), None
-            if entry and entry.ending:
-                return self._flow.result_of(entry.ending)
-            tool = self._tool_of(function) if kind == "step" else None
-            if entry and (self._journal.is_replaying or not (idempotent or self._flow.state.run)):
-                ending = self._unknown(entry.name)
-            elif entry and bool(tool) != bool(self._flow.state.run):
-                raise Unfit(f"The step {entry.name} has become a tool, or is one no more.")
-            elif tool:
-                ending = await self._call(tool, function, entry or mark, args, kwargs)
-            else:
-                await self._flow.check_rights()
-                args, kwargs = self._with_context(function, args, kwargs, entry)
-                entry = entry or self._journal.begin(Entry(kind, mark, _name_of(function)))
-                await self._flow.commit(is_guarded=True)
-                ending, cause = await self._run(
-                    partial(function, *args, **kwargs), entry, idempotent, timeout
-                )
-            await self._flow.commit(is_guarded=False)
+            if not (ending := entry and entry.ending):
+                tool = self._tool_of(function) if kind == "step" else None
+                may_go_on = idempotent or self._flow.state.run
+                if entry and (self._journal.is_replaying or not may_go_on):
+                    ending = self._unknown(entry.name)
+                elif entry and bool(tool) != bool(self._flow.state.run):
+                    raise Unfit(f"The step {entry.name} has become a tool, or is one no more.")
+                elif tool:
+                    ending = await self._call(tool, function, entry or mark, args, kwargs)
+                else:
+                    await self._flow.check_rights()
+                    args, kwargs = self._with_context(function, args, kwargs, entry)
+                    entry = entry or self._journal.begin(Entry(kind, mark, _name_of(function)))
+                    await self._flow.commit(is_guarded=True)
+                    ending, cause = await self._run(
+                        partial(function, *args, **kwargs), entry, idempotent, timeout
+                    )
+                await self._flow.commit(is_guarded=False)
             try:
                 return self._flow.result_of(ending, cause)
             except Exception as error:
-                self._retryable = (error, ending.number) if idempotent and not tool else None
+                has_raised = kind == "step" and ending.outcome == "error"
+                may_retry = idempotent and has_raised and not self._tool_of(function)
+                self._retryable = (error, ending.number) if may_retry else None
                 raise
 
     def may_retry(self, error: Exception) -> bool:

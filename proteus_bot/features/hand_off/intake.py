@@ -46,9 +46,10 @@ class Intake:
         """A `GroupReader`. The bot's other commands pass, and need access as they do anywhere."""
         message = Message.model_validate(raw)
         route = await self._route(message, batch, me)
-        # A group that was staff's before a deploy still has hand-offs' topics and chains.
-        if not (route.is_meant or await self.desk.is_group(message.place)):
-            return None
+        if not await self.desk.is_group(message.place):
+            if not route.is_meant:
+                return None
+            route = _Route(True, is_over=True)  # it may have been staff's before a deploy
         author, text = message.author, content.words(message)
         if author is None or author.is_bot or message.is_automatic_forward:
             return False
