@@ -27,12 +27,19 @@ class Order:
     """What was given, and not taken for an ordinary message."""
     answered_place: int = -1
     approved_at: float = math.inf
-    has_quit: bool = False
+    quit_after: float = math.inf
+    """The id of the question or the card at which they cancelled it."""
     last_word: str = ""
+
+    @property
+    def has_quit(self):
+        return self.quit_after != math.inf
 
     def place_of(self, message):
         """How far this message shows that the flow has come, or -1."""
         text = message.text if message.id > self.after else ""
+        if text.startswith("Cancelled") and message.id < self.quit_after:
+            return -1  # it has no mark, and a crash can repeat the one of the order before
         if f"Order {self.mark} has" in text or ": Place an order" in text:
             return END
         places = (n for n, opening in enumerate(OPENINGS) if text.startswith(opening))
@@ -129,7 +136,7 @@ class Shopper(Person):
 
     async def _quit(self, order, asked):
         """At a card the step is approved first, so that the two race."""
-        order.has_quit, ways = True, ["/cancel", "/forget"]
+        order.quit_after, ways = asked.id, ["/cancel", "/forget"]
         if asked.text.startswith("Approve "):
             await self._decide(order, asked)
         else:
