@@ -235,9 +235,10 @@ class Outbox(ChatProcessor, ChatKeeper):
                 _pass_on(session, messages, error=str(error))
                 break
             except ChatMoved as moved:
-                session.stage(post_to(part.chat, Moved(part.chat, moved.chat)))
-                if part.chat.is_group:  # at once, as someone may answer what is passed on
-                    session.stage(link(part.chat, moved.chat))
+                # The new id gets its rights at once, and waits for its history.
+                move = Moved(part.chat, moved.chat)
+                session.stage(post_to(move.old, move), post_to(move.new, move))
+                session.stage(link(move.old, move.new))
                 _pass_on(session, session.items, moved.chat)
                 break
             state.failures = 0

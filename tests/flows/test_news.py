@@ -6,7 +6,7 @@ import pytest
 
 from proteus_bot import Approvers, Bot, Denied, Flow, tool
 from proteus_bot.testing import calls
-from tests.conversation.kit import put_off
+from tests.conversation.kit import put_off, settled
 from tests.flows.kit import prompt_of
 
 DAY = 86_400
@@ -33,7 +33,8 @@ async def test_it_knows_how_a_step_ended_before_the_next_wait(run, button, news)
     tester.chat.send("/claim")
     await staff.wait_for(lambda message: message.buttons)
     staff.press(button, user=2)
-    await put_off(tester.store, "flow:", 19 * DAY)
+    await staff.wait_for("by User 2")
+    await settled(tester.store)
     await tester.say("Was I refunded?")
     assert news in prompt_of(tester)
 
@@ -71,6 +72,7 @@ async def test_a_tools_send_gives_no_answer_away(run):
     tester.chat.send("DE02")
     await tester.chat.wait_for("We will pay to DE02")
     await put_off(tester.store, "flow:", 19 * DAY)
+    await settled(tester.store)
     await tester.say("Hello")
     assert "still under way" in prompt_of(tester)
     assert "DE02" not in prompt_of(tester)
