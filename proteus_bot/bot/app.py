@@ -24,6 +24,7 @@ from proteus_bot.features.goals import has_goals
 from proteus_bot.languages import GivenTexts, check_given
 from proteus_bot.llm import Message, Provider, Transcriber
 from proteus_bot.messaging.channel import Reply
+from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.take_overs import has_hand_offs
 from proteus_bot.runs.retried_sends import dedupe_key
 from proteus_bot.settings import Settings
@@ -85,6 +86,8 @@ class Bot(Feature):
         self.provider, self.transcriber, self.store = provider, transcriber, store
         self.provider_override: Provider | None = None
         """Stands in for every model, specialists' own included. The test kit sets it."""
+        self.observer: Observer | None = None
+        """Takes the place of the metrics. For the playground, not a stable interface."""
         self.deps, self.texts = deps, texts
         self.knowledge = knowledge
         check_given(texts)
@@ -186,7 +189,9 @@ class Bot(Feature):
         if self.knowledge is not None:
             knowledge = factories.knowledge_from(self.knowledge, settings)
             await stack.enter_async_context(knowledge)
-        assembly = Assembly(definition, settings, store, choice, knowledge, self.deps, stack)
+        assembly = Assembly(
+            definition, settings, store, choice, knowledge, self.deps, stack, self.observer
+        )
         self._assembly = assembly
         await assembly.open(receives=receive)
         if listen:

@@ -94,6 +94,7 @@ class Assembly:
         knowledge: "Knowledge | None",
         deps: Any,
         stack: AsyncExitStack,
+        observer: Observer | None,
     ) -> None:
         self.definition, self.store = definition, store
         self._settings, self._stack = settings, stack
@@ -102,7 +103,7 @@ class Assembly:
         self._shelf_seconds = min(settings.shelf_days * DAY, self._idle_seconds or math.inf)
         self.metrics = _metrics(settings)
         self.runner: Runner | None = None
-        self._observer = self.metrics or Observer()
+        self._observer = observer or self.metrics or Observer()
         self._observer.traces_content = settings.trace_content
         self._lanes: dict[str, Lane] = {}
         self._keepers: list[ChatKeeper] = []
@@ -153,7 +154,7 @@ class Assembly:
         self.budgets = factories.budgets_from(settings, store)
         default = choice.override or choice.provider or agent.provider
         default = default or factories.provider_from(settings)
-        models = self.models = Models(default, choice.override, self._files)
+        models = self.models = Models(default, choice.override, self._files, self._observer)
         self._stack.push_async_callback(models.close)
         alerts = self._alerts = Alerts(
             store, self._languages, self.access, self.channels, self.outbox

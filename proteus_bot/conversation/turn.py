@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from proteus_bot import logs
 from proteus_bot.agent.history import Turn
 from proteus_bot.conversation import dialogues, replies
 from proteus_bot.conversation.citations import CitingStream
@@ -77,8 +78,12 @@ class TurnInProgress:
 
     @contextmanager
     def traced(self) -> Iterator[None]:
-        with self.execution.traced("turn", self._run.traceparent) as self._run.traceparent:
-            yield
+        before = logs.run_id.set(self._run.id)
+        try:
+            with self.execution.traced("turn", self._run.traceparent) as self._run.traceparent:
+                yield
+        finally:
+            logs.run_id.reset(before)
 
     def wake(self, wake: Wake) -> None:
         with self.execution.tracer.under(self._run.traceparent):

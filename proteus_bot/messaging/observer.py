@@ -1,6 +1,10 @@
 """What the bot measures."""
 
-from proteus_bot.llm import Usage
+from collections.abc import Sequence
+from typing import Any
+
+from proteus_bot.llm import Provider, Usage
+from proteus_bot.messaging.flows import Start
 from proteus_bot.sessions.lanes import LaneObserver
 from proteus_bot.tracing import Tracer, find_tracer
 
@@ -13,6 +17,12 @@ class Observer(LaneObserver):
     @property
     def tracer(self) -> Tracer:
         return find_tracer(self.traces_content)
+
+    def model(self, provider: Provider) -> Provider:
+        """What is asked in its place. It gets each request with its files filled in."""
+        return provider
+
+    def flow_ended(self, start: Start, how: str, journal: Sequence[Any]) -> None: ...
 
     def first_text(self, seconds: float) -> None: ...
 

@@ -61,6 +61,10 @@ def record(session: HeldSession, context: Context, call: CallState, lifetime: fl
     return entry
 
 
+def entries_in(writes: Writes) -> list[AuditEntry]:
+    return [_CODEC.decode(put.value) for put in writes.puts if put.scope == _SCOPE and put.value]
+
+
 async def read_audit(store: SessionStore) -> AsyncIterator[AuditEntry]:
     """The newest first."""
     async for _, value in scan_all(store, _SCOPE, reverse=True):

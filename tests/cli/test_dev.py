@@ -36,7 +36,7 @@ async def test_with_no_token_run_or_dev_opens_the_playground(tmp_path):
         card = await page.message("Approve order_pizza?", group)
         assert await page.approve(card, chat=group)  # Ada is told that it is not hers to decide
         await page.approve(card, chat=group, user=BOB)
-        [turn] = await page.until(lambda v: [t for t in v["turns"] if t["stop_reason"] == "done"])
+        [turn] = await page.until(lambda v: [t for t in v["turns"] if t["status"] == "done"])
         [call] = turn["calls"]
         assert (call["policy"], call["decided_by"], call["outcome"]) == ("ask", str(BOB), "ok")
         assert turn["usage"]["output_tokens"]
@@ -44,7 +44,7 @@ async def test_with_no_token_run_or_dev_opens_the_playground(tmp_path):
         await page.act("send", text="Tell a long story")
         await page.until(lambda view: view["chats"][0]["draft"])
         await page.act("stop")
-        await page.until(lambda view: view["turns"][-1]["stop_reason"] == "stopped")
+        await page.until(lambda view: view["turns"][-1]["status"] == "stopped")
     assert process.returncode == 0
     assert not list(tmp_path.iterdir())
 

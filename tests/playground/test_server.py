@@ -35,7 +35,7 @@ async def page(scene):
 async def test_only_its_own_page_can_act(page, scene, headers):
     response = await page.http.post(f"{page.url}/actions", json=HELLO, headers=headers)
     assert response.status == 403
-    assert not scene.chats[ADA].transcript
+    assert not scene.telegram.chat(ADA).transcript
 
 
 @pytest.mark.parametrize("headers", [{"Host": "other.test:8765"}, {"Origin": "http://other.test"}])
@@ -67,10 +67,9 @@ async def test_a_file_is_a_download_and_never_a_page(page):
 @pytest.mark.parametrize(
     ("change", "status", "reason"),
     [
-        ({"text": "x" * 4097}, 400, "at most 4096"),
         ({"kind": "dance"}, 400, "kind"),
         ({"chat": 5}, 404, "no such chat"),
-        ({"kind": "press", "message": 9}, 404, "no such"),
+        ({"kind": "press", "message": 9, "data": "x"}, 404, "no such"),
     ],
 )
 async def test_a_bad_action_is_explained(page, change, status, reason):

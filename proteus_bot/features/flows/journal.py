@@ -1,6 +1,7 @@
 """A flow's journal: what it has begun, and how each ended. It is its session's history."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,18 +52,23 @@ def mark_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
 
 
+def entries_in(history: Sequence[bytes]) -> list[Entry]:
+    entries: list[Entry] = []
+    for line in map(_LINE.decode, history):
+        if isinstance(line, Entry):
+            entries.append(line)
+        else:
+            entries[line.number].ending = None if line.outcome == "again" else line
+    return entries
+
+
 class Journal:
     """Changes are staged. `position` is how far this claim's replay has come."""
 
     def __init__(self, session: HeldSession) -> None:
         self._session, self.position = session, 0
-        self.entries: list[Entry] = []
+        self.entries = entries_in(session.history)
         self._size = sum(map(len, session.history))
-        for line in map(_LINE.decode, session.history):
-            if isinstance(line, Entry):
-                self.entries.append(line)
-            else:
-                self.entries[line.number].ending = None if line.outcome == "again" else line
 
     @property
     def open(self) -> Entry | None:

@@ -310,6 +310,7 @@ class FlowInProgress:
         session.stage_state(b"")
         session.replace_history([])
         await session.commit()
+        self._parts.executor.observer.flow_ended(start, end.how, entries)
         return Release()
 
     def _tell_the_model(self, end: End | None, said: str = "") -> None:

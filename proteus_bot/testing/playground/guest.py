@@ -1,5 +1,6 @@
 """The bot's side of the playground. It runs in a process that the supervisor has started."""
 
+import asyncio
 import os
 import signal
 import sys
@@ -12,16 +13,16 @@ from typing import Any
 
 import proteus_bot
 from proteus_bot import logs
-from proteus_bot.agent import Context
 from proteus_bot.bot import Bot
+from proteus_bot.bot.factories import database_of
 from proteus_bot.bot.process import run_loop, until_signalled
-from proteus_bot.errors import ConfigError
-from proteus_bot.redaction import redact
-from proteus_bot.runs.hooks import TurnReport
+from proteus_bot.llm.recovery import model_of
 from proteus_bot.settings import Settings
+from proteus_bot.tasks import cancel
 from proteus_bot.telegram.api import BotApi
 from proteus_bot.testing.playground import scripted
-from proteus_bot.testing.playground.people import MEMBER, OWNER
+from proteus_bot.testing.playground.people import ADMIN, MEMBER, OWNER
+from proteus_bot.testing.playground.reporter import Reporter, described
 
 # Only these settings are the user's own. A list of what to keep, so that a new setting which
 # names something real cannot slip in.
@@ -37,9 +38,9 @@ def play(load: Callable[[], Bot], *, is_scripted: bool, lists_tools: bool) -> No
         bot = load()
         guest.adopt(bot)
         about = _choose_model(bot, is_scripted, lists_tools)
-        run_loop(until_signalled(lambda: guest.start(bot, about), bot.stop))
+        run_loop(until_signalled(lambda: guest.start(bot, about), lambda: guest.stop(bot)))
     except (Exception, SystemExit) as error:
-        run_loop(guest.tell("appFailed", error=_described(error), folders=_own_folders()))
+        run_loop(guest.tell("appFailed", error=described(error), folders=_own_folders()))
         raise SystemExit(1) from None
 
 
@@ -48,27 +49,42 @@ class _Guest:
         # Read before the app is, which may load a `.env` over the environment.
         self._token, self._url = os.environ["TELEGRAM_BOT_TOKEN"], os.environ["TELEGRAM_API_URL"]
         self._data_dir = Path(os.environ["PROTEUS_DATA_DIR"])
+        self._api = BotApi(self._token, self._url)
+        self._reporter = Reporter(self._api)
+        self._reporting: asyncio.Task[None] | None = None
 
     def adopt(self, bot: Bot) -> None:
-        """Cuts the bot off from the real Telegram and store, and listens to its turns."""
+        """Cuts the bot off from the real Telegram and store, and listens to its work."""
         own = bot.settings
-        bot.store = None
         bot.settings = Settings(
             telegram_bot_token=self._token,
             telegram_api_url=self._url,
             data_dir=self._data_dir,
-            owners=frozenset({OWNER.id}),
-            allowed_users=frozenset({MEMBER.id}),
+            owners=own.owners | {OWNER.id},
+            allowed_users="*" if own.allowed_users == "*" else frozenset({MEMBER.id, ADMIN.id}),
             send_rate=0,
             shutdown_seconds=1,
         ).model_copy(update={name: value for name, value in own if name.startswith(_KEPT)})
-        bot.after_turn(self._report_turn)
-        bot.on_error(self._report_error)
+        reporter = bot.observer = self._reporter
+        bot.store = reporter.store_at(database_of(bot.settings))
+        bot.before_turn(reporter.turn_began)
+        bot.after_turn(reporter.turn_ended)
+        bot.on_error(reporter.failed)
 
     async def start(self, bot: Bot, about: dict[str, Any]) -> None:
         await self.tell("appLoaded", folders=_own_folders())  # returns once the old bot is gone
+        approvers = [asdict(tool.approvers) for tool in bot.definition().agent.tools]
+        await self.tell("reportRoles", owners=list(bot.settings.owners), approvers=approvers)
+        self._reporting = asyncio.create_task(self._reporter.run())
         await bot.start(listen=False)
         await self.tell("appStarted", about=about)
+
+    async def stop(self, bot: Bot) -> None:
+        await bot.stop()
+        if self._reporting:
+            await self._reporter.flush()
+            await cancel(self._reporting)
+        await self._api.close()
 
     async def tell(self, method: str, **params: Any) -> None:
         api = BotApi(self._token, self._url)
@@ -77,22 +93,12 @@ class _Guest:
         finally:
             await api.close()
 
-    async def _report_turn(self, ctx: Context, report: TurnReport) -> None:
-        await self._report(ctx, asdict(report) | {"text": None})  # the chat shows that
-
-    async def _report_error(self, ctx: Context, error: BaseException) -> None:
-        await self._report(ctx, {"stop_reason": "error", "error": _described(error)})
-
-    async def _report(self, ctx: Context, turn: dict[str, Any]) -> None:
-        who = {"user": ctx.user.name, "is_group": ctx.chat.is_group}
-        await self.tell("reportTurn", turn=turn | who)
-
 
 def _choose_model(bot: Bot, is_scripted: bool, lists_tools: bool) -> dict[str, Any]:
     """Puts the stand-in in place if need be. Returns what the page says about the model."""
     if not is_scripted:
         if provider := bot.provider or bot.agent.provider:
-            return {"model": str(getattr(provider, "model", type(provider).__name__))}
+            return {"model": model_of(provider)}
         if bot.settings.llm_base_url and bot.settings.llm_model:
             return {"model": bot.settings.llm_model}
     bot.provider_override = scripted.scripted_model()
@@ -118,8 +124,3 @@ def _own_folders() -> list[str]:
         if not {"site-packages", "dist-packages"} & {*folder.parts}
         if not any(map(folder.is_relative_to, others))
     ]
-
-
-def _described(error: BaseException) -> str:
-    kind = "" if isinstance(error, ConfigError) else f"{type(error).__name__}: "
-    return redact(f"{kind}{error}")

@@ -4,28 +4,24 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
-from typing import Literal
 from urllib.parse import quote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import Base64Bytes, BaseModel, Field, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from proteus_bot.errors import ConfigError
-from proteus_bot.testing.playground.scene import Scene, find_message
+from proteus_bot.testing.playground.actions import ACTION, Refused, find_message
+from proteus_bot.testing.playground.scene import Scene
 
 _USUAL_PORT = 8765
 _MAX_BODY_BYTES = 28 << 20  # Telegram's 20 MB for a file, in base64
 _FRAME_SECONDS = 0.03
 _RECHECK_SECONDS = 1  # typing and drafts run out with no event
-_ASSETS = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/views.js": ("views.js", "text/javascript"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
+_PAGE = files(__package__) / "page"
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_ASSETS = {"/": "index.html"} | {f"/{file.name}": file.name for file in _PAGE.iterdir()}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -38,22 +34,6 @@ _HEADERS = {
 }
 
 
-class _Upload(BaseModel):
-    name: str
-    data: Base64Bytes
-    is_photo: bool = False
-
-
-class _Action(BaseModel):
-    kind: Literal["send", "press", "stop"]
-    chat: int
-    user: int
-    text: str = Field("", max_length=4096)
-    file: _Upload | None = None
-    message: int = 0
-    data: str = ""
-
-
 @asynccontextmanager
 async def serving(scene: Scene, port: int | None) -> AsyncIterator[str]:
     """Gives the page's address. With no `port`: the usual one, or any if that is taken."""
@@ -63,6 +43,7 @@ async def serving(scene: Scene, port: int | None) -> AsyncIterator[str]:
     app.add_routes(web.get(path, _asset) for path in _ASSETS)
     app.router.add_get("/events", routes.events)
     app.router.add_get(r"/files/{chat:-?\d{1,20}}/{message:\d{1,20}}", routes.file)
+    app.router.add_get(r"/prompts/{number:\d{1,20}}", routes.prompt)
     app.router.add_post("/actions", routes.act)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
     await runner.setup()
@@ -96,8 +77,8 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
 
 
 async def _asset(request: web.Request) -> web.Response:
-    name, content_type = _ASSETS[request.path]
-    body = (files(__package__) / "page" / name).read_bytes()
+    name = _ASSETS[request.path]
+    body, content_type = (_PAGE / name).read_bytes(), _TYPES.get(name.rpartition(".")[2])
     return web.Response(body=body, content_type=content_type, charset="utf-8")
 
 
@@ -124,35 +105,28 @@ class _Routes:
 
     async def act(self, request: web.Request) -> web.Response:
         try:
-            notice = await self._carry_out(_Action.model_validate_json(await request.read()))
+            action = ACTION.validate_json(await request.read())
+            notice = await action.carry_out(self._scene.telegram)
         except ValidationError as error:
             first = error.errors()[0]
-            where = "".join(f"{part}: " for part in first["loc"])
+            where = "".join(f"{part}: " for part in first["loc"][1:])
             raise web.HTTPBadRequest(text=f"{where}{first['msg']}.") from None
+        except Refused as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
         except KeyError:
             raise web.HTTPNotFound(text="There is no such chat, person or message.") from None
+        self._scene.changed.notify()
         return web.Response(text=notice)
 
-    async def _carry_out(self, action: _Action) -> str:
-        scene, file = self._scene, action.file
-        chat = scene.chats[action.chat]
-        user = scene.people[action.user if chat.id < 0 else chat.id]
-        if action.kind == "press":
-            return await scene.press(chat, user, action.message, action.data)
-        if action.kind == "stop":
-            scene.stop(chat, user)
-        elif file and file.is_photo:
-            chat.send_photo(file.data, action.text, user=user)
-        elif file:
-            chat.send_document(file.data, file.name, action.text, user=user)
-        elif action.text.strip():
-            chat.send(action.text.strip(), user=user, reply_to=chat.prompt_for(user))
-        return ""
+    async def prompt(self, request: web.Request) -> web.Response:
+        if prompt := self._scene.activity.prompts.get(int(request.match_info["number"])):
+            return web.Response(body=to_json(prompt, indent=2), content_type="application/json")
+        raise web.HTTPNotFound
 
     async def file(self, request: web.Request) -> web.Response:
         chat_id, message_id = int(request.match_info["chat"]), int(request.match_info["message"])
         with suppress(KeyError):
-            if file := find_message(self._scene.chats[chat_id], message_id).file:
+            if file := find_message(self._scene.telegram.chat(chat_id), message_id).file:
                 # Never under its own type: an HTML file would run as this origin.
                 name = quote(file.name or file.kind, safe="")
                 return web.Response(
