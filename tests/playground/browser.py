@@ -96,7 +96,8 @@ class Browser:
 
     def wait_for(self, text):
         """Gives the whole text of the bot's newest message that holds `text`, in the open chat."""
-        return self.until(lambda: self.find("#messages .bot .bubble", text).text, repr(text))
+        own_words = "#messages .bot :is(.text, .content)"
+        return self.until(lambda: self.find(own_words, text).text, repr(text))
 
     def wait_for_notice(self, text=""):
         """What only the presser is told."""
@@ -127,8 +128,8 @@ class Browser:
 
     def use_tool(self, label, text):
         def use():
-            message = self.find("#messages .message", text)
-            message.find_element(By.CSS_SELECTOR, f"[aria-label={label}]").click()
+            message = self.find("#messages .text", text)
+            message.find_element(By.XPATH, f"..//button[@aria-label='{label}']").click()
             return True
 
         self.until(use, f"{label} on {text!r}")
