@@ -9,7 +9,7 @@ import aiohttp
 
 from tests.kit import COMMAND, PATIENCE
 
-ADA, BOB = 1001, 1002
+ADA, BOB, CLEO = 1001, 1002, 1003
 
 
 @asynccontextmanager
@@ -45,9 +45,10 @@ class Page:
     async def phase(self, phase):
         await self.until(lambda view: view["phase"] == phase)
 
-    async def message(self, text, chat=ADA):
+    async def message(self, text, chat=ADA, topic=None):
         def find(view):
-            [messages] = [each["messages"] for each in view["chats"] if each["id"] == chat]
+            chats = (each for each in view["chats"] if (each["id"], each["topic"]) == (chat, topic))
+            messages = (message for each in chats for message in each["messages"])
             return next((m for m in messages if m["is_bot"] and text in m["text"]), None)
 
         return await self.until(find)
@@ -59,9 +60,12 @@ class Page:
             assert response.status == 200, await response.text()
             return await response.text()
 
+    async def press(self, label, message, **who):
+        [data] = [b["callback_data"] for r in message["keyboard"] for b in r if label in b["text"]]
+        return await self.act("press", message=message["id"], data=data, **who)
+
     async def approve(self, card, **who):
-        data = card["keyboard"][0][0]["callback_data"]
-        return await self.act("press", message=card["id"], data=data, **who)
+        return await self.press("Approve", card, **who)
 
 
 @asynccontextmanager

@@ -12,7 +12,6 @@ from proteus_bot.llm import Usage
 from proteus_bot.testing.telegram.records import Json
 
 _KEPT = 200
-_KEPT_PROMPTS = 500
 _TITLES = {"goal": "A goal's task", "summary": "A summary of the history", "job": "A job"}
 _FLOW_ENDINGS = {"changed": "code changed", "lost_access": "lost access"}
 
@@ -35,6 +34,12 @@ class _Entry:
     def is_flow(self) -> bool:
         return self.session.startswith("flow:")
 
+    def note(self, call: Json) -> None:
+        """Keeps the newest audit entry of each call. An erasure writes them again, in any order."""
+        known = self.calls.get(call["call"])
+        if known is None or call["at"] >= known["at"]:
+            self.calls[call["call"]] = call
+
 
 class Activity:
     def __init__(self) -> None:
@@ -43,6 +48,7 @@ class Activity:
             "reportStart": self._start,
             "reportPrompt": self._add_prompt,
             "reportCall": self._add_call,
+            "reportCalls": self._update_calls,
             "reportCard": self._add_card,
             "reportError": self._add_error,
             "reportTurn": self._end_turn,
@@ -105,7 +111,8 @@ class Activity:
         return entry
 
     def _start(self, report: Json) -> None:
-        self._turn(report).status = "working"
+        entry = self._turn(report)
+        entry.status, entry.facts["asked"] = "working", report["asked"]
 
     def _end_turn(self, report: Json) -> None:
         """One that has waited is reported after each stretch of work."""
@@ -133,19 +140,22 @@ class Activity:
         entry = self._entry(report["session"], report["run"])
         entry.prompts.append(number := next(self._prompt_numbers))
         self.prompts[number] = report["prompt"]
-        self.prompts.pop(number - _KEPT_PROMPTS, None)
+        self.prompts.pop(number - _KEPT, None)
         if entry.status == "waiting":
             entry.status = "working"
 
     def _add_call(self, report: Json) -> None:
         call = report["call"]
-        holders = (entry for entry in self._entries if call["call"] in entry.calls)
         run = re.split("[-.]", call["call"])[0]
-        entry = next(holders, None) or self._entry(report["session"], run)
-        # An erasure writes a call's entries again, in any order.
-        known = entry.calls.get(call["call"])
-        if known is None or call["at"] >= known["at"]:
-            entry.calls[call["call"]] = call
+        (self._holder_of(call) or self._entry(report["session"], run)).note(call)
+
+    def _update_calls(self, report: Json) -> None:
+        for call in reversed(report["calls"]):
+            if entry := self._holder_of(call):
+                entry.note(call)
+
+    def _holder_of(self, call: Json) -> _Entry | None:
+        return next((entry for entry in self._entries if call["call"] in entry.calls), None)
 
     def _add_card(self, report: Json) -> None:
         if report["card"]:

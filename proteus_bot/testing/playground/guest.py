@@ -74,9 +74,11 @@ class _Guest:
     async def start(self, bot: Bot, about: dict[str, Any]) -> None:
         await self.tell("appLoaded", folders=_own_folders())  # returns once the old bot is gone
         approvers = [asdict(tool.approvers) for tool in bot.definition().agent.tools]
-        await self.tell("reportRoles", owners=list(bot.settings.owners), approvers=approvers)
+        roles = {"owners": list(bot.settings.owners), "approvers": approvers}
+        await self.tell("reportRoles", report=roles)
         self._reporting = asyncio.create_task(self._reporter.run())
         await bot.start(listen=False)
+        await self._reporter.catch_up(bot.running.store)
         await self.tell("appStarted", about=about)
 
     async def stop(self, bot: Bot) -> None:

@@ -11,6 +11,7 @@ from proteus_bot.testing.telegram.records import Json, Method
 from proteus_bot.testing.telegram.world import Feed
 
 _GENERAL_TOPIC = 1
+_MOST_CHATS = 100  # or a broadcast to real customers' ids would swamp the page
 
 
 class OpenTelegram(TelegramSimulator):
@@ -29,6 +30,7 @@ class OpenTelegram(TelegramSimulator):
         self.admins = {OWNER.id, ADMIN.id}
         self.private(OWNER.id)
         self.private(MEMBER.id)
+        self._public_chats: dict[str, int] = {}
         self.team = self._open_group(None, "Team")
         for name, method in self._methods.items():
             self.define(name, partial(self._serve, name, method))
@@ -46,11 +48,11 @@ class OpenTelegram(TelegramSimulator):
         if chat_id > 0:
             self.private(self.meet(chat_id))
         elif chat_id not in self._world.rooms:
-            number = sum(known < 0 for known in self._world.rooms)
-            self._open_group(chat_id, "Staff" if number == 1 else f"Group {chat_id}")
+            has_staff = any(chat.title == "Staff" for chat in self.conversations() if chat.id < 0)
+            self._open_group(chat_id, f"Group {chat_id}" if has_staff else "Staff")
         room = self._world.rooms[chat_id]
-        # Elsewhere than in a forum, a thread has the id of the message that began it.
-        if topic and topic not in room.messages and topic not in room.topics:
+        is_reply_thread = topic in room.messages and not self.is_forum(chat_id)
+        if topic and not is_reply_thread and topic not in room.topics:
             self.turn_on_topics(chat_id)
             self.chat(chat_id).topic(topic)
 
@@ -81,11 +83,19 @@ class OpenTelegram(TelegramSimulator):
         return self.group(chat_id, title=title, admins=admins, members=list(self.people))
 
     def _serve(self, name: str, method: Method, params: Json) -> Any:
+        if len(self._world.rooms) < _MOST_CHATS:
+            self._open_named(name, params)
+        if public := self._public_chats.get(str(params.get("chat_id"))):
+            params = params | {"chat_id": public}
+        return method(params)
+
+    def _open_named(self, method: str, params: Json) -> None:
         chat_id, user_id = params.get("chat_id"), params.get("user_id")
         if isinstance(user_id, int) and 0 < user_id != self.bot.id:
             self.meet(user_id)
+        if isinstance(chat_id, str) and chat_id[:1] == "@" and chat_id not in self._public_chats:
+            self._public_chats[chat_id] = self._open_group(None, chat_id).id
         if isinstance(chat_id, int) and chat_id not in (0, self.bot.id):
             self.open(chat_id, int(params.get("message_thread_id") or 0))
-            if name == "createforumtopic":
+            if method == "createforumtopic":
                 self.turn_on_topics(chat_id)
-        return method(params)

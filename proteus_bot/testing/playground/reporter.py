@@ -33,7 +33,8 @@ from proteus_bot.testing.telegram.records import Json
 log = logs.get_logger(__name__)
 
 _SHOWN_STEPS = 30
-_STEP_CHARS = 200
+_EXCERPT_CHARS = 200
+_RECHECKED_CALLS = 100
 _FLUSH_SECONDS = 2
 _STEP_ENDINGS = {"error": "failed", "unknown": "unknown"}
 
@@ -49,7 +50,7 @@ class Reporter(Observer):
         while True:
             method, params = await self._reports.get()
             try:
-                await self._api.call(method, **params)
+                await self._api.call(method, report=params)  # nested, or a None would be left out
             except Exception as error:
                 log.warning("The panel has missed a report: %s", error)
             self._reports.task_done()
@@ -58,11 +59,20 @@ class Reporter(Observer):
         with suppress(TimeoutError):
             await asyncio.wait_for(self._reports.join(), _FLUSH_SECONDS)
 
+    async def catch_up(self, store: SessionStore) -> None:
+        """The process before this one may have ended between a commit and its report."""
+        newest = []
+        async for entry in audit.read_audit(store):
+            newest.append(entry)
+            if len(newest) == _RECHECKED_CALLS:
+                break
+        self._tell("reportCalls", calls=newest)
+
     def store_at(self, path: Path) -> SessionStore:
         return _WatchedStore(path, self._committed)
 
     async def turn_began(self, ctx: Context, text: str) -> None:
-        self._tell("reportStart", **_who(ctx))
+        self._tell("reportStart", asked=text[:_EXCERPT_CHARS], **_who(ctx))
 
     async def turn_ended(self, ctx: Context, report: TurnReport) -> None:
         figures = {name: getattr(report, name) for name in ("usage", "seconds", "model", "cost")}
@@ -155,9 +165,9 @@ def _step(entry: Entry) -> Json:
     status = ending and _STEP_ENDINGS.get(ending.outcome, "done")
     return {
         "kind": entry.kind,
-        "name": entry.name[:_STEP_CHARS],
+        "name": entry.name[:_EXCERPT_CHARS],
         "status": "done" if entry.kind == "send" else status,
-        "answer": ending and ending.shown[:_STEP_CHARS],
+        "answer": ending and ending.shown[:_EXCERPT_CHARS],
     }
 
 

@@ -76,8 +76,8 @@ class Scene:
         self.telegram.calls.clear()
         self.changed.notify()
 
-    def _hear(self, listen: Callable[[Json], None], report: Json) -> bool:
-        listen(report)
+    def _hear(self, listen: Callable[[Json], None], params: Json) -> bool:
+        listen(report := params["report"])
         if card := report.get("card"):  # a rule names its approvers only when it asks them
             self._bring_in(card["approvers"])
         self.changed.notify()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from importlib.resources import files
 from urllib.parse import quote
 
@@ -22,6 +23,7 @@ _RECHECK_SECONDS = 1  # typing and drafts run out with no event
 _PAGE = files(__package__) / "page"
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _ASSETS = {"/": "index.html"} | {f"/{file.name}": file.name for file in _PAGE.iterdir()}
+_json = partial(to_json, inf_nan_mode="strings")  # a browser reads no NaN
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -93,7 +95,7 @@ class _Routes:
         sent = b""
 
         def news() -> bytes | None:
-            return view if (view := to_json(self._scene.view())) != sent else None
+            return view if (view := _json(self._scene.view())) != sent else None
 
         with suppress(ConnectionError):
             while True:
@@ -120,7 +122,7 @@ class _Routes:
 
     async def prompt(self, request: web.Request) -> web.Response:
         if prompt := self._scene.activity.prompts.get(int(request.match_info["number"])):
-            return web.Response(body=to_json(prompt, indent=2), content_type="application/json")
+            return web.Response(body=_json(prompt, indent=2), content_type="application/json")
         raise web.HTTPNotFound
 
     async def file(self, request: web.Request) -> web.Response:

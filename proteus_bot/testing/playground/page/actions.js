@@ -4,6 +4,7 @@ import { $ } from "/dom.js";
 import { speakerIn } from "/state.js";
 
 const TOAST_MS = 6000;
+export const ONLY_IN_TELEGRAM = "That kind of button works only in Telegram's own apps.";
 let toastTimer;
 
 export function toast(text) {

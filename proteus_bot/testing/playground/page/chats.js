@@ -7,7 +7,7 @@ import { isGroup, keyOf, open, openChat, personOf, placeIn, save, state } from "
 const HUES = 5;
 let revealed;
 
-function summaryOf(chat) {
+function summaryOf(chat, _, chats) {
   const place = placeIn(chat);
   const isOpen = chat === openChat();
   const last = chat.messages.at(-1);
@@ -19,7 +19,7 @@ function summaryOf(chat) {
     key: keyOf(chat),
     title: chat.title,
     role: isGroup(chat) ? kind : personOf(chat.id).roles[0],
-    hue: Math.abs(chat.id) % HUES,
+    hue: (chats.findIndex(({ id }) => id === chat.id) + 1) % HUES,
     last: (draft || (last ? gistOf(last) : "No messages yet")).slice(0, 80),
     unread: chat.messages.filter((message) => message.is_bot && message.id > place.seen).length,
     isOpen,

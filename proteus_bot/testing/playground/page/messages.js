@@ -1,6 +1,6 @@
 // One message, with what it holds and its buttons.
 
-import { act, toast } from "/actions.js";
+import { ONLY_IN_TELEGRAM, act, toast } from "/actions.js";
 import { beginEdit, beginReply } from "/composer.js";
 import { box, button, h, named, span } from "/dom.js";
 import { formatted, link } from "/formatting.js";
@@ -50,7 +50,7 @@ function inlineButton(key, message, chat) {
   function press() {
     if (key.pay) return act(chat, "pay", { invoice: message.id });
     if (key.callback_data) return act(chat, "press", { message: message.id, data: key.callback_data });
-    return toast("That kind of button works only in Telegram's own apps.");
+    return toast(ONLY_IN_TELEGRAM);
   }
   return button(["success", "danger"].includes(key.style) ? key.style : "", press, key.text);
 }

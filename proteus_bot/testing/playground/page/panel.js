@@ -59,8 +59,9 @@ function callView(call) {
 }
 
 function stepView({ kind, name, status, answer }) {
-  const words = span("", h("small", {}, STEPS[kind]), " ", name, answer && h("b", {}, ` → ${answer}`));
-  return h("li", { className: "row" }, words, tag(status));
+  const words = span("", h("small", {}, STEPS[kind]), " ", name, answer && h("b", {}, `→ ${answer}`));
+  const check = h("span", { className: "done", role: "img", ariaLabel: "done" }, "✓");
+  return h("li", { className: "row" }, words, status === "done" ? check : tag(status));
 }
 
 function figures({ usage, seconds, cost, model }) {
@@ -79,12 +80,14 @@ function figures({ usage, seconds, cost, model }) {
 function entryView(entry) {
   const { id, prompts, steps = [], chat } = entry;
   const who = [entry.user, chat?.id < 0 && `in ${chatName(chat.id, chat.topic)}`].filter(Boolean).join(" ");
+  const title = [entry.title, who].filter(Boolean).join(" · ");
   const promptButton = (prompt, at) =>
     button("chip", () => showPrompt(prompt), prompts.length > 1 ? `Prompt ${at + 1}` : "Prompt");
   const view = h(
     "article",
     { className: entry.steps ? "flow" : "turn" },
-    box("row", h("h3", {}, h("small", {}, `#${id}`), [entry.title, who].filter(Boolean).join(" · ")), entry.status && tag(entry.status)),
+    box("row", h("h3", {}, h("small", {}, `#${id}`), title), entry.status && tag(entry.status)),
+    entry.asked && box("asked", entry.asked),
     entry.error && h("pre", { className: "failure" }, entry.error),
     entry.steps_left_out && box("note", `${number(entry.steps_left_out)} earlier steps are left out.`),
     steps.length && h("ol", { className: "steps" }, steps.map(stepView)),

@@ -1,6 +1,6 @@
 // What can be sent with a click: the keys of a reply keyboard, commands, and the stand-in's phrases.
 
-import { act } from "/actions.js";
+import { ONLY_IN_TELEGRAM, act, toast } from "/actions.js";
 import { send, sendDraft, write } from "/composer.js";
 import { $, box, button, h, reconcile } from "/dom.js";
 import { isGroup, keyOf, openChat, placeIn, seatIn, state } from "/state.js";
@@ -16,25 +16,36 @@ function suggestions(chat) {
   const mention = isGroup(chat) ? `@${state.view.bot} ` : "";
   const { phrases = [], tools = {} } = state.view.about ?? {};
   return [
-    ...(mention ? [{ kind: "draft", label: mention, text: mention }] : []),
+    ...(mention ? [{ kind: "mention", label: mention, text: mention }] : []),
     ...phrases.map((label) => ({ kind: "phrase", label, text: mention + label })),
     // A tool is the user's real code, so its call is only written out, for them to edit and send.
     ...Object.entries(tools).map(([label, call]) => ({ kind: "draft", label, text: mention + call })),
   ];
 }
 
+// A suggestion takes the place of another, but never of what the person has typed.
+function joined(kind, text) {
+  const typed = placeIn(openChat()).text;
+  if (!typed.trim() || suggestions(openChat()).some((other) => other.text === typed)) return text;
+  if (kind === "mention") return typed.includes(text) ? typed : text + typed;
+  return `${typed}\n${text}`;
+}
+
 function suggestionView({ kind, label, text, title = "" }) {
   function choose() {
     if (kind === "phrase") return send(openChat(), { text });
+    if (kind !== "command") return write(joined(kind, text));
     write(text);
-    if (kind === "command") sendDraft(openChat());
+    sendDraft(openChat());
   }
-  return Object.assign(button(kind === "draft" ? "chip draft" : "chip", choose, label), { title });
+  const style = ["mention", "draft"].includes(kind) ? "chip draft" : "chip";
+  return Object.assign(button(style, choose, label), { title });
 }
 
 function keyView(key, message) {
   const shares = (key.request_contact && "your contact") || (key.request_location && "a location");
-  const press = () => act(openChat(), "key", { message, label: key.text });
+  const isKnown = !(key.request_users || key.request_chat || key.request_poll || key.web_app);
+  const press = () => (isKnown ? act(openChat(), "key", { message, label: key.text }) : toast(ONLY_IN_TELEGRAM));
   return button("", press, key.text, shares && h("small", {}, `sends ${shares}`));
 }
 
