@@ -1,7 +1,7 @@
 """Carries out the next work on a conversation's agenda, one piece for each claim."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from proteus_bot.agent.calling import Failed
@@ -15,6 +15,7 @@ from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.migration import move
 from proteus_bot.conversation.queueing import TurnQueue
 from proteus_bot.conversation.rates import Rates
+from proteus_bot.conversation.recent_histories import RecentHistories
 from proteus_bot.conversation.state import Conversation, ConversationState
 from proteus_bot.conversation.thinning import Thinning
 from proteus_bot.conversation.turns import Turns, TurnWork
@@ -88,6 +89,7 @@ class Conversations(ChatProcessor):
     profiles: Profiles
     idle_seconds: float | None
     """How long an idle conversation keeps its history."""
+    _recent: RecentHistories = field(default_factory=RecentHistories, init=False)
 
     def chat_of(self, session: HeldSession, item: Item) -> Chat:
         return chat_of(session.id)
@@ -113,7 +115,7 @@ class Conversations(ChatProcessor):
         return replace(release, wake_at=min(filter(None, times), default=None))
 
     async def give_up(self, session: HeldSession, reason: str) -> None:
-        conversation, mail = Conversation(session), self._read_mail(session)
+        conversation, mail = Conversation(session, self._recent), self._read_mail(session)
         mail = self.filters.as_sorted(conversation.state, mail)
         await self._abandon(conversation, self.queue.at_fault(conversation, mail), reason)
 
@@ -154,12 +156,16 @@ class Conversations(ChatProcessor):
     def _open(self, session: HeldSession, mail: Mail) -> Conversation | None:
         """A state that cannot be read stays until someone clears it. Till then, mail is refused."""
         try:
-            return Conversation(session)
+            return Conversation(session, self._recent)
         except ValueError:
             log.error("The conversation's state cannot be read. /new or /forget clears it")
         for item, entry in mail:
             if isinstance(entry, Control) and entry.action != "stop":
-                return None if session.is_consuming else Conversation(session, ConversationState())
+                return (
+                    None
+                    if session.is_consuming
+                    else Conversation(session, self._recent, ConversationState())
+                )
             self.set_aside(session, [item], "The conversation's state cannot be read.")
             if isinstance(entry, Incoming | Invocation | Control):
                 text = self.languages.of(entry.origin.user).unreadable

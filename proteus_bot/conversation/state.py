@@ -9,6 +9,7 @@ from proteus_bot.agent.history import Turn
 from proteus_bot.agent.state import RunState
 from proteus_bot.chat import User
 from proteus_bot.conversation import format1
+from proteus_bot.conversation.recent_histories import RecentHistories
 from proteus_bot.messaging.cards import Approval
 from proteus_bot.messaging.entries import Origin, Wake, chat_of
 from proteus_bot.runs.audit import AuditEntry
@@ -180,8 +181,10 @@ def turn_from(stored: bytes) -> Turn:
 class Conversation:
     """A held conversation, decoded. Raises `ValueError` if its state cannot be read."""
 
-    def __init__(self, session: HeldSession, state: ConversationState | None = None) -> None:
-        self.session, self.chat = session, chat_of(session.id)
+    def __init__(
+        self, session: HeldSession, recent: RecentHistories, state: ConversationState | None = None
+    ) -> None:
+        self.session, self.chat, self._recent = session, chat_of(session.id), recent
         self.state = state or state_from(session.state)
         self.is_cleared = False
         """During this claim, so its shelf is still to be emptied."""
@@ -191,7 +194,7 @@ class Conversation:
     def turns(self) -> list[Turn]:
         if self._turns is None:
             stored = self.session.history
-            self._turns = [turn_from(turn) for turn in stored]
+            self._turns = self._recent.decoded(self.session.id, stored, turn_from)
             if stored and stored[0].startswith(b"["):  # version 1's, which is slow to read
                 self.rewrite(self._turns)
         return self._turns
@@ -223,6 +226,7 @@ class Conversation:
     def rewrite(self, turns: list[Turn]) -> None:
         """Leaves the sitting's counts to the caller."""
         self._turns = turns
+        self._recent.drop(self.session.id)
         self.session.replace_history([_TURN.encode({"messages": turn}) for turn in turns])
 
     def clear(self) -> None:

@@ -1,6 +1,6 @@
 """What the four wires share: one path from a request to its events, buffered or streamed.
 
-A wire supplies `_body`, which writes the request, and an `Answer`, which reads the events.
+A wire supplies `_body` and `_write`, which write the request, and an `Answer` to read the events.
 """
 
 from abc import ABC, abstractmethod
@@ -28,14 +28,16 @@ from proteus_bot.llm import (
 from proteus_bot.llm.errors import may_be_refusal
 from proteus_bot.llm.markup import corrections
 from proteus_bot.logs import get_logger
-from proteus_bot.providers import history, reasoning
+from proteus_bot.providers import history
 from proteus_bot.providers.answer import Answer
 from proteus_bot.providers.body import Body
 from proteus_bot.providers.codec import Json, dumps
 from proteus_bot.providers.endpoint import NETWORK_ERRORS, Endpoint
 from proteus_bot.providers.failures import Failure
 from proteus_bot.providers.frames import Frames
+from proteus_bot.providers.history_writer import HistoryWriter, items, joined
 from proteus_bot.providers.quirks import COMPLAINTS, Quirks
+from proteus_bot.providers.reasoning import Stamps
 from proteus_bot.providers.tool_schemas import portable
 from proteus_bot.providers.toolbox import BROKEN_GRAMMAR, Listing, Refusal, Toolbox
 
@@ -67,6 +69,7 @@ class Adapter(Endpoint, ABC):
     provider_name: ClassVar[str] = "openai"
     """Whose wire it speaks, as traces name it."""
     _answer: ClassVar[type[Answer]]
+    _history_field: ClassVar[str] = "messages"
     _media: ClassVar[frozenset[str]] = history.IMAGES | {history.PDF}
 
     def __post_init__(self) -> None:
@@ -75,12 +78,25 @@ class Adapter(Endpoint, ABC):
         self._reading: set[Body] = set()
         self._issuer = blake2b(self._origin.encode(), digest_size=4).hexdigest()
         self._toolbox = Toolbox(self._tool)
+        self._stamps = Stamps(self._origin)
+        self._history = HistoryWriter(
+            self._write, self._unbound, self._stamps, self._issuer, self._media
+        )
 
     @abstractmethod
-    def _body(
-        self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
-    ) -> Json:
-        """The request without its model and tools. Fields that are None are left out."""
+    def _body(self, request: Request, quirks: Quirks, stream: bool) -> Json:
+        """The request without its model, history and tools. Fields that are None are left out."""
+
+    @abstractmethod
+    def _write(self, messages: list[Message], quirks: Quirks) -> list[Json]:
+        """Some exchanges of the history."""
+
+    def _opening(self, request: Request, quirks: Quirks) -> list[Json]:
+        """The instructions, on a wire that takes them at the head of the history."""
+        return []
+
+    def _mark_end(self, latest: list[Json], request: Request, quirks: Quirks) -> None:
+        """Asks for the history to be cached, on a wire that needs that."""
 
     def _tool(self, spec: ToolSpec) -> Json:
         return {"type": "function", "function": function_of(spec)}
@@ -157,8 +173,8 @@ class Adapter(Endpoint, ABC):
         try:
             response = answer.response(self._issuer)
             if data := answer.reasoning():
-                message = reasoning.stamped(
-                    response.message, data, request, self._origin, tools.digest, first=starts_run
+                message = self._stamps.stamped(
+                    response.message, data, request, tools.digest, first=starts_run
                 )
                 response = replace(response, message=message)
         except _MISSHAPEN as error:
@@ -236,23 +252,29 @@ class Adapter(Endpoint, ABC):
         return reply, sent
 
     def _encode(self, request: Request, tools: Listing, quirks: Quirks, stream: bool) -> _Encoded:
-        replay = set[int]()
-        if quirks.replay_reasoning:
-            replay = reasoning.replayable(request, self._origin, tools.digest)
-        valid = reasoning.only(replay, request.messages, self._origin, self._unbound)
-        request = replace(request, messages=valid, tools=tools.specs)
-        messages = history.tidy(request, quirks, self._issuer, self._media)
-        body = {"model": self.model} | self._body(request, messages, quirks, stream)
-        body = _merge(body, self.extra_body or {})
-        for name in ("tools",) if quirks.thinking else ("tools", "think", "thinking"):
+        replay = (
+            self._stamps.replayable(request, tools.digest) if quirks.replay_reasoning else set()
+        )
+        request = replace(request, tools=tools.specs)
+        body = _merge(
+            {"model": self.model} | self._body(request, quirks, stream), self.extra_body or {}
+        )
+        for name in (
+            self._history_field,
+            "tools",
+            *(() if quirks.thinking else ("think", "thinking")),
+        ):
             body.pop(name, None)
-        data = dumps(body)
+        parts = [dumps(body)[:-1], b',"%b":[' % self._history_field.encode()]
+        earlier, latest = self._history.write(request, quirks, replay)
+        self._mark_end(latest, request, quirks)
+        parts += joined(items(self._opening(request, quirks)), earlier, items(latest)), b"]"
         mark = self._prefix_mark(request, quirks)
         listed = [*map(dumps, self._hosted_tools()), *tools.encoded(mark)]
         # Where calls cannot be forbidden, the only way to get none is to list no tools.
         if listed and (request.allow_calls or "tool_choice" in body):
-            data = b"".join([memoryview(data)[:-1], b',"tools":[', b",".join(listed), b"]}"])
-        return _Encoded(data, bool(replay), tools)
+            parts += b',"tools":[', b",".join(listed), b"]"
+        return _Encoded(b"".join([*parts, b"}"]), bool(replay), tools)
 
     def _hosted_tools(self) -> Sequence[Json]:
         return (self.extra_body or {}).get("tools") or ()

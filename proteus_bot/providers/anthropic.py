@@ -131,21 +131,23 @@ class Anthropic(Adapter):
             return {}
         return _CACHED_FOR_AN_HOUR if request.cache_key and quirks.cache_lifetimes else _CACHED
 
-    def _body(
-        self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
-    ) -> Json:
+    def _write(self, messages: list[Message], quirks: Quirks) -> list[Json]:
+        return _turns(messages)
+
+    def _mark_end(self, latest: list[Json], request: Request, quirks: Quirks) -> None:
+        mark = self._prefix_mark(request, quirks)
+        # The history's cache is bound to `tool_choice`, so no turn could read such an entry.
+        if mark and latest and latest[-1]["role"] == "user" and not forbids_calls(request, quirks):
+            latest[-1]["content"][-1] |= mark if request.caches_long else _CACHED
+
+    def _body(self, request: Request, quirks: Quirks, stream: bool) -> Json:
         # Four marks are allowed: the tools, the two parts of the system prompt, and the history.
         mark = self._prefix_mark(request, quirks)
         system = [_text(part) | mark for part in (request.system, request.role) if part.strip()]
-        turns = _turns(messages)
-        # The history's cache is bound to `tool_choice`, so no turn could read such an entry.
-        if mark and turns and turns[-1]["role"] == "user" and not forbids_calls(request, quirks):
-            turns[-1]["content"][-1] |= mark if request.caches_long else _CACHED
         schema = closed(request.schema) if request.schema and quirks.schema == "native" else None
         return {
             "max_tokens": request.max_tokens or self.max_tokens or quirks.default_max_tokens,
             "system": system or None,
-            "messages": turns,
             "stream": stream or None,
             "temperature": request.temperature if quirks.temperature else None,
             "tool_choice": {"type": "none"} if forbids_calls(request, quirks) else None,

@@ -35,10 +35,22 @@ class Frames:
 
     def feed(self, chunk: bytes) -> list[Any]:
         """The events that `chunk` completes. An empty chunk ends the body."""
-        is_between_events = not (any(self._line) or self._spread or self._is_error)
-        if is_between_events and chunk.startswith(b"data: {") and chunk.endswith(b"}\n\n"):
-            with suppress(ValueError):  # nearly every chunk is whole events and nothing else
-                return _whole_events(chunk)
+        events: list[Any] = []
+        start = 0
+        if not self._is_between_events() and b"\n\n" in chunk:
+            start = chunk.index(b"\n\n") + 2
+            events = self._by_line(chunk[:start])
+        end = chunk.rfind(b"}\n\n") + 3
+        if end > start + 3 and self._is_between_events() and chunk.startswith(b"data: {", start):
+            with suppress(ValueError):  # nearly all of a chunk is whole events and nothing else
+                events += _whole_events(chunk[start:end])
+                start = end
+        return events if 0 < start == len(chunk) else events + self._by_line(chunk[start:])
+
+    def _is_between_events(self) -> bool:
+        return not (any(self._line) or self._spread or self._is_error)
+
+    def _by_line(self, chunk: bytes) -> list[Any]:
         self._line.append(chunk)
         if chunk and b"\n" not in chunk:
             return []
@@ -88,15 +100,30 @@ class Frames:
 
 
 def _whole_events(chunk: bytes) -> list[Any]:
-    """If they differ only in their text they become one, which is far less to parse and read."""
-    if not ((first := _AROUND_TEXT.match(chunk)) and chunk.endswith(first[2])):
-        return list(from_json(b"[%b]" % chunk[6:].replace(b"\n\ndata: {", b",{")))
-    before, after = first.groups()
+    """Those that differ only in their text become one, which is far less to parse and read."""
+    for start in 0, chunk.index(b"\n\n") + 2:  # a stream's first event has a form of its own
+        if (first := _AROUND_TEXT.match(chunk, start)) and chunk.startswith(first[1], first.end()):
+            end = chunk.rfind(first[2]) + len(first[2])
+            with suppress(ValueError):
+                run = _as_one(chunk[start:end], first[1], first[2])
+                return [*_each(chunk[:start]), run, *_each(chunk[end:])]
+    return _each(chunk)
+
+
+def _each(events: bytes) -> list[Any]:
+    if not events:
+        return []
+    if not events.startswith(b"data: {"):
+        raise ValueError("not an event")
+    return list(from_json(b"[%b]" % events[6:].replace(b"\n\ndata: {", b",{")))
+
+
+def _as_one(events: bytes, before: bytes, after: bytes) -> Any:
     # Any other difference leaves something here that is no list of strings.
-    texts = from_json(b'["%b"]' % b'","'.join([t.removeprefix(before) for t in chunk.split(after)]))
+    texts = [text.removeprefix(before) for text in events.split(after)]
     event = from_json(before[6:] + after)
-    event["choices"][0]["delta"]["content"] = "".join(texts)
-    return [event]
+    event["choices"][0]["delta"]["content"] = "".join(from_json(b'["%b"]' % b'","'.join(texts)))
+    return event
 
 
 def json_or_text(data: bytes) -> Any:

@@ -4,11 +4,13 @@ Each change depends only on what comes before, so the start of the prompt stays 
 turn to the next, and stays in the host's cache.
 """
 
+import copy
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
+from typing import Self
 
 from proteus_bot.llm import BadRequestError, Media, Message, Request, ToolCall
 from proteus_bot.providers.codec import dumps
@@ -22,15 +24,21 @@ _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def tidy(request: Request, quirks: Quirks, issuer: str, carried: frozenset[str]) -> list[Message]:
-    """No empty or doubled turns, only call ids that `issuer` takes, and media only from users."""
+def tidy(
+    given: Sequence[Message],
+    ids: "CallIds",
+    quirks: Quirks,
+    carried: frozenset[str],
+    *,
+    has_tools: bool,
+) -> list[Message]:
+    """No empty or doubled turns, only call ids that the host takes, and media only from users."""
     messages: list[Message] = []
-    ids = _CallIds(quirks, issuer)
-    for message in _with_tool_media_apart(request.messages, carried):
+    for message in _with_tool_media_apart(given, carried):
         if message.media:
             message = _with_loaded_media(message, carried)
         if message.tool_calls or message.results:
-            plain = not (request.tools or quirks.calls_without_tools)
+            plain = not (has_tools or quirks.calls_without_tools)
             message = _as_text(message) if plain else ids.rewrite(message)
         elif not (message.media or message.text.strip()):
             if message.role != "user":
@@ -52,7 +60,7 @@ def data_uri(media: Media) -> str:
     return f"data:{media.mime_type};base64,{base64_of(media)}"
 
 
-class _CallIds:
+class CallIds:
     """Keeps a host's own ids, in which it may carry state, and makes others plain and unique."""
 
     def __init__(self, quirks: Quirks, issuer: str) -> None:
@@ -60,6 +68,11 @@ class _CallIds:
         self._trusted = issuer if quirks.own_call_ids and not quirks.short_call_ids else None
         self._used: set[str] = set()
         self._open: dict[str, list[str]] = {}  # stored id -> the ids sent for it, unanswered
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._used, twin._open = set(self._used), {k: list(v) for k, v in self._open.items()}
+        return twin
 
     def rewrite(self, message: Message) -> Message:
         if message.results:

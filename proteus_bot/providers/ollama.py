@@ -66,12 +66,13 @@ class Ollama(Adapter):
         function = {"name": spec.name, "description": description, "parameters": parameters}
         return {"type": "function", "function": function}
 
-    def _body(
-        self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
-    ) -> Json:
-        written = [part for message in messages for part in _write(message)]
-        if system := instructions(request):
-            written.insert(0, {"role": "system", "content": system})
+    def _opening(self, request: Request, quirks: Quirks) -> list[Json]:
+        return [{"role": "system", "content": system}] if (system := instructions(request)) else []
+
+    def _write(self, messages: list[Message], quirks: Quirks) -> list[Json]:
+        return [part for message in messages for part in _write(message)]
+
+    def _body(self, request: Request, quirks: Quirks, stream: bool) -> Json:
         options = {
             # The same for every request, because a change makes Ollama load the model again.
             "num_ctx": self.context_tokens + (self.max_tokens or _ROOM_FOR_ANSWER),
@@ -80,7 +81,6 @@ class Ollama(Adapter):
         }
         native = request.schema if quirks.schema == "native" else None
         return {
-            "messages": written,
             "stream": stream,
             "options": {name: value for name, value in options.items() if value is not None},
             # Otherwise a prompt that is too long loses its oldest messages without a word.

@@ -157,15 +157,15 @@ class OpenAICompat(Adapter):
     _path = "/chat/completions"
     _answer = _ChatAnswer
 
-    def _body(
-        self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
-    ) -> Json:
-        written = [part for message in messages for part in _write(message, quirks)]
-        if system := instructions(request):
-            written[:0] = _write_system(system, quirks)
+    def _opening(self, request: Request, quirks: Quirks) -> list[Json]:
+        return _write_system(system, quirks) if (system := instructions(request)) else []
+
+    def _write(self, messages: list[Message], quirks: Quirks) -> list[Json]:
+        return [part for message in messages for part in _write(message, quirks)]
+
+    def _body(self, request: Request, quirks: Quirks, stream: bool) -> Json:
         no_reasoning = request.tools and not quirks.reasoning_with_tools
         return {
-            "messages": written,
             "stream": stream or None,
             "stream_options": {"include_usage": True} if stream and quirks.stream_options else None,
             quirks.max_tokens_field: request.max_tokens or self.max_tokens,

@@ -83,6 +83,7 @@ class OpenAIResponses(Adapter):
 
     _path = "/responses"
     _answer = _ResponsesAnswer
+    _history_field = "input"
 
     def _tool(self, spec: ToolSpec) -> Json:
         return {"type": "function", **function_of(spec), "strict": False}
@@ -90,14 +91,16 @@ class OpenAIResponses(Adapter):
     def _unbound(self, data: list[Json]) -> list[Json] | None:
         return _phased(data)
 
-    def _body(
-        self, request: Request, messages: list[Message], quirks: Quirks, stream: bool
-    ) -> Json:
-        items = [item for message in messages for item in _items(message)]
+    def _opening(self, request: Request, quirks: Quirks) -> list[Json]:
         if system := instructions(request):  # the `instructions` field would not be cached
-            items.insert(0, {"role": "system" if quirks.system_role else "user", "content": system})
+            return [{"role": "system" if quirks.system_role else "user", "content": system}]
+        return []
+
+    def _write(self, messages: list[Message], quirks: Quirks) -> list[Json]:
+        return [item for message in messages for item in _items(message)]
+
+    def _body(self, request: Request, quirks: Quirks, stream: bool) -> Json:
         return {
-            "input": items,
             "store": False,
             "include": ["reasoning.encrypted_content"] if quirks.encrypted_reasoning else None,
             "stream": stream or None,

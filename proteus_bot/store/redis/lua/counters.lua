@@ -1,5 +1,7 @@
 -- Arguments: keys.
 
-local values = {}
-for i = 2, #ARGV do values[i - 1] = get_counter(ARGV[i]) or 0 end
+local keys, values = {}, {}
+for i = 2, #ARGV do keys[i - 1] = ARGV[i] end
+local alive = get_counters(keys)
+for i, key in ipairs(keys) do values[i] = alive[key] or 0 end
 return values

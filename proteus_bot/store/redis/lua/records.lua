@@ -31,8 +31,18 @@ local function delete_record(scope, key)
   if call('EXISTS', P .. 'keys:' .. scope) == 0 then erase_scope(scope) end
 end
 
-local function get_counter(key)
-  local expiry = call('ZSCORE', P .. 'counter-expiry', key)
-  if not expiry or passed(expiry) then return nil end
-  return tonumber(call('HGET', P .. 'counters', key))
+local KEYS_A_CALL = 1000 -- `unpack` has a limit
+
+-- By key, those that are alive.
+local function get_counters(keys)
+  local alive = {}
+  for from = 1, #keys, KEYS_A_CALL do
+    local to = math.min(from + KEYS_A_CALL - 1, #keys)
+    for i, value in ipairs(call('HMGET', P .. 'counters', unpack(keys, from, to))) do
+      local key = keys[from + i - 1]
+      local expiry = value and call('ZSCORE', P .. 'counter-expiry', key)
+      if expiry and not passed(expiry) then alive[key] = tonumber(value) end
+    end
+  end
+  return alive
 end

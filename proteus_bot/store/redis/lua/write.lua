@@ -65,11 +65,16 @@ for to, sender, cap, size in rows('conditions', 4) do
   if left <= 0 then return {'over', to} end
 end
 
-local totals, started = {}, {}
+local totals, started, charged = {}, {}, {}
+if first.charges then
+  for key in rows('charges', 4) do
+    if not totals[key] then charged[#charged + 1], totals[key] = key, 0 end
+  end
+  totals = get_counters(charged)
+end
 for key, amount, lifetime, cap in rows('charges', 4) do
-  local before = totals[key] or get_counter(key)
-  if not before then started[key] = now + lifetime end
-  totals[key] = math.max(0, (before or 0) + amount)
+  if not totals[key] then started[key] = now + lifetime end
+  totals[key] = math.max(0, (totals[key] or 0) + amount)
   if cap ~= '' and tonumber(amount) >= 0 and totals[key] > tonumber(cap) then
     return {'over', key}
   end
@@ -138,20 +143,25 @@ if first.clear then call('UNLINK', P .. 'history:' .. session) end
 for scope, key, action, value, lifetime in rows('puts', 7) do
   if action == 'set' then set_record(scope, key, value, lifetime) else delete_record(scope, key) end
 end
-for key, total in pairs(totals) do
-  call('HSET', P .. 'counters', key, string.format('%d', total))
-  if started[key] then call('ZADD', P .. 'counter-expiry', started[key], key) end
+for from = 1, #charged, KEYS_A_CALL do
+  local fields = {}
+  for i = from, math.min(from + KEYS_A_CALL - 1, #charged) do
+    fields[#fields + 1] = charged[i]
+    fields[#fields + 1] = string.format('%d', totals[charged[i]])
+  end
+  call('HSET', P .. 'counters', unpack(fields))
 end
+for key, expiry in pairs(started) do call('ZADD', P .. 'counter-expiry', expiry, key) end
 local reply = {'ok', 0}
 for to, body, dedupe, sender, cap, urgent in rows('posts', 6) do
   reply[#reply + 1] = post(to, body, dedupe, sender, cap, urgent)
 end
 for body in rows('history', 1) do call('RPUSH', P .. 'history:' .. session, body) end
-if first.fields then call('HSET', own, unpack(ARGV, first.fields, last.fields)) end
 if first.release then
+  if first.fields then call('HSET', own, unpack(ARGV, first.fields, last.fields)) end
   release(rows('release', 3)())
 elseif session then
-  call('HSET', own, 'number', number)
+  call('HSET', own, 'number', number, unpack(ARGV, first.fields or 1, last.fields or 0))
 end
 
 -- News for the other processes. The writer learns it from the reply, so it gets no echo:
