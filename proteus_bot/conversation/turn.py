@@ -1,7 +1,7 @@
 """A turn from a message or a wake, to its reply or to where it must wait."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -61,6 +61,9 @@ class TurnInProgress:
         self._messages = partial(messages_in, self._asked)
         user, chat = active.origin.user, active.origin.chat
         context = parts.contexts.make(self._session, user, chat, causes=self._messages)
+        self._history: Callable[[], list[Turn]] = lambda: (
+            saved.turns if saved else conversation.turns
+        )
         self.execution = TurnExecution(
             parts, conversation, context, self._parked.waiting, self._run, self._history
         )
@@ -258,9 +261,6 @@ class TurnInProgress:
 
     def _calls_made(self) -> list[str]:
         return calls_made(self._parts, self._run, self.origin.user)
-
-    def _history(self) -> list[Turn]:
-        return self._saved.turns if self._saved else self._conversation.turns
 
     def _stop(self, said: str) -> Stretch:
         run = self._run

@@ -46,13 +46,17 @@ class TurnExecution(Execution):
             lambda: points_to_shelf(chain(run.messages, *history())),
         )
         self.giving_way = GivingWay(parts.take_overs, session, conversation.chat, run)
-        self.attachments = Attachments(parts.files, self.shelve)
+        self._files = parts.files
         self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
         self.referred_to: list[str] = []
         """Texts in the history that the turn's message points to, and does not repeat."""
         self._sitting = sitting
         sitting.is_warm &= not run.messages  # or it has waited, or was cut off
         self._shelved: set[str] = set()
+
+    @property
+    def attachments(self) -> Attachments:
+        return Attachments(self._files, self.shelve)
 
     async def write(self, writes: Writes) -> None:
         await self._session.write(writes)

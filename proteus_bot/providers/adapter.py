@@ -249,7 +249,7 @@ class Adapter(Endpoint, ABC):
         if learned:
             log.info("Adjusted to the host of %s: %s", self.model, learned)
             self.quirks = replace(self.quirks, **learned)
-        return reply, sent
+        return reply, sent._replace(data=b"")  # which would stay in memory while the answer comes
 
     def _encode(self, request: Request, tools: Listing, quirks: Quirks, stream: bool) -> _Encoded:
         replay = (

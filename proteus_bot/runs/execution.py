@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterat
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from weakref import ref
 
 from proteus_bot import logs
 from proteus_bot.agent import Context, HistoryBudget, Tool
@@ -269,14 +270,9 @@ class Execution(Driver):
         self.model = response.model or asked
 
     async def _prepare(self, request: Request) -> Request:
-        before_retry.set(partial(self._check, asyncio.current_task()))
+        # Weakly, since every connection and timer that the request makes copies the variable.
+        before_retry.set(partial(_confirm, ref(self), ref(asyncio.current_task())))
         return replace(await self._within_budget(request), cache_key=self.cache_key)
-
-    async def _check(self, asker: object) -> None:
-        """After a freeze, the chat may have been taken over and erased. An outage hides that."""
-        if asyncio.current_task() is asker:  # a tool's own task inherits the variable
-            with suppress(StoreUnavailable):
-                await self.confirm()
 
     async def _within_budget(self, request: Request) -> Request:
         return self.budget.cut_results(request)
@@ -461,3 +457,11 @@ class Execution(Driver):
             run.finish(reason, text)
             for call in cut_off:
                 self.record(call)
+
+
+async def _confirm(of: Callable[[], Execution | None], asker: Callable[[], object]) -> None:
+    """After a freeze, the chat may have been taken over and erased. An outage hides that."""
+    # A tool's own task inherits the variable.
+    if asyncio.current_task() is asker() and (execution := of()):
+        with suppress(StoreUnavailable):
+            await execution.confirm()

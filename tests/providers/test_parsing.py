@@ -173,3 +173,14 @@ def test_reasoning_between_words_does_not_join_them(delta):
     deltas = [{"content": "a"}, delta, {"content": "b"}]
     chunk = "".join(f"data: {json.dumps({'choices': [{'delta': one}]})}\n\n" for one in deltas)
     assert [event["choices"][0]["delta"] for event in Frames().feed(chunk.encode())] == deltas
+
+
+@pytest.mark.parametrize("cut", [0, 20, 90])
+def test_words_that_come_with_a_streams_first_and_last_events_are_read_as_one(cut):
+    words = [delta(content=f"w{number} ") for number in range(50)]
+    body = sse(delta(role="assistant", content=""), *words, delta("stop"), "[DONE]")
+    frames = Frames()
+    events = [event for chunk in (body[:cut], body[cut:]) if chunk for event in frames.feed(chunk)]
+    texts = [event["choices"][0]["delta"].get("content", "") for event in events[:-1]]
+    assert "".join(texts) == "".join(f"w{number} " for number in range(50))
+    assert len(events) <= 5
