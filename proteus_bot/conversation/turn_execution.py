@@ -79,9 +79,10 @@ class TurnExecution(Execution):
     async def _prepare(self, request: Request) -> Request:
         await self.giving_way.raise_if_due()
         request = await super()._prepare(request)
+        if not self._sitting.is_warm:
+            return request
         new, whole = message_tokens(request.messages[-2:]), message_tokens(request.messages)
-        is_worth_it = self._sitting.is_warm and new < whole * _LONG_CACHE_PAYS
-        return replace(request, caches_long=True) if is_worth_it else request
+        return replace(request, caches_long=True) if new < whole * _LONG_CACHE_PAYS else request
 
     def _count(self, estimate: int, usage: Usage) -> None:
         super()._count(estimate, usage)

@@ -1,9 +1,10 @@
 """Files that people send. History keeps their ids; the bytes are fetched for each request."""
 
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+
+from cachetools import LRUCache
 
 from proteus_bot.agent.pictures import picture_type
 from proteus_bot.documents.allowance import Allowance
@@ -62,8 +63,7 @@ class Files:
         transcriber: Transcriber | None,
     ) -> None:
         self._channels, self._reader, self._transcriber = channels, reader, transcriber
-        self._cache: OrderedDict[str, bytes] = OrderedDict()
-        self._cached_bytes = 0
+        self._cache: LRUCache[str, bytes] = LRUCache(_CACHE_BYTES, getsizeof=len)
         # Apart, as a request that holds its share may have to make a picture again.
         self.sending = Allowance(_BYTES_IN_USE, _BYTES_FOR_SMALL)
         self._reading = Allowance(_BYTES_IN_USE, _BYTES_FOR_SMALL)
@@ -161,10 +161,8 @@ class Files:
         return await self._channels[channel].fetch(file_id, size)
 
     def _keep(self, ref: str, data: bytes) -> None:
-        self._cached_bytes += len(data) - len(self._cache.pop(ref, b""))
-        self._cache[ref] = data
-        while self._cached_bytes > _CACHE_BYTES:
-            self._cached_bytes -= len(self._cache.popitem(last=False)[1])
+        if len(data) <= _CACHE_BYTES:
+            self._cache[ref] = data
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from proteus_bot.documents.files import USUAL_BYTES, Files
 from proteus_bot.llm import Media, Message, Provider, Request, Response, StreamEvent
@@ -71,7 +72,7 @@ class WithFiles:
             return await self.provider.complete(loaded)
 
     def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        has_media = any(message.media for message in request.messages)
+        has_media = any(map(attrgetter("media"), request.messages))
         return self._stream(request) if has_media else self.provider.stream(request)
 
     async def _stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:

@@ -9,6 +9,7 @@ which is why whatever has been left out once stays out.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from operator import attrgetter
 from typing import Any
 
 from proteus_bot.llm import Media, Message, Reasoning, Request
@@ -34,8 +35,10 @@ class Stamps:
 
     def replayable(self, request: Request, tools_digest: bytes) -> set[int]:
         """The positions of the messages whose reasoning is still valid."""
+        if not any(map(attrgetter("reasoning"), request.messages)):
+            return set()
         stored = [(at, m.reasoning) for at, m in enumerate(request.messages) if m.reasoning]
-        if not stored or stored[-1][1].origin != self._origin:
+        if stored[-1][1].origin != self._origin:
             return set()
         prints = self._fingerprints(request, request.messages, tools_digest)
         valid = set()

@@ -4,8 +4,10 @@ import asyncio
 import math
 import re
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from typing import Literal
+
+from cachetools import FIFOCache
 
 from proteus_bot.agent import ToolFinished, ToolStarted
 from proteus_bot.agent.events import Progress
@@ -42,8 +44,8 @@ class Previews:
         self.api, self._streaming = api, streaming
         self.under_way = 0
         self._waiting_shown: deque[float] = deque(maxlen=_FRAMES_PER_SECOND)
-        self._quiet_until: OrderedDict[int | str, float] = OrderedDict()
-        self._without_drafts: OrderedDict[int | str, float] = OrderedDict()
+        self._quiet_until: FIFOCache[int | str, float] = FIFOCache(_CHATS_REMEMBERED)
+        self._without_drafts: FIFOCache[int | str, bool] = FIFOCache(_CHATS_REMEMBERED)
 
     def mode(self, chat: Chat) -> Streaming:
         needs_edits = has_group_limits(chat) or chat.id in self._without_drafts
@@ -54,7 +56,7 @@ class Previews:
         return max(_GROUP_INTERVAL if has_group_limits(chat) else _PRIVATE_INTERVAL, in_crowd)
 
     def hush(self, chat: Chat, seconds: float) -> None:
-        _note(self._quiet_until, chat, time.monotonic() + max(seconds, self.quiet_for(chat)))
+        self._quiet_until[chat.id] = time.monotonic() + max(seconds, self.quiet_for(chat))
 
     def quiet_for(self, chat: Chat) -> float:
         return self._quiet_until.get(chat.id, 0) - time.monotonic()
@@ -69,18 +71,11 @@ class Previews:
         return True
 
     def give_up_drafts(self, chat: Chat) -> None:
-        _note(self._without_drafts, chat, 0)
+        self._without_drafts[chat.id] = True
 
 
 def _has_typing(chat: Chat) -> bool:
     return chat.subscriber is None
-
-
-def _note(recent: OrderedDict[int | str, float], chat: Chat, value: float) -> None:
-    recent[chat.id] = value
-    recent.move_to_end(chat.id)
-    if len(recent) > _CHATS_REMEMBERED:
-        recent.popitem(last=False)
 
 
 class TurnPreview:
