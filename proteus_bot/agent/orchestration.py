@@ -103,7 +103,7 @@ class Orchestrator(Runnable):
     ) -> None:
         """`default` takes what cannot be routed. It is the first specialist unless named."""
         super().__init__(provider, instructions, rules)
-        self._evaluator = evaluator
+        self.evaluator = evaluator
         self._agents = {
             one.name: Agent(
                 one.provider or provider,
@@ -136,6 +136,10 @@ class Orchestrator(Runnable):
         return list({t.name: t for agent in self._agents.values() for t in agent.tools}.values())
 
     @property
+    def tools_by_specialist(self) -> dict[str, Sequence[Tool]]:
+        return {name: agent.tools for name, agent in self._agents.items()}
+
+    @property
     def toolsets(self) -> Sequence[Toolset]:
         return [toolset for agent in self._agents.values() for toolset in agent.toolsets]
 
@@ -161,11 +165,11 @@ class Orchestrator(Runnable):
             await self._best_for(state).advance(state, inputs)
             return
         routing = await self._route(state, inputs)
-        last_inputs = _unheard(inputs) if self._evaluator else inputs
+        last_inputs = _unheard(inputs) if self.evaluator else inputs
         follow = self._fan_out if routing.mode == "parallel" else self._chain
         answer = await follow(routing.intents, state, last_inputs)
-        if answer and self._evaluator:
-            answer = await self._evaluate(self._evaluator, answer, state, last_inputs)
+        if answer and self.evaluator:
+            answer = await self._evaluate(self.evaluator, answer, state, last_inputs)
             inputs.emit(TextDelta(answer.text))
         if answer and answer.stop_reason:
             state.finish(answer.stop_reason, answer.text)
@@ -223,7 +227,7 @@ class Orchestrator(Runnable):
             step = _step(state, f"{position}:{intent.specialist}", task)
             is_last = position == len(intents) - 1
             await self._consult(intent, step, inputs if is_last else _unheard(inputs))
-            if is_last and not self._evaluator:
+            if is_last and not self.evaluator:
                 state.remarks += step.remarks
                 step.remarks = []
             if step.stop_reason != "done":

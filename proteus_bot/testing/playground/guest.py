@@ -95,10 +95,10 @@ def _choose_model(bot: Bot, is_scripted: bool, lists_tools: bool) -> dict[str, A
             return {"model": str(getattr(provider, "model", type(provider).__name__))}
         if bot.settings.llm_base_url and bot.settings.llm_model:
             return {"model": bot.settings.llm_model}
-    bot.provider_override = scripted.scripted_model()
-    tools = [tool.spec for tool in bot.definition().agent.tools]
-    examples = {tool.name: scripted.example_call(tool) for tool in tools if lists_tools}
-    return {"model": None, "phrases": list(scripted.phrases(tools)), "tools": examples}
+    stand_in = scripted.StandIn(bot)
+    bot.provider_override = stand_in.model
+    examples = stand_in.drafts() if lists_tools else {}
+    return {"model": None, "phrases": stand_in.phrases(), "tools": examples}
 
 
 def _stop_with_supervisor() -> None:
