@@ -1,4 +1,4 @@
-"""A long job with progress. Stop the bot halfway and start it again: the job goes on.
+"""A long job with progress. Save this file halfway, so that the bot restarts: the job goes on.
 
     proteus-bot dev examples/long_job.py
 
@@ -8,13 +8,11 @@ Send /report. Other messages are answered meanwhile, and /stop cancels it.
 import asyncio
 import calendar
 
-from proteus_bot import Bot, Flow, provider_from_env
-from proteus_bot.testing import FakeModel
+from proteus_bot import Bot, Flow
 
-SECONDS_A_MONTH = 2
+SECONDS_A_MONTH = 0.5
 
-demo = FakeModel(default="Send /report.")  # stands in until .env names a real model
-bot = Bot(provider=provider_from_env(default=demo))
+bot = Bot("You help with sales figures. For a year's total, point to /report.")
 
 
 async def sales_in(year: int, month: int) -> int:

@@ -1,30 +1,18 @@
-"""An ops bot for a forum group, where only an admin other than the asker may approve a restart.
+"""A rule keeps restarts in the group, where only an admin other than the asker may approve one.
 
-    proteus-bot run examples/ops_bot.py
+    proteus-bot dev examples/ops_bot.py
 
-Open the link that it prints, add the bot to the group, and send /allow there. Each topic is a
-conversation of its own. `proteus-bot audit` lists who asked for what, and who decided.
+In the Team group, ask for a restart as Ada, and approve it as Cleo, the other admin. On Telegram,
+add the bot to your group and send /allow there. `proteus-bot audit` lists who decided what.
 """
 
 from typing import Literal
 
-from proteus_bot import Action, Approvers, Bot, Context, Deny, provider_from_env
-from proteus_bot.testing import FakeModel, calls
+from proteus_bot import Action, Approvers, Bot, Context, Deny
 
-Service = Literal["api", "worker"]
+Service = Literal["worker", "api"]
 
-# Stands in until .env names a real model. It answers with the tool's result.
-demo = FakeModel(
-    calls("status"),
-    calls("restart", service="worker"),
-    lambda request: request.messages[-1].results[0].text,
-    default="That was my whole script. Name a real model in .env to go on.",
-)
-
-bot = Bot(
-    "You are the team's ops assistant. Check the status before you restart anything.",
-    provider=provider_from_env(default=demo),
-)
+bot = Bot("You are the team's ops assistant. Check the status before you restart anything.")
 services: dict[Service, str] = {"api": "running", "worker": "stuck"}  # in place of your cluster
 
 
@@ -45,5 +33,5 @@ async def restart(ctx: Context, service: Service) -> str:
 @bot.rule
 def where_the_team_sees_it(action: Action) -> Deny | None:
     if "changes_production" in action.effects and not action.chat.is_group:
-        return Deny("Ask for that in the ops group.")
+        return Deny("Ask for that in the team's group.")
     return None

@@ -1,28 +1,21 @@
-"""A public support bot with a spend cap. Staff approve each refund in a chat of their own.
+"""A public bot with spend caps. Staff approve each refund in a chat of their own.
 
-    proteus-bot run examples/support_bot.py
+    proteus-bot dev examples/support_bot.py
 
-Add the bot to the staff's group, and put that group's id below. For a crowd, set REDIS_URL and
-WEBHOOK_URL, and run as many copies as you need.
+Ask for a refund, and decide in the staff's chat, which then appears. On Telegram, add the bot to
+the staff's group, and put that group's id below.
 """
 
 from typing import Annotated
 
 from pydantic import Field
 
-from proteus_bot import Approvers, Bot, Context, ToolError, provider_from_env
-from proteus_bot.testing import FakeModel, calls
+from proteus_bot import Approvers, Bot, Context, ToolError
 
 STAFF_CHAT = -1001234567890
+OrderId = Annotated[str, Field(pattern=r"^A-\d+$")]
 
-# Stands in until .env names a real model. It answers with the tool's result.
-demo = FakeModel(
-    calls("refund", order_id="A-1", euros=30),
-    lambda request: request.messages[-1].results[0].text,
-    default="That was my whole script. Name a real model in .env to go on.",
-)
-
-bot = Bot("You are a shop's support agent.", provider=provider_from_env(default=demo))
+bot = Bot("You are a shop's support agent.")
 bot.settings.allowed_users = "*"
 bot.settings.user_turns_per_minute = 10
 bot.settings.user_daily_tokens = 100_000
@@ -43,7 +36,7 @@ async def list_orders(ctx: Context) -> dict[str, float]:
     approvers=Approvers(chat=STAFF_CHAT, exclude_asker=True),
     summary=lambda arguments: f"Refund {arguments['euros']:.2f} EUR",
 )
-async def refund(ctx: Context, order_id: str, euros: Annotated[float, Field(gt=0)]) -> str:
+async def refund(ctx: Context, order_id: OrderId, euros: Annotated[float, Field(gt=0)]) -> str:
     """Refund one of this customer's orders, in whole or in part."""
     orders = await list_orders(ctx)
     if euros > orders.get(order_id, 0):

@@ -1,23 +1,28 @@
-"""A Telegram bot whose tool waits for a button, across restarts too.
+"""A bot with two tools. One just runs, and one waits for a button, across restarts too.
 
-proteus-bot dev examples/telegram_gate.py    # in the browser, with no token
-proteus-bot run examples/telegram_gate.py    # on Telegram
+    proteus-bot dev examples/telegram_gate.py
+
+Ask for the free tables, and then book one.
 """
 
-from proteus_bot import Bot, Context, provider_from_env
-from proteus_bot.testing import FakeModel, calls
+from typing import Annotated, Literal
 
-# Stands in until .env names a real model. It answers with the tool's result.
-demo = FakeModel(
-    calls("book_table", people=2, time="19:30"),
-    lambda request: request.messages[-1].results[0].text,
-    default="That was my whole script. Name a real model in .env to go on.",
-)
+from pydantic import Field
 
-bot = Bot("You take a restaurant's bookings.", provider=provider_from_env(default=demo))
+from proteus_bot import Bot, Context
+
+bot = Bot("You take a restaurant's bookings.")
+
+
+@bot.tool(idempotent=True)
+async def free_tables() -> list[str]:
+    """List the times at which a table is free tonight."""
+    return ["19:30", "21:00"]
 
 
 @bot.tool(confirm=True)
-async def book_table(ctx: Context, people: int, time: str) -> str:
+async def book_table(
+    ctx: Context, people: Annotated[int, Field(ge=2, le=8)], time: Literal["19:30", "21:00"]
+) -> str:
     """Book a table for tonight."""
     return f"A table for {people} at {time} is booked for {ctx.user.name}."

@@ -1,6 +1,6 @@
 """Links a Telegram user to a customer, by a link from the site or by their phone number."""
 
-from bot import bot
+from core import bot
 from db import query, telegram_id
 from words import WORDS, language_of, say
 

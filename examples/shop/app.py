@@ -2,18 +2,8 @@
 
 from contextlib import asynccontextmanager
 
-from accounts import accounts
 from bot import bot
-from db import database
 from fastapi import FastAPI, Request, Response
-from news import news
-from orders import STAFF, orders
-from plus import plus
-from returns import returns
-
-from proteus_bot import HandOff
-
-bot.include(database, accounts, orders, returns, plus, news, HandOff(staff=STAFF.chat))
 
 
 @asynccontextmanager

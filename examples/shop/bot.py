@@ -1,11 +1,13 @@
-"""The bot itself. The features import it, and `app.py` includes them."""
+"""The whole bot: `proteus-bot dev bot.py`, or `proteus-bot run bot.py`."""
 
-from pathlib import Path
+from accounts import accounts
+from core import bot
+from db import database
+from news import news
+from orders import STAFF, orders
+from plus import plus
+from returns import returns
 
-from proteus_bot import Bot
+from proteus_bot import HandOff
 
-bot = Bot(
-    "You are the support agent of a shop for kitchenware. Answer in the customer's language.",
-    knowledge=Path(__file__).with_name("faq"),
-)
-bot.remove_command("usage")
+bot.include(database, accounts, orders, returns, plus, news, HandOff(staff=STAFF.chat))

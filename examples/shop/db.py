@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from core import bot
+
 from proteus_bot import Chat, Feature
 
 database = Feature()
@@ -14,8 +16,9 @@ _connection: sqlite3.Connection
 @database.lifespan
 async def connect():
     global _connection
-    path = os.environ.get("SHOP_DB")  # with none, a sample in memory
-    with closing(sqlite3.connect(path or ":memory:", isolation_level=None)) as _connection:
+    path, sample = os.environ.get("SHOP_DB"), bot.settings.data_dir / "sample.db"
+    sample.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with closing(sqlite3.connect(path or sample, isolation_level=None)) as _connection:
         _connection.row_factory = sqlite3.Row
         for script in ["shop.sql"] if path else ["shop.sql", "sample.sql"]:
             _connection.executescript(Path(__file__).with_name(script).read_text())

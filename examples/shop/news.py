@@ -1,6 +1,6 @@
 """An owner writes to all customers, each in their language."""
 
-from bot import bot
+from core import bot
 from db import query
 from words import LANGUAGES, WORDS
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from bot import bot
+from core import bot
 from db import query
 from words import WORDS, say
 

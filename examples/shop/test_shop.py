@@ -3,7 +3,7 @@ from io import BytesIO
 
 import plus
 import pytest
-from app import bot
+from bot import bot
 from db import query
 from orders import STAFF
 from PIL import Image

@@ -19,6 +19,8 @@ _HOW_TO_CONNECT = (
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 def dev(app: str | None, port: int | None, scripted: bool, no_browser: bool) -> None:
     """Try the bot on a chat page, with no token. It reloads as you edit."""
+    if app is None and Path("bot.py").is_file():
+        click.echo("This is the built-in assistant. For yours: proteus-bot dev bot.py", err=True)
     open_playground(app, port=port, is_scripted=scripted, may_browse=not no_browser)
 
 

@@ -1,12 +1,14 @@
-"""The examples that are bots, each on its own script, in a simulated Telegram."""
+"""The examples that are bots, in a simulated Telegram. `test_stories.py` has them in a browser."""
 
 import runpy
 
 import pytest
 
+from proteus_bot.testing.playground.scripted import StandIn
 from tests.kit import EXAMPLES
 
 ASKER, OTHER_ADMIN, MEMBER = 1, 2, 3
+RESTART = 'restart {"service": "worker"}'
 
 
 @pytest.fixture
@@ -16,22 +18,15 @@ def start(run_bot, tmp_path, monkeypatch):
     async def start(name, **settings):
         example = runpy.run_path(str(EXAMPLES / name))
         own = example["bot"].settings.model_dump(exclude_unset=True)
-        return await run_bot(example["bot"], model=example["demo"], **own | settings), example
+        model = StandIn(example["bot"], pace=0).model
+        return await run_bot(example["bot"], model=model, **own | settings), example
 
     return start
 
 
-async def test_the_bot_without_a_gate(start):
-    tester, _ = await start("telegram_bot.py")
-    tester.chat.send("Weather in Paris?")
-    assert (await tester.chat.reply()).text == "It is 21 C and sunny in Paris."
-    tester.chat.send("And tomorrow?")
-    assert "Name a real model" in (await tester.chat.reply()).text
-
-
 async def test_the_bot_with_a_gate(start):
     tester, _ = await start("telegram_gate.py")
-    tester.chat.send("A table for two, please")
+    tester.chat.send('book_table {"people": 2, "time": "19:30"}')
     assert "19:30" in (await tester.chat.wait_for("Approve book_table?")).text
     await tester.restart()
     tester.chat.press("Approve")
@@ -41,7 +36,7 @@ async def test_the_bot_with_a_gate(start):
 async def test_only_another_admin_approves_a_restart(start):
     tester, example = await start("ops_bot.py")
     topic = tester.telegram.group(forum=True, admins=[ASKER, OTHER_ADMIN]).topic(7)
-    topic.send(f"@{tester.telegram.username} the worker is stuck", user=ASKER)
+    topic.send(f"@{tester.telegram.username}\n{RESTART}", user=ASKER)
     await topic.wait_for("Approve restart?")
 
     for user in (ASKER, MEMBER):
@@ -55,15 +50,15 @@ async def test_only_another_admin_approves_a_restart(start):
 
 async def test_no_restart_in_private(start):
     tester, example = await start("ops_bot.py")
-    tester.chat.send("Restart the worker")
-    await tester.chat.wait_for("Ask for that in the ops group.")
+    tester.chat.send(RESTART)
+    await tester.chat.wait_for("Ask for that in the team's group.")
     assert example["services"]["worker"] == "stuck"
 
 
 async def test_staff_approve_a_strangers_refund(start):
     tester, example = await start("support_bot.py")
     staff, customer = tester.telegram.group(example["STAFF_CHAT"]), tester.telegram.private(555)
-    customer.send("I want my money back")
+    customer.send('refund {"order_id": "A-1", "euros": 30}')
     await staff.wait_for("Refund 30.00 EUR")
     assert not (await customer.wait_for("I have asked for approval")).buttons
 
@@ -89,3 +84,13 @@ async def test_a_long_job_shows_progress_and_outlives_a_restart(run_bot):
     await tester.restart()
     await tester.chat.wait_for("Sales in 2026: 36,500 €")
     assert tester.chat.texts[1:-1] == ["Adding up month 12 of 12"]
+
+
+async def test_only_an_owner_fails_a_build_and_an_admin_approves_its_rerun(start):
+    tester, example = await start("ci_watch.py", owners=str(ASKER))
+    team = tester.telegram.group(example["TEAM"], admins=[OTHER_ADMIN])
+    assert (await tester.say("/fail")).text == "Only an owner may do that."
+    tester.telegram.private(ASKER).send("/fail")
+    await team.wait_for("Approve rerun?")
+    team.press("Approve", user=OTHER_ADMIN)
+    await team.wait_for("Run 41 was started again, and passed.")
