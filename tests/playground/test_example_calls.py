@@ -40,6 +40,15 @@ class Tree(BaseModel):
     parent: "Tree | None"
 
 
+class Both(BaseModel):
+    left: "Both | Either | Size"
+    right: "Both | Either | Size"
+
+
+class Either(BaseModel):
+    options: "list[Both | Either]"
+
+
 class Cat(BaseModel):
     kind: Literal["cat"]
     born: pydantic.PastDate
@@ -106,7 +115,7 @@ HINTS = [
     *(pydantic.PastDate, pydantic.FutureDate, pydantic.PastDatetime, pydantic.NaiveDatetime),
     *(pydantic.AwareDatetime, pydantic.HttpUrl, pydantic.UUID1, pydantic.UUID7, pydantic.Json),
     *(pydantic.NegativeInt, pydantic.Base64Str, pydantic.IPvAnyAddress, pydantic.SecretStr),
-    *(Address, list[Address], Tree, Stay, Contact, tuple[int, Size, date]),
+    *(Address, list[Address], Tree, Both, Either, Stay, Contact, tuple[int, Size, date]),
     Annotated[Cat | Dog, Field(discriminator="kind")],
     Annotated[int, Field(gt=1000, multiple_of=7)],
     Annotated[int, Field(ge=10**30)],
@@ -116,6 +125,9 @@ HINTS = [
     Annotated[Decimal, Field(ge=Decimal("19.99"), max_digits=4, decimal_places=2)],
     Annotated[Decimal, Field(decimal_places=0)],
     Annotated[date, Field(lt=date(2010, 1, 1))],
+    Annotated[date, Field(gt=date(2024, 3, 1), lt=date(2024, 3, 31))],
+    Annotated[datetime, Field(ge=datetime(2024, 3, 1, 9), le=datetime(2024, 3, 1, 17))],
+    Annotated[Attachment, Field(description="The receipt")],
     Annotated[timedelta, Field(le=timedelta(minutes=1))],
     Annotated[str, Field(min_length=40)],
     Annotated[str, Field(min_length=2, max_length=2)],
@@ -180,6 +192,11 @@ def test_a_servers_schema(schema):
     node = {"properties": {"next": {"$ref": "#/definitions/node"}, "n": {}}, "required": ["n"]}
     root = {"properties": {"it": schema}, "required": ["it"], "definitions": {"node": node}}
     assert_valid(tool_of_a_server(root))
+
+
+def test_a_recursive_model_ends_early():
+    assert example_call(tool_taking(Tree)) == 'act {"first": {"children": [], "parent": null}}'
+    assert len(example_call(tool_taking(Both))) < 200
 
 
 def test_the_authors_own_examples_come_first():

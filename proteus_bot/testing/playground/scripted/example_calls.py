@@ -18,8 +18,8 @@ from proteus_bot.agent.arguments import Arguments
 from proteus_bot.errors import problems_of
 from proteus_bot.redaction import redact
 from proteus_bot.sent import Attachment, knowing
-from proteus_bot.testing.playground.scripted.scalars import SOME_FILE
-from proteus_bot.testing.playground.scripted.values import Choice, Example, Place
+from proteus_bot.testing.playground.scripted.scalars import SOME_FILE, moments_near
+from proteus_bot.testing.playground.scripted.values import Choice, Example, Picks, Place
 
 _MOST_TRIES = 500
 _JSON_PATH = re.compile(r"\$(\S*): ")  # how the check of an MCP tool begins its complaint
@@ -28,6 +28,8 @@ _JSON_PATH = re.compile(r"\$(\S*): ")  # how the check of an MCP tool begins its
 class Objection(NamedTuple):
     words: str
     places: list[Place]
+    bounds: tuple[object, ...] = ()
+    """Those that the first place has broken."""
 
 
 def example_call(tool: Tool) -> str:
@@ -45,7 +47,8 @@ def objection_to(tool: Tool, arguments: Arguments) -> Objection | None:
             tool.validate(copy.deepcopy(tool.convert(arguments)))
     except ValidationError as error:
         places = [_within(arguments, problem["loc"]) for problem in error.errors()]
-        return Objection(problems_of(error, "The arguments", 3), [*dict.fromkeys(places)])
+        bounds = tuple(error.errors()[0].get("ctx", {}).values())
+        return Objection(problems_of(error, "The arguments", 3), [*dict.fromkeys(places)], bounds)
     except Exception as error:  # a validator of the author's may raise anything
         path = _JSON_PATH.match(str(error))
         steps = re.findall(r"[^.\[\]']+", path[1] if path else "")
@@ -56,9 +59,9 @@ def objection_to(tool: Tool, arguments: Arguments) -> Objection | None:
 
 def _search(tool: Tool) -> tuple[Arguments, Objection | None]:
     """Best first: it goes on from the example with the fewest places at fault."""
-    tried: set[frozenset[tuple[Choice, int]]] = set()
-    failed: list[tuple[int, int, dict[Choice, int], Example, Objection]] = []
-    fresh: Iterator[dict[Choice, int]] = iter([{}])
+    tried: set[frozenset[tuple[Choice, int | str]]] = set()
+    failed: list[tuple[int, int, Picks, Example, Objection]] = []
+    fresh: Iterator[Picks] = iter([{}])
     nearest = None
     while True:
         for picks in fresh:
@@ -81,16 +84,16 @@ def _search(tool: Tool) -> tuple[Arguments, Objection | None]:
         fresh = _changed(*heapq.heappop(failed)[2:])
 
 
-def _changed(
-    picks: dict[Choice, int], example: Example, objection: Objection
-) -> Iterator[dict[Choice, int]]:
+def _changed(picks: Picks, example: Example, objection: Objection) -> Iterator[Picks]:
     """Each with one other choice: at or in the first place at fault, and then around it."""
     fault = objection.places[0]
+    for bound in objection.bounds:
+        yield from ({**picks, (fault, "value"): moment} for moment in moments_near(bound))
     inside = [choice for choice in example.choices if choice[0][: len(fault)] == fault]
     around = [c for c in example.choices if c not in inside and c[0] == fault[: len(c[0])]]
     for choice in (*reversed(inside), *reversed(around)):
         for option in range(example.choices[choice]):
-            yield {c: n for c, n in (picks | {choice: option}).items() if n}
+            yield {c: n for c, n in {**picks, choice: option}.items() if n}
 
 
 def _within(value: Any, location: Place) -> Place:

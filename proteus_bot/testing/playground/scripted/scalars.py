@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
+from itertools import islice
 
 from proteus_bot.llm.schemas import Json
 from proteus_bot.sent import FILE_NAME
@@ -13,6 +15,7 @@ from proteus_bot.testing.playground.scripted.patterns import matching
 SOME_FILE = "file-00000000"
 """Stands for an `Attachment`, until the stand-in puts the chat's latest file in its place."""
 
+_MOST_MATCHES = 12
 _WORDS = ("example", "sample", "EXAMPLE", "12345", "ada@example.com", "two words")
 _HINT = re.compile(r"(?:such as|e\.g\.|for example),? [\"'`]?([^\s\"'`,;)]*\w)", re.IGNORECASE)
 # A schema does not say that a date must be in the past, or after another.
@@ -45,11 +48,13 @@ def strings(schema: Json) -> Iterator[str]:
         yield SOME_FILE
     fitting = [*_in_format(str(schema.get("format")))] or [*_HINT.findall(description), *_WORDS]
     if "pattern" in schema:
-        matches = [*matching(schema["pattern"], shortest)]
+        fits = (m for m in matching(schema["pattern"], shortest) if len(m) >= shortest)
+        matches = [*islice(fits, _MOST_MATCHES)]
         # The words come last, as they may fit a pattern that could not be read.
         fitting = [*fitting, *matches] if "format" in schema else [*matches, *fitting]
     yield from (text for text in fitting if text and shortest <= len(text) <= longest)
     yield from (word.ljust(shortest, "x")[:longest] for word in _WORDS)
+    yield SOME_FILE  # the author's own description may have replaced that of an Attachment
 
 
 def _in_format(name: str) -> Iterator[str]:
@@ -61,6 +66,15 @@ def _in_format(name: str) -> Iterator[str]:
     for names, examples in _FORMATS.items():
         if re.fullmatch(names, name):
             yield from examples
+
+
+def moments_near(bound: object) -> Iterator[str]:
+    """For a date's bound, which a schema cannot hold and only a validator names."""
+    for kind in (date, datetime):
+        with suppress(ValueError, OverflowError):
+            moment = kind.fromisoformat(str(bound))
+            yield from ((moment + timedelta(days)).isoformat() for days in (0, 1, -1))
+            return
 
 
 def numbers(schema: Json) -> Iterator[float]:
