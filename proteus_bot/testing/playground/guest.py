@@ -27,6 +27,7 @@ from proteus_bot.testing.playground.reporter import Reporter, described
 # Only these settings are the user's own. A list of what to keep, so that a new setting which
 # names something real cannot slip in.
 _KEPT = ("llm_", "user_", "daily_", "context_tokens", "streaming", "approval_hours")
+_About = Callable[[], dict[str, Any]]
 
 
 def play(load: Callable[[], Bot], *, is_scripted: bool, lists_tools: bool) -> None:
@@ -71,13 +72,13 @@ class _Guest:
         bot.after_turn(reporter.turn_ended)
         bot.on_error(reporter.failed)
 
-    async def start(self, bot: Bot, about: dict[str, Any]) -> None:
+    async def start(self, bot: Bot, about: _About) -> None:
         await self.tell("appLoaded", folders=_own_folders())  # returns once the old bot is gone
         approvers = [asdict(tool.approvers) for tool in bot.definition().agent.tools]
         await self.tell("reportRoles", owners=list(bot.settings.owners), approvers=approvers)
         self._reporting = asyncio.create_task(self._reporter.run())
         await bot.start(listen=False)
-        await self.tell("appStarted", about=about)
+        await self.tell("appStarted", about=about())  # by now a server's tools are known
 
     async def stop(self, bot: Bot) -> None:
         await bot.stop()
@@ -94,17 +95,17 @@ class _Guest:
             await api.close()
 
 
-def _choose_model(bot: Bot, is_scripted: bool, lists_tools: bool) -> dict[str, Any]:
+def _choose_model(bot: Bot, is_scripted: bool, lists_tools: bool) -> _About:
     """Puts the stand-in in place if need be. Returns what the page says about the model."""
     if not is_scripted:
         if provider := bot.provider or bot.agent.provider:
-            return {"model": model_of(provider)}
+            return lambda: {"model": model_of(provider)}
         if bot.settings.llm_base_url and bot.settings.llm_model:
-            return {"model": bot.settings.llm_model}
+            return lambda: {"model": bot.settings.llm_model}
     stand_in = scripted.StandIn(bot)
     bot.provider_override = stand_in.model
-    examples = stand_in.drafts() if lists_tools else {}
-    return {"model": None, "phrases": stand_in.phrases(), "tools": examples}
+    drafts = stand_in.drafts if lists_tools else dict
+    return lambda: {"model": None, "phrases": stand_in.phrases(), "tools": drafts()}
 
 
 def _stop_with_supervisor() -> None:
