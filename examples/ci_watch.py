@@ -2,7 +2,7 @@
 
     proteus-bot dev examples/ci_watch.py
 
-Send /fail, and open the team's chat, which then appears. On Telegram, set CI_CHAT to your group's
+Send /fail, and open the Staff chat, which then appears. On Telegram, set CI_CHAT to your group's
 id, and have your CI system post its events to /events.
 """
 
@@ -61,4 +61,4 @@ async def fail(ctx: Context, argument: str) -> str:
     run = (await ctx.data.get("run", int) or 40) + 1
     await ctx.data.set("run", run)
     await bot.publish(Event(type="ci.build", data={"job": "web", "run": run, "status": "failed"}))
-    return f"Run {run} has failed. The team's chat will hear of it."
+    return f"Run {run} has failed. The staff's chat will hear of it."

@@ -10,6 +10,7 @@ import pytest
 import proteus_bot
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
 from tests.kit import EXAMPLES, end, ended, free_port
+from tests.playground.kit import command, page_at, playground
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +37,21 @@ async def test_it_runs_under_uvicorn_by_webhook(spawn):
         await chat.wait_for("Hello!")
         await end(server, signal.SIGTERM)
     assert not telegram.calls_to("getUpdates")
+
+
+async def test_dev_with_no_file_points_to_its_bot(tmp_path, capfd):
+    async with playground(tmp_path) as page:
+        await page.phase("running")
+    assert "proteus-bot dev bot.py" in capfd.readouterr().err
+
+
+async def test_make_run_opens_it_from_another_folder(tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    arguments = "run", "--or-dev", "../bot.py"
+    async with command(elsewhere, *arguments) as (*_, url), page_at(url) as page:
+        await page.act("send", text="/start try-me")
+        await page.message("Your account is linked.")
+    assert not list(elsewhere.iterdir())
 
 
 def test_it_uses_only_public_names(tmp_path):

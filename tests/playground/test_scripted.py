@@ -18,6 +18,8 @@ from proteus_bot import (
 )
 from proteus_bot.goals import Raise
 from proteus_bot.testing.playground.scripted import StandIn
+from tests.agent.test_mcp import SERVER
+from tests.playground.kit import playground
 
 STAFF = -1001234567890
 
@@ -207,3 +209,12 @@ async def test_a_goal_calls_the_tools_that_it_names(start, objective, data, repo
     tester, _ = await start(bot)
     await bot.publish(Event(type="late", data=data))
     await tester.chat.wait_for(report)
+
+
+async def test_the_page_offers_the_tools_of_an_mcp_server(tmp_path):
+    tools = f"MCPTools({SERVER!r}, only=['orders.find'], confirm=False)"
+    (tmp_path / "bot.py").write_text(f"from proteus_bot import *\nbot = Bot(tools=[{tools}])")
+    async with playground(tmp_path, "bot.py") as page:
+        await page.phase("running")
+        await page.act("send", text=page.view["about"]["tools"]["orders_find"])
+        await page.message("orders_find returned")

@@ -27,8 +27,8 @@ from proteus_bot.testing.playground.scripted.values import Example
 
 _SECONDS_A_WORD = 0.035
 _INTRODUCTION = (
-    "I am a **scripted stand-in**, not a model, so I know only the suggestions below. "
-    "The rest is your real bot.\n\n"
+    "I am a **scripted stand-in**, not a model, so I know only the suggestions below, and a "
+    "tool's name followed by its arguments in JSON. The rest is your real bot.\n\n"
     "For real answers, set `LLM_BASE_URL` and `LLM_MODEL` in `.env`."
 )
 
