@@ -98,3 +98,12 @@ async def test_past_a_hundred_chats_the_bot_is_told_that_there_is_none(scene_and
     with pytest.raises(Exception, match="chat not found"):
         await api.call("sendMessage", chat_id=98, text="Sale")
     assert len(scene.view()["chats"]) == 100
+
+
+async def test_a_keyboard_for_one_use_is_spent_only_for_whoever_has_written(scene_and_api):
+    scene, api = scene_and_api
+    team, markup = scene.telegram.team, {"keyboard": [["Yes"]], "one_time_keyboard": True}
+    await api.call("sendMessage", chat_id=team.id, text="Lunch?", reply_markup=markup)
+    team.press("Yes", user=BOB)
+    seats = scene.view()["chats"][-1]["seats"]
+    assert [seats[person]["keyboard"]["is_spent"] for person in (ADA, BOB)] == [False, True]

@@ -189,3 +189,15 @@ def test_a_new_person_is_listed_and_all_that_people_and_the_bot_write_stays_text
     page.click("Prompt")
     page.see("#prompt pre", MARKUP)
     assert not page.count("img:not([src='/icon.svg'])")
+
+
+def test_a_group_becomes_a_forum_whose_topics_are_conversations(page):
+    page.open_chat("Team")
+    page.click("Turn on topics")
+    page.click("New topic")
+    page.open_chat("Topic 2")
+    page.say("@playground_bot A word")
+    page.wait_for("I read 1 words.")
+    page.see(".turn", "Ada in Team \u203a Topic 2")
+    page.open_chat("Team")
+    assert not page.count("#messages .message")

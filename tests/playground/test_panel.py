@@ -3,7 +3,8 @@
 import pytest
 
 from proteus_bot.testing import FakeModel, ModelServer, calls
-from tests.kit import write_env_file
+from proteus_bot.testing.playground.activity import Activity
+from tests.kit import EXAMPLES, write_env_file
 from tests.playground.kit import BOB, CLEO, playground
 
 APP = """\
@@ -88,8 +89,8 @@ async def ended(page, number=1):
 async def test_a_card_is_followed_to_each_end(page, app, is_reloaded):
     endings = [
         (1, "Approve", ("done", "ok", "1001")),
-        (0, "Approve", ("done", "error", "1001")),
-        (2, "Deny", ("done", "denied", "1001")),
+        (0, "Approve", ("done", "error", "1002")),
+        (2, "Deny", ("done", "denied", "1003")),
         (3, "/stop", ("withdrawn", "denied", "withdrawal")),
         (4, "/new", ("withdrawn", "denied", "withdrawal")),
         (5, "/forget", ("withdrawn", "denied", "withdrawal")),
@@ -115,7 +116,6 @@ async def test_a_card_is_followed_to_each_end(page, app, is_reloaded):
     ):
         if deed in ("Approve", "Deny"):
             await page.press(deed, card, chat=person)
-            ending = (*ending[:2], str(person))
         else:
             await page.act("send", chat=person, text=deed)
         assert await ended(page, number) == ending, deed
@@ -194,6 +194,40 @@ async def test_one_failure_is_one_turn_of_a_model_with_its_own_name(app, error):
         [turn] = page.view["turns"]
         assert "No good" in turn["error"]
         assert page.view["about"]["model"] == "small-1"
+
+
+async def test_a_turn_that_waits_out_an_outage_is_one_entry(app):
+    app.write_text(
+        "from proteus_bot import Bot\n"
+        "from proteus_bot.llm import Retry, TransportError\n"
+        "from proteus_bot.testing import FakeModel\n"
+        "bot = Bot(provider=Retry(FakeModel(TransportError('Down'), 'Back.'), attempts=1))\n"
+    )
+    async with playground(app.parent, "app.py") as page:
+        await page.act("send", text="Hello")
+        for status in ("retrying", "done"):
+            await page.until(lambda v, s=status: [turn["status"] for turn in v["turns"]] == [s])
+        assert page.view["turns"][0]["error"] == "TransportError: Down"
+
+
+async def test_a_goals_calls_are_listed_with_who_may_decide(tmp_path):
+    async with playground(tmp_path, str(EXAMPLES / "ci_watch.py")) as page:
+        await page.act("send", text="/fail")
+        [call] = await page.until(
+            lambda view: [call for turn in view["turns"] for call in turn["calls"] if call["card"]]
+        )
+        assert (call["tool"], call["card"]["approvers"]["admins"]) == ("rerun", True)
+        assert {turn["title"] for turn in page.view["turns"]} == {"Work on a goal"}
+
+
+def test_an_end_that_a_dying_bot_did_not_report_comes_from_the_next_ones_audit():
+    activity = Activity()
+    waiting = {"call": "a-1-0", "at": 1, "outcome": "waiting", "decided_by": None}
+    activity.listeners["reportCall"]({"session": "chat:telegram:1001", "call": waiting})
+    audit = [waiting | {"call": "b-1-0"}, waiting | {"at": 2, "outcome": "denied"}, waiting]
+    activity.listeners["reportCalls"]({"calls": audit})
+    [turn] = activity.view()["turns"]
+    assert [call["outcome"] for call in turn["calls"]] == ["denied"]
 
 
 async def test_each_prompt_is_what_the_host_was_sent(app):

@@ -141,7 +141,7 @@ class _Stop(_InChat):
     kind: Literal["stop"]
 
     async def _do(self, telegram: OpenTelegram, chat: Chat, user: User) -> None:
-        if chat.draft:
+        if chat.draft and chat.draft.can_stop:
             chat.stop_draft()
         else:
             chat.send("/stop", user=user)
