@@ -21,7 +21,6 @@ from pathlib import Path
 
 from selenium import webdriver
 from selenium.common import (
-    ElementClickInterceptedException,
     NoSuchElementException,
     StaleElementReferenceException,
     TimeoutException,
@@ -38,12 +37,22 @@ FLAGS = (
     "--disable-component-update --disable-sync --no-proxy-server"
 )
 # The page redraws as the bot works.
-PASSING = NoSuchElementException, StaleElementReferenceException, ElementClickInterceptedException
+PASSING = NoSuchElementException, StaleElementReferenceException
 FIND = """
 const [selector, text] = arguments;
 const shown = [...document.querySelectorAll(selector)].filter((one) => one.checkVisibility());
 return shown.findLast((one) => one.innerText.trim() === text && text)
     ?? shown.findLast((one) => one.innerText.includes(text));
+"""
+# In one go, since a message that arrives between the aim and the click moves what is aimed at.
+CLICK = """
+const control = arguments[0].closest("button, a") ?? arguments[0];
+control.scrollIntoView({ block: "nearest" });
+const { x, y, width, height } = control.getBoundingClientRect();
+if (!control.contains(document.elementFromPoint(x + width / 2, y + height / 2))) return false;
+control.focus();
+control.click();
+return true;
 """
 
 
@@ -129,8 +138,8 @@ class Browser:
     def use_tool(self, label, text):
         def use():
             message = self.find("#messages .text", text)
-            message.find_element(By.XPATH, f"..//button[@aria-label='{label}']").click()
-            return True
+            tool = message.find_element(By.XPATH, f"..//button[@aria-label='{label}']")
+            return self.driver.execute_script(CLICK, tool)
 
         self.until(use, f"{label} on {text!r}")
 
@@ -143,7 +152,11 @@ class Browser:
         self.until(choose, f"{label!r} in {selector}")
 
     def click(self, text, selector="button"):
-        self.until(lambda: not self.find(selector, text).click(), f"{selector} {text!r}")
+        """Waits until it is there, and nothing covers it."""
+        self.until(
+            lambda: self.driver.execute_script(CLICK, self.find(selector, text)),
+            f"{selector} {text!r} to be clickable",
+        )
 
     def see(self, selector, text=""):
         return self.until(lambda: self.find(selector, text), f"{selector} {text!r}")

@@ -183,6 +183,7 @@ def test_a_new_person_is_listed_and_all_that_people_and_the_bot_write_stays_text
     page.say("/menu")
     page.see("#keyboard button", MARKUP)
     page.say("/survey")
+    page.see(".keys button", "Cancel")
     page.use_tool("Reply", MARKUP)
     for place in (".chat", ".content", ".asked", ".steps", "#context"):
         page.see(place, MARKUP)
