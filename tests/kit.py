@@ -19,6 +19,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+async def is_listening(port):
+    try:
+        _, writer = await asyncio.open_connection("127.0.0.1", port)
+    except ConnectionError:
+        return False
+    writer.close()
+    return True
+
+
 def write_env_file(folder, variables):
     (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
 
@@ -67,12 +76,7 @@ class Server:
         await self.stop(signal.SIGKILL)
 
     async def is_ready(self):
-        try:
-            _, writer = await asyncio.open_connection("127.0.0.1", self.port)
-        except ConnectionError:
-            return False
-        writer.close()
-        return True
+        return await is_listening(self.port)
 
     def failure(self):
         return f"{self.command} ended before it was ready."

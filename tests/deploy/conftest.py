@@ -28,11 +28,7 @@ class Site:
 @pytest.fixture(scope="session")
 def tls(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
-    options = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost "
-        "-addext subjectAltName=DNS:localhost -keyout privkey.pem -out fullchain.pem"
-    )
-    programs.output_of(programs.program("openssl"), *options.split(), cwd=folder)
+    programs.make_certificate(folder)
     return folder
 
 

@@ -54,6 +54,14 @@ def output_of(*command, **options):
     return done.stdout
 
 
+def make_certificate(folder):
+    options = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost "
+        "-addext subjectAltName=DNS:localhost -keyout privkey.pem -out fullchain.pem"
+    )
+    output_of(program("openssl"), *options.split(), cwd=folder)
+
+
 def replaced(text, replacements):
     for old, new in replacements.items():
         assert old in text

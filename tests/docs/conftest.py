@@ -12,9 +12,15 @@ def example(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-async def host(monkeypatch):
-    """A model host on loopback, which the environment names. Its script is `host.model`."""
+async def model_host():
+    """A model host on loopback. Its script is `model_host.model`."""
     async with ModelServer(FakeModel()) as server:
-        for name, value in server.env().items():
-            monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+def host(model_host, monkeypatch):
+    """The same, named by the environment."""
+    for name, value in model_host.env().items():
+        monkeypatch.setenv(name, value)
+    return model_host

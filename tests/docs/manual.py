@@ -1,4 +1,4 @@
-"""Finds the manual's pages and their Python blocks."""
+"""Finds the manual's pages and their code blocks."""
 
 import re
 import textwrap
@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.kit import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 # Fences of every language are matched, so that a comment in one is not taken for a heading.
 HEADING_OR_FENCE = re.compile(
@@ -20,6 +21,8 @@ HEADING_OR_FENCE = re.compile(
 class Block:
     page: Path
     line: int
+    heading: str
+    language: str
     code: str
 
     @property
@@ -32,15 +35,23 @@ def key_of(page, heading, number):
 
 
 def blocks_of(page):
-    text, heading, counts = page.read_text(), "", Counter()
+    text, heading = page.read_text(), ""
     for match in HEADING_OR_FENCE.finditer(text):
         if match["heading"]:
             heading = match["heading"]
-        elif match["language"].strip().lower().startswith("py"):
-            counts[heading] += 1
+        else:
             line = text.count("\n", 0, match.start("code")) + 1
-            block = Block(page, line, textwrap.dedent(match["code"]))
-            yield key_of(page.name, heading, counts[heading]), block
+            language = match["language"].strip().lower()
+            yield Block(page, line, heading, language, textwrap.dedent(match["code"]))
 
 
-BLOCKS = {key: block for page in PAGES for key, block in blocks_of(page)}
+def examples_of(page):
+    counts = Counter()
+    for block in blocks_of(page):
+        if block.language.startswith("py"):
+            counts[block.heading] += 1
+            yield key_of(page.name, block.heading, counts[block.heading]), block
+
+
+# The tutorial's blocks build on each other, so test_tutorial.py runs them, in order.
+BLOCKS = {key: block for page in PAGES if page != TUTORIAL for key, block in examples_of(page)}
