@@ -68,7 +68,8 @@ async def printed(process, pattern):
     seen = ""
     async with asyncio.timeout(PATIENCE):
         while not (match := re.search(pattern, seen)):
-            assert (line := await process.stdout.readline()), seen
+            line = await process.stdout.readline()
+            assert line, seen
             seen += line.decode()
     return match
 

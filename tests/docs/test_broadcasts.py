@@ -3,7 +3,7 @@
 from tests.docs.scenarios import scenario
 
 
-@scenario("broadcasts.md", "Sending to all customers")
+@scenario("messages.md", "Broadcasts")
 async def test_an_owner_sends_a_sale_follows_it_and_cancels_it(example, run_bot):
     tester = await run_bot(bot := example.load().bot, owners={1001})
     reader, blocker, slow = map(tester.telegram.private, (11, 12, 13))

@@ -6,7 +6,7 @@ import pytest
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.testing import FakeModel, TelegramSimulator
 from tests.docs.scenarios import scenario
-from tests.embedding.kit import aiogram_client, point_at, polling, serving
+from tests.embedding.kit import point_at, serving
 
 
 @pytest.mark.parametrize("webhook_url", ["https://bot.example/telegram", None])
@@ -26,27 +26,6 @@ async def test_fastapi_serves_the_bot_on_one_port(example, webhook_url):
                 assert response.status == 401
 
 
-@scenario("embedding.md", "Beside aiogram")
-async def test_aiogram_keeps_its_command_and_the_bot_gets_the_rest(example, caplog):
-    docs = example.load()
-    async with TelegramSimulator() as telegram:
-        model = FakeModel(default="Hello, Ada.")
-        point_at(telegram, docs.bot, model, SQLiteStore(None), streaming="drafts")
-        chat = telegram.private()
-        async with polling(telegram, docs.dispatcher, docs.main(aiogram_client(telegram))):
-            for text, answer in [
-                ("/start", "Welcome to the shop."),
-                ("Hi", "Hello, Ada."),
-                ("/unknown", "Hello, Ada."),
-                ("/new", "Started a fresh conversation."),
-            ]:
-                chat.send(text)
-                assert (await chat.reply()).text == answer
-        assert telegram.commands == {}
-        assert telegram.calls_to("getWebhookInfo")
-        assert "allowed_updates" not in caplog.text
-
-
 @scenario("embedding.md", "aiohttp")
 async def test_a_mounted_bot_answers(example, host, aiohttp_client, monkeypatch):
     token = "a-token-that-is-long-enough-for-the-test"
@@ -59,7 +38,7 @@ async def test_a_mounted_bot_answers(example, host, aiohttp_client, monkeypatch)
     assert await response.json() == {"status": "reply", "text": "Hello, Ada."}
 
 
-@scenario("embedding.md", "Chat without Telegram")
+@scenario("http.md", "From your own server")
 async def test_any_framework_gets_a_status_and_a_body(example, run_bot):
     docs = example.load()
     await run_bot(docs.bot, "Hello, Ada.")

@@ -4,7 +4,7 @@ from proteus_bot.testing import calls
 from tests.docs.scenarios import scenario
 
 
-@scenario("features.md", "Splitting a bot into features")
+@scenario("handlers.md", "Splitting a bot across files")
 async def test_an_included_feature_brings_its_tool_and_its_command(example, run_bot):
     tester = await run_bot(example.load().bot, calls("open_return", order_id="A-1"), "Done.")
     assert (await tester.say("/policy")).text == "You can return anything within 30 days."
@@ -13,7 +13,7 @@ async def test_an_included_feature_brings_its_tool_and_its_command(example, run_
     assert tester.tool_results == ["The return of A-1 is open."]
 
 
-@scenario("features.md", "Sharing things")
+@scenario("handlers.md", "Options for a feature")
 async def test_a_feature_takes_options(example, run_bot):
     tester = await run_bot(example.load().bot)
     assert (await tester.say("/hours")).text == "We are open from 9 to 5."

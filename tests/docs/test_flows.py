@@ -19,7 +19,7 @@ async def test_a_return_is_opened_once_and_followed_up(example, run_bot):
     assert docs.returns == [("Pan", picture())]
 
 
-@scenario("flows.md", "A step that is a tool")
+@scenario("flows.md", "A step that needs approval")
 async def test_staff_approve_a_step(example, run_bot):
     tester = await run_bot(example.load().bot)
     staff = tester.telegram.group(-1001234567890)

@@ -16,7 +16,7 @@ def build(job, status):
     return Event(type="ci.build", data={"job": job, "run": 41, "status": status})
 
 
-@scenario("goals.md", "Events and goals")
+@scenario("automation.md", "Events and goals")
 async def test_a_failed_build_is_looked_into(example, run_bot):
     bot = example.load().bot
     plan = Plan(title="Fix web", tasks=[Task(instruction="Look.", tools=["read_log", "rerun"])])
@@ -31,7 +31,7 @@ async def test_a_failed_build_is_looked_into(example, run_bot):
     assert (await bot.world.get("job:api", TEAM))["status"] == "passed"
 
 
-@scenario("goals.md", "The world model")
+@scenario("automation.md", "The world model")
 async def test_failing_jobs_are_read_from_the_world(example, run_bot):
     docs, bot = example.load(), Bot()
 
@@ -47,7 +47,7 @@ async def test_failing_jobs_are_read_from_the_world(example, run_bot):
     assert await docs.failing_jobs(bot, 1001) == []
 
 
-@scenario("reminders.md", "Reminders")
+@scenario("automation.md", "Reminders")
 async def test_the_tea_is_timed(example, run_bot):
     tester = await run_bot(example.load().bot)
     assert (await tester.say("/tea")).text == "Four minutes."
@@ -55,7 +55,7 @@ async def test_the_tea_is_timed(example, run_bot):
     assert (await tester.chat.reply()).text == "⏰ The tea is ready."
 
 
-@scenario("reminders.md", "Scheduled jobs")
+@scenario("automation.md", "Scheduled jobs")
 async def test_the_stand_up_is_announced_on_time(example, run_bot):
     tester = await run_bot(example.load().bot)
     team = tester.telegram.group(TEAM)

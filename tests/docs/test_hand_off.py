@@ -3,7 +3,7 @@
 from tests.docs.scenarios import scenario
 
 
-@scenario("hand-off.md", "Setting it up")
+@scenario("hand-off.md", "Handing a chat to staff")
 async def test_a_command_and_outside_code_hand_off(example, run_bot):
     shop = example.load()
     tester = await run_bot(shop.bot)

@@ -63,7 +63,7 @@ async def test_instructions_follow_the_users_language(example, run_bot):
         assert f"Answer in the language {language}." in tester.model.requests[-1].system
 
 
-@scenario("sending.md", "Any method")
+@scenario("messages.md", "Any method")
 async def test_a_document_and_an_album_are_sent(example, run_bot):
     docs = example.load()
     tester = await run_bot(docs.bot, calls("export_orders"), "There you are.")
@@ -95,7 +95,7 @@ async def test_a_lifespan_lends_its_session(example, run_bot, aiohttp_server):
     assert (await tester.say("/status")).text == "The shop is down."
 
 
-@scenario("profiles.md", "One language for everyone")
+@scenario("users.md", "One language for everyone")
 async def test_the_bot_speaks_german(example, run_bot):
     bot, answer = example.load().bot, Hold("Nie fertig.", after=0)
     bot.tool(lambda: "Bezahlt.", name="pay", confirm=True)
@@ -109,7 +109,7 @@ async def test_the_bot_speaks_german(example, run_bot):
     assert "Angehalten." in (await tester.say("/stop")).text
 
 
-@scenario("access.md", "Who may use the bot")
+@scenario("users.md", "Who may use the bot")
 async def test_a_banned_user_costs_no_model_call(example, run_bot):
     tester = await run_bot(example.load().bot, "Hello.")
     assert (await tester.say("Hi")).text == "You cannot use this bot."

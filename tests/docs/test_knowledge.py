@@ -7,7 +7,7 @@ from tests.docs.scenarios import scenario
 from tests.documents import samples
 
 
-@scenario("knowledge.md", "Knowledge")
+@scenario("knowledge.md", "Answering from a folder")
 async def test_an_answer_names_its_source(example, run_bot):
     def answer(request):
         [label] = re.findall(r"\[src:\d+\]", request.messages[-1].text)

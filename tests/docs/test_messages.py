@@ -6,7 +6,7 @@ from proteus_bot.testing import FakeModel, ModelServer, calls
 from tests.docs.scenarios import scenario
 
 
-@scenario("messages.md", "What people send")
+@scenario("messages.md", "Reading what people send")
 async def test_a_tool_reads_the_messages_files(example, run_bot):
     tester = await run_bot(example.load().bot, calls("report_damage"), "Done.")
     tester.chat.send_document(b"dent", "a.txt", "It is bent")
@@ -38,7 +38,7 @@ async def test_only_ones_own_contact_is_linked(example, run_bot):
     assert tester.tool_results == ["+4989"]
 
 
-@scenario("sending.md", "Sending")
+@scenario("messages.md", "Sending")
 async def test_paging_a_keyboard_and_a_die(example, run_bot):
     tester = await run_bot(example.load({"https://shop.example": "https://127.0.0.1"}).bot)
     assert (await tester.say("/orders")).text == "Kettle, toaster"
@@ -50,7 +50,7 @@ async def test_paging_a_keyboard_and_a_die(example, run_bot):
     assert tester.chat.keyboard == []
 
 
-@scenario("profiles.md", "Tiers and languages")
+@scenario("users.md", "Tiers")
 async def test_a_paid_user_gets_the_large_model(example, run_bot):
     async with ModelServer(FakeModel("Large.")) as host:
         docs = example.load({"https://models.example/v1": host.base_url("compat")})
@@ -59,7 +59,7 @@ async def test_a_paid_user_gets_the_large_model(example, run_bot):
     assert (await tester.say("Hi", chat=tester.telegram.private(2))).text == "Small."
 
 
-@scenario("profiles.md", "Languages")
+@scenario("users.md", "Languages")
 async def test_each_reads_their_own_language(example, run_bot):
     tester = await run_bot(example.load().bot, language_code="de")
     assert (await tester.say("/start")).text == "Willkommen im Laden!"

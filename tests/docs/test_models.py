@@ -32,7 +32,7 @@ async def test_a_known_quirk_applies_to_the_first_request(example, host):
     assert re.fullmatch(r"[a-zA-Z0-9]{9}", call.id)
 
 
-@scenario("memory.md", "The budget alone")
+@scenario("agents.md", "Keeping its history within a budget")
 async def test_a_long_conversation_is_summarised(example):
     model = FakeModel(default="In short.")
     questions = [f"Question {number}: {'word ' * 1000}" for number in range(10)]
@@ -42,7 +42,7 @@ async def test_a_long_conversation_is_summarised(example):
     assert sum(len(message.text) for message in model.requests[-1].messages) < 8000 * 4
 
 
-@scenario("memory.md", "Long-term memory")
+@scenario("memory.md", "Memory")
 async def test_a_note_outlives_the_conversation(example, run_bot):
     tester = await run_bot(example.load().bot, calls("remember", text="Likes tea"), "Noted.")
     await tester.say("I like tea")

@@ -14,7 +14,7 @@ async def test_a_command_lists_the_calls(example, run_bot):
     assert (await tester.say("/calls")).text == "hours"
 
 
-@scenario("operations.md", "Telling the model something")
+@scenario("messages.md", "Telling the model something")
 async def test_the_model_learns_of_a_shipment(example, run_bot):
     shop = example.load()
     tester = await run_bot(shop.bot, "On its way.")
@@ -23,7 +23,7 @@ async def test_the_model_learns_of_a_shipment(example, run_bot):
     assert "Order A-1 has shipped." in tester.model.requests[0].messages[0].text
 
 
-@scenario("access.md", "Erasing from your code")
+@scenario("users.md", "Erasing from your code")
 async def test_closing_an_account_erases_both_sides(example, run_bot):
     shop = example.load()
     tester = await run_bot(shop.bot, "Hello.")

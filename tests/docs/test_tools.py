@@ -50,7 +50,7 @@ async def test_the_model_sees_the_picture(example, run_bot, tmp_path):
     assert [one.data for one in tester.model.requests[-1].messages[-1].media] == [b"\xff\xd8\xff"]
 
 
-@scenario("tools.md", "The agent alone")
+@scenario("agents.md", "An agent without a bot")
 async def test_an_agent_resumes_and_keeps_its_history(example, host, capsys):
     host.model.queue(calls("refund", order_id=7), echo, "I refunded it.")
     await example.load().main()
@@ -149,7 +149,7 @@ async def test_a_crashed_refund_is_repeated_with_its_key(example, run_bot):
     assert attempts == [("7", key), ("7", key)]
 
 
-@scenario("specialists.md", "Specialists")
+@scenario("agents.md", "Specialists")
 async def test_a_specialist_is_routed_to_gated_and_judged(example, run_bot):
     route = '{"mode": "single", "intents": [{"specialist": "billing", "task": "Refund 7"}]}'
     script = route, calls("refund", order_id=7), "Fine.", '{"passed": false}', "With pleasure."

@@ -10,7 +10,7 @@ from tests.docs.scenarios import scenario
 from tests.tracing.kit import forget_provider
 
 
-@scenario("tracing.md", "Tracing")
+@scenario("operations.md", "Tracing")
 async def test_spans_are_printed_by_the_time_the_bot_has_stopped(example, monkeypatch):
     forget_provider(monkeypatch)
     console = partial(export.ConsoleSpanExporter, out=(printed := io.StringIO()))

@@ -12,7 +12,7 @@ from tests.kit import ROOT, eventually
 from tests.redis_groups import Cluster
 from tests.store.kit import contents, finish, hold, next_event, post, signal_events, through_outage
 
-MANUAL = (ROOT / "docs/storage.md").read_text()
+MANUAL = (ROOT / "docs/deploy.md").read_text()
 RULES = re.search(r"ACL SETUSER proteus ([^`]*)", MANUAL)[1].replace("NAMESPACE", "bot").split()
 LISTED = {rule[1:] for rule in RULES if rule.startswith("+")}
 KEYS, CHANNELS = "~{proteus:bot}:*", "&{proteus:bot}:*"
