@@ -83,6 +83,13 @@ async def test_mcp_tools_are_gated_unless_exempted(example, run_bot):
 
 
 @scenario("approvals.md", "Approvals")
+async def test_the_asker_approves(example, run_bot):
+    tester = await run_bot(example.load().bot, calls("cancel_order", order_id=7), echo)
+    assert "Order id: 7" in (await tester.say("Cancel order 7")).text
+    assert (await tester.press("Approve")).text == "Order 7 is cancelled."
+
+
+@scenario("approvals.md", "Asking your staff")
 async def test_staff_approve_only_large_refunds(example, run_bot):
     docs = example.load()
     tester = await run_bot(docs.bot, calls("refund", order_id=7, amount=45), echo)
