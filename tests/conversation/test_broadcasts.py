@@ -355,6 +355,42 @@ async def test_forget_takes_a_chat_off_the_list_and_out_of_the_history(tester, m
     assert "Old offer" not in repr(await kept(tester.store))
 
 
+@pytest.mark.parametrize("stage", ["reading", "storing", "ending"])
+async def test_a_forget_counts_for_a_list_that_is_not_stored_yet(tester, stage):
+    leaver, other = crowd_of(tester, 2, first=777_000_111)
+    write = tester.store.write
+
+    async def customers():
+        yield leaver.id
+        if stage == "reading":
+            await tester.say("/forget", chat=leaver)
+        yield other.id
+
+    async def after_a_forget(changes):
+        mark = {"storing": "/00000", "ending": "tally/"}.get(stage, "never")
+        if any(mark in put.key for put in changes.puts):
+            tester.store.write = write
+            await tester.say("/forget", chat=leaver)
+        return await write(changes)
+
+    tester.store.write = after_a_forget
+    broadcast = await tester.bot.broadcast(customers(), "Sale", key="k")
+    assert await outcome(broadcast) == {"sent": 1, "skipped": 1}
+    assert (leaver.texts, other.texts) == ([Texts().forgotten], ["Sale"])
+    await only_tallies_remain(tester.store)
+
+
+async def test_a_list_that_takes_over_an_hour_to_read_is_not_sent(tester):
+    async def customers():
+        yield tester.chat.id
+        await tester.advance(3601)
+
+    with pytest.raises(StoreUnavailable, match="over an hour"):
+        await tester.bot.broadcast(customers(), "Sale", key="k")
+    await only_tallies_remain(tester.store)
+    assert (tester.chat.texts, await tester.bot.find_broadcast("k")) == ([], None)
+
+
 async def test_a_forget_wins_against_a_page_that_is_being_handed_out(tester, monkeypatch):
     leaver, other = crowd_of(tester, 2)
     take, is_read, is_erased = lists.take, asyncio.Event(), asyncio.Event()

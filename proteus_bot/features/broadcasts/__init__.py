@@ -34,9 +34,11 @@ class Broadcasts(Service, Processor):
         await abort(self._store, session, reason)
 
     async def erase(self, chat: Chat, asked_at: float) -> Writes:
-        from proteus_bot.features.broadcasts.lists import strike_off
+        from proteus_bot.features.broadcasts import drafts, lists
 
-        return await strike_off(self._store, chat, asked_at)
+        # Drafts first: one that is gone by then has all its pages stored.
+        noted = await drafts.note_erasure(self._store, chat, asked_at)
+        return Writes.of(noted, await lists.strike_off(self._store, [chat], asked_at))
 
 
 feature = BuiltIn("broadcasts", Broadcasts)

@@ -6,7 +6,8 @@ every change to one is a compare-and-set.
 """
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
+import math
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pydantic_core import from_json, to_json
@@ -85,13 +86,15 @@ async def deletions(store: SessionStore, broadcast: str) -> list[Put]:
     return [Put(_SCOPE, key, None) for key, _ in pages]
 
 
-async def strike_off(store: SessionStore, chat: Chat, asked_at: float) -> Writes:
-    """Takes a chat, with its topics, off every list that was stored before `asked_at`."""
-    writes, trace = Writes(), to_json(str(chat.id))[1:-1]
-    async for key, page in scan_all(store, _SCOPE):
-        if trace in page and is_older(key, asked_at):
+async def strike_off(
+    store: SessionStore, chats: Sequence[Chat], asked_at: float = math.inf, only: str = ""
+) -> Writes:
+    """Takes chats, with their topics, off the lists begun before `asked_at`, or `only` off one."""
+    writes, traces = Writes(), [(chat, to_json(str(chat.id))[1:-1]) for chat in chats]
+    async for key, page in scan_all(store, _SCOPE, only):
+        if (found := [chat for chat, trace in traces if trace in page]) and is_older(key, asked_at):
             entries = from_json(page)
-            kept = [None if _is_of(entry, chat) else entry for entry in entries]
+            kept = [None if any(_is_of(one, chat) for chat in found) else one for one in entries]
             if kept != entries:
                 writes.add(Put(_SCOPE, key, to_json(kept), expect=page))
     return writes

@@ -18,6 +18,8 @@ from proteus_bot.store import Put, SessionStore
 
 KEY_SECONDS = 365 * DAY
 """How long a key stays taken after its broadcast has ended."""
+STORING_SECONDS = 3600.0
+"""How long its list may take to be read and stored."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from proteus_bot.chat import TELEGRAM, Chat
 from proteus_bot.conversation.announcements import unprompted
 from proteus_bot.features.broadcasts import lists, records
-from proteus_bot.features.broadcasts.records import CONTENT, Content, Tally
+from proteus_bot.features.broadcasts.drafts import Draft
+from proteus_bot.features.broadcasts.records import CONTENT, STORING_SECONDS, Content, Tally
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.copies import REPORT, Copy
 from proteus_bot.messaging.entries import ENTRY
@@ -28,7 +29,6 @@ _WINDOW_SECONDS = 2.0  # of sending at the full rate
 _LEAST_WINDOW, _LARGEST_WINDOW, _UNPACED_WINDOW = 10, 500, 60
 _QUIET_SECONDS = 2.0
 _GATHER_SECONDS = 0.2
-_STORING_SECONDS = 3600.0
 _LONGEST_SILENCE = 30 * DAY
 _OCCASION = "You sent this to many chats at once."
 
@@ -58,8 +58,8 @@ async def advance(
     broadcast = _broadcast_of(session)
     tally, content = await records.read(store, broadcast)
     session.consume(session.items)
-    if tally is None and not records.is_older(broadcast, session.now() - _STORING_SECONDS):
-        return Release(session.now() + _STORING_SECONDS)
+    if tally is None and not records.is_older(broadcast, session.now() - STORING_SECONDS):
+        return Release(session.now() + STORING_SECONDS)
     if tally is None or tally.id != broadcast:  # its call was cut off, or another won the key
         return await _clear_up(store, session)
     window = _WINDOW.decode(session.state) if session.state else _Window()
@@ -87,7 +87,7 @@ def _broadcast_of(session: HeldSession) -> str:
 async def _clear_up(store: SessionStore, session: HeldSession) -> Release:
     """Deletes all but the tally. A long list takes several calls."""
     deletions = await lists.deletions(store, broadcast := _broadcast_of(session))
-    session.stage(records.closing(broadcast), *deletions)
+    session.stage(records.closing(broadcast), Draft(store, broadcast).dropping(), *deletions)
     session.stage_state(b"")
     return Release(session.now() if deletions else None)
 

@@ -1,12 +1,14 @@
 """Checks a new broadcast, and stores it: whole, or as if it had never been asked for."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from proteus_bot.chat import TELEGRAM, Chat
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.broadcasts import lists, records
+from proteus_bot.features.broadcasts.drafts import Draft
 from proteus_bot.features.broadcasts.handle import Broadcast
 from proteus_bot.features.broadcasts.records import CONTENT, Content, Tally
 from proteus_bot.messaging.channel import Channels
@@ -43,9 +45,8 @@ async def start(
     if (tally := await records.tally_under(store(), _checked(key))) is None:
         if TELEGRAM in channels:  # before a long list is read, and for an empty one too
             _try_out(content, channels, [Chat(1)])
-        audience = await lists.gather(chats)
-        _try_out(content, channels, audience.samples.values())
-        tally = await _store(store(), audience, content, key)
+        draft = Draft(store(), records.new_id(key, store().clock.now()))
+        tally = await _store(draft, await _read(draft, channels, chats, content), content, key)
     if tally.text_checksum != records.checksum(content.text):
         raise ValueError(
             f"Nothing was sent: the key {key!r} belongs to a broadcast with another text. "
@@ -75,24 +76,38 @@ def _try_out(content: Content, channels: Channels, chats: Iterable[Chat]) -> Non
             )
 
 
-async def _store(
-    store: SessionStore, audience: lists.Audience, content: Content, key: str
-) -> Tally:
+async def _read(
+    draft: Draft, channels: Channels, chats: lists.Chats, content: Content
+) -> lists.Audience:
+    await draft.store.write(Writes.of(draft.opening()))
+    try:
+        audience = await lists.gather(chats)
+        _try_out(content, channels, audience.samples.values())
+    except Exception:
+        with suppress(StoreUnavailable):  # it has a lifetime
+            await draft.store.write(Writes.of(draft.dropping()))
+        raise
+    return audience
+
+
+async def _store(draft: Draft, audience: lists.Audience, content: Content, key: str) -> Tally:
     """Gives the tally that has the key, which may be that of a call made at the same time."""
-    broadcast = records.new_id(key, store.clock.now())
-    tally = Tally(broadcast, records.checksum(content.text), audience.total)
+    store, tally = draft.store, Tally(draft.id, records.checksum(content.text), audience.total)
     if not audience.total:
         tally.is_done = True
-    message = Put(SCOPE, message_key(broadcast), CONTENT.encode(content))
-    wake = nudge(session_for(broadcast))  # with every write: it clears up if no tally follows
-    for writes in (Writes.of(message), *audience.writes(broadcast)):
+    message = Put(SCOPE, message_key(draft.id), CONTENT.encode(content))
+    wake = nudge(session_for(draft.id))  # with every write: it clears up if no tally follows
+    for writes in (Writes.of(message), *audience.writes(draft.id)):
         await store.write(Writes.of(writes, wake))
-    try:
-        not_cleared_up = replace(message, expect=message.value)
-        await store.write(Writes.of(replace(tally.put(), expect=None), not_cleared_up, wake))
-    except Conflict:
-        await store.write(Writes.of(wake))
-        if winner := await records.tally_under(store, key):
-            return winner
-        raise StoreUnavailable("Nothing was sent: storing the list took over an hour.") from None
-    return tally
+    winner = None
+    while not winner and (closing := await draft.closing()):
+        erased, end = closing
+        struck = await lists.strike_off(store, erased, only=draft.id) if erased else Writes()
+        with suppress(Conflict):  # the key is taken, or one more chat has been erased
+            await store.write(Writes.of(replace(tally.put(), expect=None), struck, end, wake))
+            return tally
+        winner = await records.tally_under(store, key)
+    await store.write(Writes.of(draft.dropping(), wake))
+    if winner is None:
+        raise StoreUnavailable("Nothing was sent: reading and storing the list took over an hour.")
+    return winner
