@@ -12,12 +12,15 @@ The request has left a mark in the mailbox of each of the chat's conversations.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from proteus_bot.chat import Chat
 from proteus_bot.conversation.announcements import is_note
 from proteus_bot.conversation.forget_hooks import ForgetHooks, erasure_of
+from proteus_bot.conversation.orders import is_erasure
 from proteus_bot.conversation.payments import has_unhandled
 from proteus_bot.conversation.state import Conversation, ErasureWait
+from proteus_bot.conversation.transcripts import entries_in
 from proteus_bot.conversation.work import Mail
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper
@@ -28,7 +31,7 @@ from proteus_bot.messaging.topics import Erasure, Topics, is_private_topic
 from proteus_bot.runs.audit import AuditKeeper
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
-from proteus_bot.store import Conflict, Item, SessionStore, Writes
+from proteus_bot.store import Conflict, SessionStore, Writes
 
 log = get_logger(__name__)
 
@@ -65,11 +68,10 @@ class Eraser:
                 return False
             session.stage(await self._erase_unmarked(mark, topics))
         _clear(conversation, mail)
-        # A reminder that came due meanwhile has been erased, so its words must not come back.
-        session.consume(item for item, entry in mail if _is_announcement(entry))
+        session.consume(item for item, entry in mail if _goes_with_erasure(entry))
         return True
 
-    async def holds_back(self, conversation: Conversation, item: Item) -> bool:
+    async def holds_back(self, conversation: Conversation, mail: Mail) -> bool:
         """Whether this is a topic that began after a `/forget`, which is not done yet."""
         chat, state = conversation.chat, conversation.state
         if conversation.has_history or chat.topic is None:
@@ -78,10 +80,15 @@ class Eraser:
         if is_private_topic(chat) and not await topics.is_listed():  # as after a replay
             conversation.session.stage(topics.listing())
         is_behind = any(
-            chat.topic not in erasure.topics and item.at < erasure.asked_at + PATIENCE_SECONDS
+            chat.topic not in erasure.topics and mail[0][0].at < erasure.asked_at + PATIENCE_SECONDS
             for erasure in await topics.erasures()
         )
         if is_behind and not _wait_of(conversation).is_over(conversation.session.now()):
+            if gone := [item for item, entry in mail if _goes_with_erasure(entry)]:
+                conversation.session.consume(gone)
+                conversation.session.stage(nudge(session_of(replace(chat, topic=None))))
+                if len(gone) == len(mail):
+                    state.erasure_wait = None
             return True
         state.erasure_wait = None
         return False
@@ -118,6 +125,9 @@ class Eraser:
             log.warning("A chat is erased without waiting any longer for its topics or its outbox")
         if is_late or is_flushed:
             waiting = {None, *erasure.topics, *await topics.listed()}
+            newer = [replace(chat, topic=t) for t in waiting - {None, *erasure.topics}]
+            if not is_late and await self._have_more_to_drop(newer):
+                return
             writes = Writes.of(
                 await topics.end_erasure(erasure), await self._erase(chat, erasure.asked_at)
             )
@@ -128,6 +138,16 @@ class Eraser:
                 session.stage(nudge(session.id))
         else:
             session.stage(flush_post(chat, erasure.id))
+
+    async def _have_more_to_drop(self, newer: list[Chat]) -> bool:
+        """Topics with no mark know of the erasure only while it lasts."""
+        for chat in newer:
+            contents = await self.store.peek(session_of(chat))
+            mail = entries_in(item.body for item in contents.items)
+            # What is behind a later erasure's mark goes with that, which waits for this one.
+            if any(map(_goes_with_erasure, takewhile(lambda entry: not is_erasure(entry), mail))):
+                return True
+        return False
 
     async def _is_all_quiet(self, session: HeldSession, chat: Chat) -> bool:
         orders = [writes for keeper in self.keepers if (writes := await keeper.wind_down(chat))]
@@ -148,9 +168,14 @@ class Eraser:
         return writes
 
 
-def _is_announcement(entry: Entry) -> bool:
-    """Unlike a note, which came after the mark and stays."""
-    return isinstance(entry, AddTurns) and not (entry.turns and all(map(is_note, entry.turns)))
+def _goes_with_erasure(entry: Entry) -> bool:
+    """What comes meanwhile from an erased source: a reminder, or the chat's own earlier work.
+
+    A note from outside came after the order, and stays.
+    """
+    if not isinstance(entry, AddTurns):
+        return False
+    return entry.is_next or not (entry.turns and all(map(is_note, entry.turns)))
 
 
 def _clear(conversation: Conversation, mail: Mail) -> None:

@@ -54,8 +54,9 @@ class Outside:
         post.sender = _NOTES_SENDER
         # A condition and not a cap, since a post that a cap refuses spends its dedupe key.
         room = RoomIn(post.session, post.sender, MOST_WAITING_NOTES, _MOST_WAITING_BYTES)
+        listing = Topics(self.store, chat).listing_for_note()
         try:
-            await self.store.write(Writes.of(room, post, Topics(self.store, chat).listing()))
+            await self.store.write(Writes.of(room, post, listing))
         except OverCap:
             raise RuntimeError(
                 f"The note was not stored: too much is waiting in {chat.key}. "
@@ -96,13 +97,14 @@ class Outside:
     async def _begin_erasure(self, chat: Chat) -> str:
         topics = Topics(self.store, chat)
         request = dedupe_key(chat, Reply("\0forget")) or secrets.token_hex(16)
-        if asked := await topics.first_request(request, []):
+        while asked := await topics.first_request(request, []):
             if await topics.count_erasures([]) >= MOST_ERASURES:
                 raise RuntimeError(f"{chat.key} has {MOST_ERASURES} erasures under way already.")
             origin = Origin(_person_in(chat), chat, _AFTER_ANY_MESSAGE)
             marks = await topics.begin_erasure(origin, asked.key, [], is_quiet=True)
-            with suppress(Conflict):  # another try of the same handler was quicker
+            with suppress(Conflict):  # a note, or another try of the same handler, was quicker
                 await self.store.write(Writes.of(marks, asked))
+                break
         return erasure_id(request)
 
     async def _wait_for_erasure(self, chat: Chat, erasure: str) -> None:

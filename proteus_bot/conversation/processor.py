@@ -170,7 +170,7 @@ class Conversations(ChatProcessor):
     async def _do(self, conversation: Conversation, work: Work, mail: Mail) -> Release:
         session = conversation.session
         for_erasure = Release(session.now() + _ERASURE_RECHECK_SECONDS, waiting=True)
-        if adds_data(work) and await self.eraser.holds_back(conversation, mail[0][0]):
+        if adds_data(work) and await self.eraser.holds_back(conversation, mail):
             return for_erasure
         if isinstance(work, Handle) and self.handlers.is_missing(work.entry):
             is_unasked = isinstance(work.entry, Invocation) and work.entry.handler in (

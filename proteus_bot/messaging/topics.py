@@ -27,6 +27,8 @@ _ERASURE = "erasure/"
 _AWAITED = "awaited/"
 _HOOKS = "hooks/"
 _ASKED = "erasures-asked"
+_NOTED = "noted"
+_NOTED_SECONDS = 3600.0
 
 MOST_ERASURES = 20
 """Under way in one chat. Their marks are not capped like other entries."""
@@ -77,6 +79,13 @@ class Topics:
         stamp = secrets.token_hex(4).encode()
         return Writes.of(Put(self._scope, f"{_TOPIC}{self._chat.topic}", stamp))
 
+    def listing_for_note(self) -> Writes:
+        """A note may open a topic while a `/forget` is being stored, which must then list anew."""
+        if self._chat.topic is None:
+            return Writes()
+        stamp = Put(self._scope, _NOTED, secrets.token_hex(4).encode(), _NOTED_SECONDS)
+        return Writes.of(self.listing(), stamp)
+
     async def listed(self, unstored: Iterable[Put] = ()) -> dict[int, str]:
         if self._chat.is_group:
             return dict.fromkeys(await topics_in_use(self._store, self._chat), "")
@@ -119,12 +128,19 @@ class Topics:
     async def begin_erasure(
         self, origin: Origin, name: str, unstored: list[Put], *, is_quiet: bool = False
     ) -> Writes:
-        """Its record and its marks, to be written with `unstored`. A quiet one gets no answer."""
+        """Its record and its marks, to be written with `unstored`. A quiet one gets no answer.
+
+        The write conflicts if a topic has had a note meanwhile.
+        """
+        [noted] = await self._store.get(self._scope, _NOTED)
         topics = await self.listed(unstored)
         if self._chat.topic is not None:
             topics.setdefault(self._chat.topic, "")
         erasure = Erasure(name, self._store.clock.now(), topics)
         writes = Writes.of(Put(self._scope, _ERASURE + name, _CODEC.encode(erasure)))
+        unchanged = Put(self._scope, _NOTED, None, expect=noted)
+        if unchanged not in unstored:
+            writes.add(unchanged)
         for topic in (None, *topics):
             there = replace(self._chat, topic=topic)
             quiet = Control(replace(origin, chat=there, receipt=None), "erase", name)

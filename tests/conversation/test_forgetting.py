@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from proteus_bot import Chat, ConfigError, Context, Feature, Texts
+from proteus_bot.logs import session_id
 from proteus_bot.messaging.topics import Topics
 from proteus_bot.runs.outages import AUTHOR_SECONDS
 from proteus_bot.sessions.set_aside import list_set_aside, replay
@@ -68,6 +69,56 @@ async def test_it_erases_every_topic_and_says_nothing(run, shop, any_store, kind
     assert len(tester.telegram.calls_to("sendMessage")) == sent
     [ctx] = shop.forgotten
     assert (ctx.chat.id, ctx.chat.topic, ctx.user.id) == (chat.id, None, max(chat.id, 0))
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+@pytest.mark.parametrize("kind", ["private", "forum"])
+async def test_what_earlier_work_notes_in_a_new_topic_goes_too(run, shop, any_store, kind, is_slow):
+    has_begun, go_on = asyncio.Event(), asyncio.Event()
+
+    @shop.bot.command("file")
+    async def file(ctx, text):
+        has_begun.set()
+        await go_on.wait()
+        await shop.bot.note(Chat(ctx.chat.id, 7), text)
+
+    tester = await run(shop, store=any_store)
+    chat = tester.chat if kind == "private" else tester.telegram.group(forum=True)
+    chat.send("/file secret")
+    await has_begun.wait()
+    forgetting = await begin_forgetting(tester, chat)
+    await shop.bot.note(Chat(chat.id, 8), "later")
+    scan = any_store.scan
+
+    async def slowly(scope, **options):
+        if session_id.get().endswith(":7"):
+            await asyncio.wait([forgetting], timeout=0.5)
+        return await scan(scope, **options)
+
+    any_store.scan = slowly if is_slow else scan
+    go_on.set()
+    await forgetting
+    await settled(any_store)
+    assert "secret" not in await stored(any_store)
+    assert "later" in repr(await shop.bot.history(Chat(chat.id, 8)))
+
+
+@pytest.mark.parametrize("by", ["command", "code"])
+async def test_a_note_that_lands_just_before_the_order_is_stored_goes(run, shop, any_store, by):
+    tester = await run(shop, store=any_store)
+    write, topic = any_store.write, Chat(tester.chat.id, 7)
+
+    async def after_a_note(changes):
+        if any(put.key.startswith("erasure/") for put in changes.puts):
+            any_store.write = write
+            await shop.bot.note(topic, "secret")
+            await eventually(lambda: shop.bot.history(topic))
+        return await write(changes)
+
+    any_store.write = after_a_note
+    await (tester.say("/forget") if by == "command" else shop.bot.forget(tester.chat.id))
+    await settled(any_store)
+    assert "secret" not in await stored(any_store)
 
 
 async def test_an_http_chat_and_not_its_namesake(run, shop, any_store):
