@@ -16,7 +16,7 @@ from proteus_bot.tracing import Traceparent
 LANE = "approval"
 ID_PATTERN = re.compile(r"[0-9a-f]{32}")
 _SCOPE = "approvals"
-_SPENT = b"-"
+_SPENT, _PASSED_ON = b"-", b">"
 _PRESSES_EACH = 5
 MAX_REASON = 4096
 
@@ -117,9 +117,15 @@ def kept(approval: Approval) -> Put:
     return Put(_SCOPE, approval.id, _APPROVAL.encode(approval))
 
 
-def spent(approval: Approval) -> Put:
+def spent(approval: Approval, *, is_passed_on: bool = False) -> Put:
     """What takes the record's place for a day, once it has ended."""
-    return Put(_SCOPE, approval.id, _SPENT, DAY)
+    return Put(_SCOPE, approval.id, _PASSED_ON if is_passed_on else _SPENT, DAY)
+
+
+async def fate_of(store: SessionStore, earlier: str) -> Literal["open", "ended", "passed_on"]:
+    """Of an approval that the run has passed on. A denial may have reached its referee first."""
+    [value] = await store.get(_SCOPE, earlier)
+    return "passed_on" if value in (None, _PASSED_ON) else "ended" if value == _SPENT else "open"
 
 
 async def find_approval(
@@ -130,4 +136,4 @@ async def find_approval(
     [value] = await store.get(_SCOPE, approval_id)
     if value is None:
         return None
-    return "spent" if value == _SPENT else _APPROVAL.decode(value)
+    return "spent" if value in (_SPENT, _PASSED_ON) else _APPROVAL.decode(value)

@@ -1,7 +1,8 @@
 """The referee of each wait for a verdict: one session for each call that needs approval.
 
 Presses, a withdrawal and the expiry queue up in it, so the first valid one wins on any number of
-replicas, and none waits behind a busy chat.
+replicas, and none waits behind a busy chat. When an edit passes a call on to other approvers, their
+presses wait until the first referee has let go, since it may still have a denial.
 """
 
 import asyncio
@@ -37,6 +38,7 @@ log = get_logger(__name__)
 
 _OPEN_CARDS = "card/"
 """Among a staff group's data, so that its cards follow it to a new id."""
+_PASSING_ON_SECONDS = 0.25
 TOO_MANY = "It needs approval, and too many requests are already waiting."
 _NOBODY_TO_ASK = "It needs approval, and nobody who may give that can be asked from here."
 _UNDELIVERED = "It needs approval, and its card could not be delivered to anyone."
@@ -128,10 +130,17 @@ class Approvals(ChatProcessor, ChatKeeper):
     async def process(self, session: HeldSession) -> Release:
         found = await cards.find_approval(self._store, session.id.partition(":")[2])
         approval = found if isinstance(found, Approval) else None
+        presses = [(item, PRESS.decode(item.body)) for item in session.items if item.body]
+        if approval and approval.follows and presses:
+            fate = await cards.fate_of(self._store, approval.follows)
+            if fate == "ended":
+                self._close(session, Card(approval, "withdrawn"))
+                approval = None
+            elif fate == "open" and all(press.ruling != "withdrawn" for _, press in presses):
+                return Release(session.now() + _PASSING_ON_SECONDS, waiting=True)
         outcomes: list[tuple[Press, PressOutcome]] = []
         prompts = CardPrompts(session, self._outbox, self._languages)
-        for item in (item for item in session.items if item.body):
-            press = PRESS.decode(item.body)
+        for item, press in presses:
             in_time = approval if approval and item.at < approval.expires_at else None
             if press.ruling in ("undelivered", "moved"):
                 if press.ruling == "moved":
@@ -210,7 +219,7 @@ class Approvals(ChatProcessor, ChatKeeper):
         if revised := approval.revised(judgement):
             self._show(session, Card(revised))
         else:  # the run has left this wait, and its slot is the next card's
-            session.stage(cards.spent(approval), *self._listings(approval, None))
+            session.stage(cards.spent(approval, is_passed_on=True), *self._listings(approval, None))
             call = replace(judgement, approvers=approval.call.approvers)
             passed = replace(approval, call=call, revision=approval.revision + 1)
             self._show(session, Card(passed, "passed_on"))

@@ -690,6 +690,36 @@ async def test_a_denial_counts_while_a_value_is_judged(start, desk, is_busy, eur
     assert (desk.paid, (await audited(tester.store))[-1].decided_by) == ([], str(BEN))
 
 
+async def test_a_denial_that_came_first_wins_against_the_next_cards_approval(
+    start, desk, any_store
+):
+    judging, go_on = slow_at(desk, 700)
+    tester, staff, card = await start(desk, store=any_store)
+    manager = tester.telegram.private(MANAGER)
+    staff.send("700", user=ANN, reply_to=await prompt_after(staff, "Change"))
+    await judging.wait()
+    [first] = await any_store.sessions("approval:")
+    commit, is_denying, has_tried = any_store.commit, asyncio.Event(), asyncio.Event()
+
+    async def slow_to_deny(lease, number, changes):
+        if lease.session == first and any(b'"approved":false' in p.body for p in changes.posts):
+            is_denying.set()
+            await has_tried.wait()
+        await commit(lease, number, changes)
+        if lease.session != first and any(b'"ruling":"approved"' in i.body for i in lease.items):
+            has_tried.set()
+
+    any_store.commit = slow_to_deny
+    staff.press("Deny", user=BEN, message=card)
+    await is_denying.wait()
+    go_on.set()
+    second = await card_in(manager, 7)
+    assert await manager.press("Approve").answer() == TEXTS.approval_closed
+    await tester.chat.wait_for("It was denied.")
+    await quiet(tester)
+    assert (desk.paid, "Denied by" in card.text, "Withdrawn" in second.text) == ([], True, True)
+
+
 @pytest.fixture
 def surveyed(start):
     """Ann and Ben get cards in their own chats, and a flow of Ann's is asking her name."""
