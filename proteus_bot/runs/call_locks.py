@@ -45,7 +45,7 @@ async def locked(
     try:
         yield True
     except BaseException:  # it may be a shutdown, which must not wait for the store
-        session.stage_anyway(records.put(key, None))
+        session.clear_up_later(records.put(key, None, expect=own))
         raise
     with suppress(Conflict):
         await session.write(records.put(key, None, expect=own))

@@ -5,6 +5,7 @@ import itertools
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 from proteus_bot.backoff import backoff
 from proteus_bot.sessions.slots import Slots
@@ -60,7 +61,7 @@ class HeldSession:
         self._store, self._lease_seconds = store, lease_seconds
         self._is_running, self._slots = is_running, slots
         self._staged = Commit()
-        self._anyway: list[Put] = []
+        self._clearing_up: list[Put] = []
         self._appended: list[bytes] = []  # joined when read, or each commit would copy the history
         self._skew = claimed_at - store.clock.now()
         self._numbers = itertools.count(1)
@@ -107,9 +108,9 @@ class HeldSession:
     def stage(self, *changes: Change) -> None:
         self._staged.add(*changes)
 
-    def stage_anyway(self, put: Put) -> None:
-        """For clearing up. Like a charge, it outlasts a discard and a conflict."""
-        self._anyway.append(put)
+    def clear_up_later(self, put: Put) -> None:
+        """It outlasts a discard, and lands alone before the next commit, unless it conflicts."""
+        self._clearing_up.append(put)
 
     def stage_state(self, state: bytes) -> None:
         self._staged.state = state
@@ -144,15 +145,16 @@ class HeldSession:
         """Waits out an outage. Raises `LeaseLost`, or `Conflict` with the staged changes gone."""
         async with self._lock:
             await self._settle_doubt()
+            while self._clearing_up:
+                with suppress(Conflict):
+                    await self._send(next(self._numbers), Commit(puts=[self._clearing_up.pop()]))
             commit, self._staged = self._staged, Commit()
-            commit.release, anyway, self._anyway = release, self._anyway, []
-            commit.add(*anyway)
+            commit.release = release
             self.is_released = release is not None
             try:
                 await self._send(next(self._numbers), commit)
             except Conflict:
                 self.stage(*commit.charges)
-                self._anyway += anyway
                 raise
 
     async def write(self, *changes: Change) -> None:
