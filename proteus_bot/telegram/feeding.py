@@ -1,7 +1,9 @@
 """The bot's share of the updates, when it has one token with another program."""
 
+import asyncio
 from typing import Any
 
+from proteus_bot.logs import get_logger
 from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.store import StoreUnavailable
 from proteus_bot.telegram.buttons import Signer, read_decision
@@ -10,6 +12,20 @@ from proteus_bot.telegram.inbound.staff import StaffReplies
 from proteus_bot.telegram.intake import Intake
 from proteus_bot.telegram.subscriptions import SubscriptionCheck
 from proteus_bot.telegram.types import CallbackQuery, Me, Message
+
+log = get_logger(__name__)
+
+_TOO_EARLY = (
+    "aiogram acknowledges each update before it is fed and stored, so a crash can lose some. "
+    "Pass %s."
+)
+_POLLING = "handle_as_tasks=False to start_polling"
+_REMEDIES = {
+    "Dispatcher._process_update": _POLLING,
+    "Dispatcher._process_with_semaphore": _POLLING,
+    "BaseRequestHandler._background_feed_update": "handle_in_background=False to its handler",
+}
+"""By the coroutine of the task that aiogram starts for an update, and does not wait for."""
 
 
 class Feeding:
@@ -20,8 +36,12 @@ class Feeding:
     ) -> None:
         self._intake, self._inbox, self._signer, self._me = intake, inbox, signer, me
         self._check, self._staff = check, StaffReplies(inbox, me)
+        self._has_warned = False
 
     async def feed(self, update: dict[str, Any]) -> None:
+        if not self._has_warned and (remedy := _remedy_for_caller()):
+            self._has_warned = True
+            log.warning(_TOO_EARLY, remedy)
         await self._intake.on_own_loop(self._feed(update))
 
     async def _feed(self, update: dict[str, Any]) -> None:
@@ -65,3 +85,8 @@ class Feeding:
         command = command_in(Message.model_validate(payload), self._me)
         code = command.argument if command and command.name == "start" else ""
         return bool(code and await self._inbox.can_redeem(code))
+
+
+def _remedy_for_caller() -> str | None:
+    task = asyncio.current_task()
+    return _REMEDIES.get(getattr(task and task.get_coro(), "__qualname__", ""))

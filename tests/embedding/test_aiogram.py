@@ -8,11 +8,13 @@ import pytest
 from aiogram.dispatcher.event.bases import UNHANDLED
 from aiogram.filters import CommandStart
 from aiogram.types import BotCommand, InlineKeyboardButton, InlineKeyboardMarkup
+from aiogram.webhook.aiohttp_server import SimpleRequestHandler
+from aiohttp import web
 
 from proteus_bot import Button
 from proteus_bot.store.redis import RedisStore
 from proteus_bot.testing import calls
-from tests.embedding.kit import aiogram_client, heard, polling
+from tests.embedding.kit import aiogram_client, heard, polling, update_of
 
 KEYS = InlineKeyboardMarkup(
     inline_keyboard=[[InlineKeyboardButton(text="Cart", callback_data="c")]]
@@ -22,7 +24,7 @@ KEYS = InlineKeyboardMarkup(
 @pytest.fixture
 def host(telegram, bot):
     @asynccontextmanager
-    async def host(feeds_presses=False):
+    async def host(feeds_presses=False, **options):
         dispatcher, client = aiogram.Dispatcher(), aiogram_client(telegram)
 
         @dispatcher.message(CommandStart())
@@ -44,7 +46,7 @@ def host(telegram, bot):
 
         await client.set_my_commands([BotCommand(command="cart", description="Your cart")])
         async with polling(
-            telegram, dispatcher, dispatcher.start_polling(client, handle_signals=False)
+            telegram, dispatcher, dispatcher.start_polling(client, handle_signals=False, **options)
         ):
             yield
 
@@ -117,6 +119,33 @@ async def test_a_closed_bot_is_claimed_past_the_hosts_start_handler(host, start,
         ]:
             chat.send(text)
             assert (await chat.reply()).text.startswith(answer)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"tasks_concurrency_limit": 5}, {"handle_as_tasks": False}]
+)
+async def test_a_host_that_acknowledges_too_early_is_warned_once(
+    host, start, telegram, caplog, options
+):
+    await start()
+    chat = telegram.private()
+    async with host(**options):
+        for text in ("one", "two"):
+            chat.send(text)
+            await chat.reply()
+    assert caplog.text.count("handle_as_tasks=False") == ("handle_as_tasks" not in options)
+
+
+@pytest.mark.parametrize("is_early", [True, False])
+async def test_so_is_one_behind_a_webhook(start, bot, telegram, aiohttp_client, caplog, is_early):
+    await start()
+    dispatcher, app = aiogram.Dispatcher(), web.Application()
+    dispatcher.update.outer_middleware(lambda handler, update, data: bot.feed(update))
+    handler = SimpleRequestHandler(dispatcher, aiogram_client(telegram), is_early)
+    handler.register(app, "/")
+    await (await aiohttp_client(app)).post("/", json=update_of("Hello"))
+    await telegram.private().wait_for("OK")
+    assert ("handle_in_background=False" in caplog.text) == is_early
 
 
 async def test_acknowledged_updates_outlast_the_death_of_redis(
