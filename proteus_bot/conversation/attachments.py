@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from proteus_bot.documents import excerpts
 from proteus_bot.documents.files import Files, Unreadable
 from proteus_bot.documents.loading import REQUEST_BYTES, Shown, bytes_in
-from proteus_bot.documents.reading import Document
+from proteus_bot.documents.reading import Document, Picture
 from proteus_bot.documents.shelf import Part, Shelf, id_for
 from proteus_bot.llm import Media, Message
 from proteus_bot.llm.messages import CHARS_A_TOKEN, text_tokens
@@ -15,6 +15,7 @@ from proteus_bot.messaging.entries import SentFile
 
 _EXCERPT_TOKENS = 2000
 _SCANNED_PAGES = 10
+_FIRST_ONLY = "[File {} has more pages or frames, and you see only the first. Say so.]"
 _PICTURE_TOKENS = Media("").tokens
 
 Shelve = Callable[[Sequence[Part]], Awaitable[set[str]]]
@@ -65,8 +66,9 @@ class Attachments:
 
     async def _show(self, file: Media, room: float, spare_bytes: int, is_above: IsAbove) -> Shown:
         async with self.files.open(file) as (file, document):
-            if document is None:
-                return Shown(media=[file])
+            if isinstance(document, Picture):
+                note = _FIRST_ONLY.format(excerpts.quoted(file.name)) if document.has_more else ""
+                return Shown(note, media=[file])
             part = _part_for(file, document)
             if file.pages and file.tokens <= room and file.size <= spare_bytes:
                 await self.shelve([part])  # to be searched, once the PDF has left the prompt

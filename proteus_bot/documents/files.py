@@ -100,14 +100,14 @@ class Files:
             return await self._typed(file)
 
     @asynccontextmanager
-    async def open(self, file: Media) -> AsyncIterator[tuple[Media, Document | None]]:
-        """What it really is, and its text unless it is a picture. Raises `Unreadable`."""
+    async def open(self, file: Media) -> AsyncIterator[tuple[Media, Document | Picture]]:
+        """What it really is, and what it holds. Raises `Unreadable`."""
         async with self._reading.holding(file.size or USUAL_BYTES):
             with _explained(file.name):
                 found = await self._read(file)
             yield found
 
-    async def _read(self, file: Media) -> tuple[Media, Document | None]:
+    async def _read(self, file: Media) -> tuple[Media, Document | Picture]:
         ref = file.ref or ""
         data = self._cache.get(ref) or await self._fetch(ref, file.size)
         file = replace(file, size=len(data))
@@ -115,7 +115,9 @@ class Files:
         if isinstance(content, Picture):
             ref = _made_from(file, 0) if content.is_converted else ref
             self._keep(ref, content.data)
-            return Media(content.mime_type, ref=ref, name=file.name, size=len(content.data)), None
+            return Media(
+                content.mime_type, ref=ref, name=file.name, size=len(content.data)
+            ), content
         if not content.is_pdf:
             return replace(file, mime_type="text/plain"), content
         self._keep(ref, data)

@@ -149,3 +149,12 @@ async def test_a_second_scan_is_not_taken_for_the_first(sent):
     tester.chat.send_document(samples.scanned_pdf(12), "invoice.pdf")
     await tester.chat.reply()
     assert media(tester)[-1].name.startswith("invoice.pdf")
+
+
+@pytest.mark.parametrize(("format", "count"), [("TIFF", 3), ("GIF", 2), ("TIFF", 1), ("MPO", 2)])
+async def test_the_model_is_told_of_a_pictures_other_pages(sent, format, count):
+    first, *rest = (Image.new("RGB", (2000, 40), (80 * n, 0, 0)) for n in range(count))
+    first.save(file := io.BytesIO(), format, save_all=True, append_images=rest)
+    tester = await sent(file.getvalue(), "scan")
+    is_told = "has more pages or frames" in tester.model.requests[-1].messages[-1].text
+    assert (is_told, len(media(tester))) == (count > 1 and format != "MPO", 1)

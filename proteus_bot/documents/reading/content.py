@@ -25,6 +25,8 @@ class Picture:
     data: bytes = field(repr=False)
     mime_type: str
     is_converted: bool = False
+    has_more: bool = False
+    """It is only the first page of a scan, or the first frame of an animation."""
 
 
 class CannotRead(Exception):

@@ -1,6 +1,7 @@
 """Pictures in a format and a size that hosts take. The same bytes always give the same bytes."""
 
 import math
+from dataclasses import replace
 from io import BytesIO
 
 import pi_heif
@@ -32,10 +33,11 @@ def read_picture(data: bytes) -> Picture:
         if len(data) <= MAX_PICTURE_BYTES and (mime_type := _type_if_taken(image)):
             image.load()  # a broken one would make the host refuse the whole request
             return Picture(data, mime_type)
+        has_more = _has_frames(image)
         side = min(*image.size, LONG_SIDE)
         image.draft(None, (side, side))  # a JPEG then decodes at a fraction of its size
         ImageOps.exif_transpose(image, in_place=True)
-        return as_jpeg(image)
+        return replace(as_jpeg(image), has_more=has_more)
 
 
 def as_jpeg(image: Image.Image) -> Picture:
@@ -52,8 +54,11 @@ def _type_if_taken(image: Image.Image) -> str | None:
     if max(image.size) > LONG_SIDE or image.mode == "CMYK":
         return None
     is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) in (0, 1)
-    is_animated = image.format != "MPO" and getattr(image, "is_animated", False)
-    return _TAKEN.get(image.format or "") if is_upright and not is_animated else None
+    return _TAKEN.get(image.format or "") if is_upright and not _has_frames(image) else None
+
+
+def _has_frames(image: Image.Image) -> bool:
+    return image.format != "MPO" and bool(getattr(image, "is_animated", False))
 
 
 def _in_eight_bits(image: Image.Image) -> Image.Image:

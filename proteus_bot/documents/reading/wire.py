@@ -44,7 +44,7 @@ def send_reply(pipe: IO[bytes], reply: Reply) -> None:
         case Picture(is_converted=False):
             _send_head(pipe, unchanged=reply.mime_type)
         case Picture():
-            _send_head(pipe, converted=reply.mime_type)
+            _send_head(pipe, converted=reply.mime_type, has_more=reply.has_more)
             _send(pipe, reply.data)
         case Document(pages, is_paged, is_pdf, scanned):
             _send_head(pipe, pages=len(pages), is_paged=is_paged, is_pdf=is_pdf, scanned=scanned)
@@ -60,8 +60,9 @@ def receive_reply(pipe: IO[bytes], sent: bytes) -> Reply:
             return CannotRead(cause, message)
         case {"unchanged": str(mime_type)}:
             return Picture(sent, mime_type)
-        case {"converted": str(mime_type)}:
-            return Picture(_receive(pipe, MAX_PICTURE_BYTES), mime_type, is_converted=True)
+        case {"converted": str(mime_type), "has_more": bool(has_more)}:
+            data = _receive(pipe, MAX_PICTURE_BYTES)
+            return Picture(data, mime_type, is_converted=True, has_more=has_more)
         case {"pages": int(count), "is_paged": bool(), "is_pdf": bool(), "scanned": [*scanned]}:
             pages = _receive_pages(pipe, count)
             return Document(pages, head["is_paged"], head["is_pdf"], tuple(map(int, scanned)))
