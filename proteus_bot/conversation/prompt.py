@@ -127,7 +127,7 @@ class Prompt:
             return
         files = self._originals.files_of(message)
         if new := [(name, file) for name, file in files.items() if name not in self._named]:
-            await self._execution.write(self._originals.keep(message.origin.chat, new))
+            await self._originals.keep(self._execution.write, message.origin.chat, new)
             self._named |= files.keys()
             for name, file in new:
                 self._add(Shown(f"[File {quoted(file.name)} has the id {name}]"))

@@ -1,7 +1,8 @@
 """What people have sent, for the author's code: messages, and the files that a model may name."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,10 +15,20 @@ from proteus_bot.messaging.entries import Incoming, Invocation, SentFile
 from proteus_bot.messaging.headers import unescape_headers
 from proteus_bot.sent import Attachment, UserMessage, name_of_file
 from proteus_bot.sessions.codec import Codec
-from proteus_bot.store import SessionStore, Writes
+from proteus_bot.store import Conflict, SessionStore, Writes
 
-_FILES = "file/"
-_FILE: Codec[SentFile] = Codec(SentFile, sparse=True)
+MAX_FILES = 2000
+_PREFIX = "file"
+_FILES, _SLOTS, _NEXT_SLOT = f"{_PREFIX}/", f"{_PREFIX}-slot/", f"{_PREFIX}-next"
+
+
+@dataclass(frozen=True, slots=True)
+class _KeptFile(SentFile):
+    slot: int = -1
+    """Its place in the ring of its chat's newest files."""
+
+
+_FILE: Codec[_KeptFile] = Codec(_KeptFile, sparse=True)
 
 
 @dataclass(frozen=True)
@@ -46,10 +57,30 @@ class Originals(ChatKeeper):
         files = [*message.files, *(message.reply_to.files if message.reply_to else ())]
         return {name_of_file(file): file for file in files}
 
-    def keep(self, chat: Chat, files: Iterable[tuple[str, Attachment]]) -> Writes:
-        data, writes = ChatData(self.store, chat), Writes()
-        for name, file in files:
-            writes.add(data.put(_FILES + name, _FILE.encode(as_sent(file)), self.lifetime))
+    async def keep(
+        self,
+        write: Callable[[Writes], Awaitable[object]],
+        chat: Chat,
+        files: Collection[tuple[str, Attachment]],
+    ) -> None:
+        """Past `MAX_FILES`, those that were shown longest ago make room."""
+        while True:
+            with suppress(Conflict):  # another topic has taken these slots
+                await write(await self._keeping(ChatData(self.store, chat), files))
+                return
+
+    async def _keeping(self, data: ChatData, files: Collection[tuple[str, Attachment]]) -> Writes:
+        first = int((before := await data.get(_NEXT_SLOT)) or 0)
+        slots = [(first + n) % MAX_FILES for n in range(len(files))]
+        writes = Writes.of(data.put(_NEXT_SLOT, b"%d" % (slots[-1] + 1), self.lifetime, before))
+        holders = [key.decode() async for _, key in data.each_of([f"{_SLOTS}{n}" for n in slots])]
+        async for key, value in data.each_of(holders):
+            if _FILE.decode(value).slot in slots:  # or it has been shown again since
+                writes.add(data.put(key, None))
+        for slot, (name, file) in zip(slots, files, strict=True):
+            kept = _KeptFile(file.file_id, file.name, file.mime_type, file.size, slot=slot)
+            writes.add(data.put(key := _FILES + name, _FILE.encode(kept), self.lifetime))
+            writes.add(data.put(f"{_SLOTS}{slot}", key.encode(), self.lifetime))
         return writes
 
     async def named(self, chat: Chat, names: Sequence[str]) -> dict[str, Attachment]:
@@ -60,7 +91,7 @@ class Originals(ChatKeeper):
         }
 
     async def move(self, old: Chat, new: Chat) -> Writes:
-        return await ChatData(self.store, old).move(_FILES, new, self.lifetime)
+        return await ChatData(self.store, old).move(_PREFIX, new, self.lifetime)
 
     def attachment(self, chat: Chat, file: SentFile) -> Attachment:
         fetch = partial(self._read, chat.channel, file)

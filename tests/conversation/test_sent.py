@@ -119,6 +119,23 @@ async def test_a_file_that_is_not_this_chats_is_an_error_and_gets_no_card(run_bo
     assert not saved
 
 
+async def test_a_chat_keeps_the_ids_of_its_newest_files(run_bot, any_store, monkeypatch):
+    monkeypatch.setattr("proteus_bot.documents.originals.MAX_FILES", 3)
+    saved, sent = [], []
+    tester = await run_bot(bot_that_keeps(saved), *["Got it."] * 5, store=any_store)
+    for name in "abcd":
+        sent.append(tester.chat.send_document(name.encode(), f"{name}.txt"))
+        await tester.chat.reply()
+        if name == "b":  # which makes the first one newer
+            tester.chat.send("This one", reply_to=sent[0])
+            await tester.chat.reply()
+    a, b, _, c, d = ids_in(tester.model.requests[-1])
+    tester.model.queue([calls("keep", file=name) for name in (a, b, c, d)], "Done.")
+    await tester.say("Keep them")
+    assert sorted(name for name, _, _ in saved) == ["a.txt", "c.txt", "d.txt"]
+    assert "no file with that id" in tester.tool_results[1]
+
+
 async def test_files_can_be_nested_and_follow_a_group_to_its_new_id(run_bot):
     class Claim(BaseModel):
         photos: list[Attachment]

@@ -164,9 +164,8 @@ class Steps:
                     _named(tool, function, args, kwargs), fallback=as_name, by_alias=True
                 )
             if files:
-                await flow.session.write(
-                    flow.parts.contexts.originals.keep(flow.chat, files.items())
-                )
+                originals = flow.parts.contexts.originals
+                await originals.keep(flow.session.write, flow.chat, files.items())
             key = f"{flow.id}-{self._journal.position}"
             title = flow.parts.languages.pick(tool.title, flow.user.language)
             self._journal.begin(Entry("step", begun, title or tool.name))
