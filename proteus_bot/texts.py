@@ -189,6 +189,8 @@ class Texts:
 
     # Flows
     flow_cancel: str = "✖ Cancel"
+    flow_done_button: str = "✔ Done"
+    flow_more_files: str = "Files so far: {count}. Send more, or press Done."
     flow_reply: str = "(Reply to this message.)"
     share_contact: str = "Share my number"
     share_location: str = "Share my location"

@@ -110,6 +110,7 @@ def _typed_question(kind: Any, asked: list[Member], can_skip: bool, validate: bo
         truths=tuple(sorted(truths, reverse=True)),
         can_skip=can_skip,
         validated_as=kind if validate else None,
+        takes_many=parsers.files in found,
     )
 
 

@@ -30,6 +30,8 @@ class Question:
     can_skip: bool = False
     validated_as: Any = None
     """The type that pydantic holds an answer to, if it has anything to add."""
+    takes_many: bool = False
+    """Its answer is a list of files, which may come in several messages."""
 
     def options(self, texts: Texts) -> dict[str, Any]:
         """Each button's label and its validated value. One that a validator refuses is left out."""

@@ -39,25 +39,23 @@ class Dialogues:
         has_resumed = _pause_or_resume(conversation, take_over)
         done, held, times = [item for item, _ in news], [], []
         for user in {dialogue.user for dialogue in state.dialogues if dialogue.after is not None}:
-            if (found := await self._answer_of(conversation, mail, user)) is None:
-                continue
-            dialogue, batch = found
-            if (whole_at := settled_at(batch)) > session.now():
-                held += [item for item, _ in batch]
-                times.append(whole_at)
-                continue
-            typed = flows.Typed(dialogue.question or 0, [message for _, message in batch])
-            session.stage(flows.post(dialogue.flow, typed))
-            dialogue.after = None
-            done += [item for item, _ in batch]
+            while found := await self._answer_of(conversation, _less(mail, done), user):
+                dialogue, batch = found
+                if (whole_at := settled_at(batch)) > session.now():
+                    held += [item for item, _ in batch]
+                    times.append(whole_at)
+                    break
+                typed = flows.Typed(dialogue.question or 0, [message for _, message in batch])
+                session.stage(flows.post(dialogue.flow, typed))
+                done += [item for item, _ in batch]
+                if not dialogue.takes_many:
+                    dialogue.after = None
+                    break
         if done or has_resumed:
             session.consume(done)
             conversation.stage_state()
             await session.commit()  # a turn in this claim may drop what is staged
-        gone = {item.id for item in (*done, *held)}
-        return [(item, entry) for item, entry in mail if item.id not in gone], min(
-            times, default=None
-        )
+        return _less(mail, [*done, *held]), min(times, default=None)
 
     async def _answer_of(
         self, conversation: Conversation, mail: Mail, user: str
@@ -116,6 +114,11 @@ def stop(conversation: Conversation, origin: Origin) -> bool:
     return bool(theirs)
 
 
+def _less(mail: Mail, items: list[Item]) -> Mail:
+    gone = {item.id for item in items}
+    return [(item, entry) for item, entry in mail if item.id not in gone]
+
+
 def _asking(conversation: Conversation, user: str | None) -> list[Dialogue]:
     return [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
 
@@ -126,6 +129,9 @@ def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: 
     if asking.state == "asking":
         others = [dialogue for dialogue in state.dialogues if dialogue is not known]
         new = Dialogue(asking.flow, asking.user, asking.question, item.id, item.at, take_over)
+        new.takes_many = asking.takes_many
+        if known and known.takes_many and known.question == new.question and known.after:
+            new.after, new.at = known.after, known.at  # it has been open all along
         state.dialogues = [new, *others] if asking.is_unprompted else [*others, new]
     elif known is None:
         state.dialogues += [Dialogue(asking.flow, asking.user)] if asking.state == "working" else []
@@ -147,7 +153,8 @@ def _pause_or_resume(conversation: Conversation, take_over: str | None) -> bool:
 
 def _ask_again(conversation: Conversation, dialogue: Dialogue) -> None:
     dialogue.after = None
-    conversation.session.stage(flows.post(dialogue.flow, flows.AskAgain(dialogue.question or 0)))
+    again = flows.AskAgain(dialogue.question or 0, dialogue.is_paused)
+    conversation.session.stage(flows.post(dialogue.flow, again))
 
 
 def _end(conversation: Conversation, dialogue: Dialogue) -> None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from proteus_bot.agent.calling import QUICK_LIMIT, Failed, attempt
+from proteus_bot.conversation import taken
 from proteus_bot.conversation.handlers import Handlers
 from proteus_bot.conversation.state import Conversation, ConversationState
 from proteus_bot.conversation.work import UNANSWERED, UNASKED, Handle, Mail, Work, sender_of
@@ -136,6 +137,10 @@ class _Sorting:
     async def _ask(self, item: Item, entry: Incoming | Invocation) -> str:
         handlers = self._filters.handlers
         route = self._hung or await self._filters.route_of(entry)
+        is_taken = route != _AS_IT_IS
+        is_late = not is_taken and item.id in self._state.retries  # it was marked at the failure
+        if isinstance(entry, Incoming) and (is_taken or (is_late and not entry.edits)):
+            await self._session.write(taken.mark(entry.origin, is_taken=is_taken))
         if isinstance(route, Failed):
             self._hung = route if isinstance(route.error, TimeoutError) else None
             return await self._put_off(item, entry, route)

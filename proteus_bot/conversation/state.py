@@ -113,6 +113,7 @@ class Dialogue:
     """The one that the chat was under when that was asked."""
     is_paused: bool = False
     """Staff have taken over since, so only a reply to it answers it."""
+    takes_many: bool = False
 
 
 @with_config(extra="forbid")

@@ -16,7 +16,7 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging.cards import Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.copies import Copy
 from proteus_bot.messaging.deliveries import ReportTo
-from proteus_bot.messaging.entries import Asking, Origin, Pressed, Receipt, SentFile
+from proteus_bot.messaging.entries import Asking, Incoming, Origin, Pressed, Receipt, SentFile
 from proteus_bot.sent import Attachment, UserMessage
 from proteus_bot.tracing import Traceparent
 
@@ -59,6 +59,8 @@ class Reply:
     """The message whose place it takes."""
     key: str | None = None
     """A later reply with the same key takes the place of its last message."""
+    removes_buttons: bool = False
+    """It is no message, and only takes the buttons off the one at `key`."""
     asks: Asking | None = None
     """It is a flow's question."""
     call: MethodCall | None = None
@@ -211,6 +213,10 @@ class Channel(Protocol):
     ) -> UserMessage:
         """For a channel that keeps a message's `raw` form."""
         return UserMessage(raw=raw)
+
+    def without_quote(self, message: Incoming) -> Incoming:
+        """With nothing of the message that it `quotes`."""
+        return message
 
     async def may_have_topics(self, chat: Chat) -> bool:
         """True also if that cannot be told just now."""

@@ -76,6 +76,8 @@ class Incoming:
     answers: str | None = None
     """`FLOW:N` if it replies to that question. Empty if it can answer none: it replies to another
     of the bot's messages, or has come too late for one."""
+    quotes: int = 0
+    """The number of the person's message that it replies to, whose words and files it carries."""
     raw: str = ""
     """The JSON that it came as, for the author's code."""
     kind: Literal["message"] = "message"
@@ -184,6 +186,8 @@ class Asking:
     question: int = 0
     is_unprompted: bool = False
     """It is asked of a caller, and not as an outcome, so they may not have seen it."""
+    takes_many: bool = False
+    """It stays open after an answer, as for a list of files."""
     kind: Literal["asking"] = "asking"
 
 

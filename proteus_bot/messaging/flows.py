@@ -18,7 +18,7 @@ from proteus_bot.tracing.tracer import Traceparent
 LANE = "flow"
 BUTTON = "?"
 """The name of a flow's buttons. No author's can have it."""
-CANCEL = -1
+CANCEL, DONE = -1, -2
 """In place of a choice's number."""
 MAX_FLOWS = 20
 ENDED = b"-"
@@ -65,9 +65,11 @@ class Chosen:
 
 @dataclass(frozen=True, slots=True)
 class AskAgain:
-    """Another flow's question has stood in front of this one, and is over."""
+    """Another flow's question has stood in front of this one, and is over. Or a hand-off has."""
 
     question: int
+    was_paused: bool = False
+    """By a hand-off, so its time begins anew."""
     kind: Literal["again"] = "again"
 
 

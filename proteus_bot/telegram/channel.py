@@ -20,7 +20,7 @@ from proteus_bot.messaging.channel import (
     Reply,
     TryLater,
 )
-from proteus_bot.messaging.entries import SentFile
+from proteus_bot.messaging.entries import Incoming, SentFile
 from proteus_bot.sent import Attachment, UserMessage
 from proteus_bot.tasks import cancel
 from proteus_bot.telegram import calls, content, delivery
@@ -65,6 +65,8 @@ class TelegramChannel(Channel):
             return card_parts(chat, outgoing, self._languages)
         if (reply := outgoing).call:
             return [calls.part_for(chat, reply.call, MAX_UPLOAD)]
+        if reply.removes_buttons:
+            return [Part(chat, delivery.NO_BUTTONS)]
         messages = self._rendered(reply) if reply.is_markdown else split(_plain(reply))
         payloads: list[dict[str, Any]] = [
             {"text": message.text, "entities": message.entities or None, **reply_to(reply.to)}
@@ -160,6 +162,9 @@ class TelegramChannel(Channel):
         files = tuple(map(attach, content.originals(message)))
         contact, location = raw.get("contact"), raw.get("location")
         return UserMessage(content.words(message), files, contact, location, target, raw)
+
+    def without_quote(self, message: Incoming) -> Incoming:
+        return content.without_quote(message)
 
     async def may_have_topics(self, chat: Chat) -> bool:
         with suppress(TelegramError):

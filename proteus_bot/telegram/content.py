@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from proteus_bot.messaging.entries import SentFile
+from proteus_bot.messaging.entries import Incoming, SentFile
 from proteus_bot.messaging.headers import escape_headers, when
 from proteus_bot.telegram import rich
 from proteus_bot.telegram.formatting import MARKS, as_markdown
 from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 
+EDITED = "[Edited an earlier message to read:]\n"
+_UNQUOTED = "[In reply to a message that you are not shown]"
 _QUOTE_CHARS = 1500
 _LONGEST_PHOTO_SIDE = 1600  # hosts scale larger ones down anyway
 _VIDEOS = ("video", "animation")
@@ -63,6 +65,18 @@ def describe(message: Message, me: Me, *, is_formatted: bool = False) -> str:
     if not body and not _attachments(message):
         return ""
     return "\n".join(filter(None, [_forwarded(message), _reply(message, me, is_formatted), body]))
+
+
+def without_quote(entry: Incoming) -> Incoming:
+    raw = json.loads(entry.raw)
+    del raw["reply_to_message"]
+    message, lead = Message.model_validate(raw), EDITED if entry.edits else ""
+    text, formatted = (
+        lead + "\n".join(filter(None, [_forwarded(message), _UNQUOTED, body]))
+        for body in (_body(message), _body(message, is_formatted=True))
+    )
+    own = tuple(_attachments(message))
+    return replace(entry, text=text, formatted=formatted, attachments=own, raw=json.dumps(raw))
 
 
 def has_formatting(message: Message) -> bool:

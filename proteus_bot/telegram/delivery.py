@@ -17,6 +17,8 @@ _NO_LINK_PREVIEW = {"is_disabled": True}  # Telegram would fetch any address tha
 _TOPIC_RETRIES = 2  # a new topic sometimes refuses its first writes
 _MAX_TEXT = 4096
 MAX_CAPTION = 1024
+NO_BUTTONS: dict[str, Any] = {"reply_markup": {"inline_keyboard": []}}
+"""The payload that only takes the buttons off the message at its key."""
 
 
 async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) -> str:
@@ -33,7 +35,7 @@ async def deliver(api: BotApi, part: Part, replaces: str | None, failures: int) 
         # What a call is refused may be about another chat or user.
         if not method and (error.code == 403 or error.says("chat not found")):
             raise ChatGone(error.description) from None
-        if not part.payload or error.says("message is not modified"):
+        if part.payload in ({}, NO_BUTTONS) or error.says("message is not modified"):
             return (replaces or "") if part.payload else ""
         if error.says("thread not found", "topic_deleted", "topic_closed"):
             return await deliver(api, _outside_its_topic(part, error, failures), replaces, failures)
@@ -89,6 +91,10 @@ async def _send(api: BotApi, part: Part, replaces: str | None) -> str:
     if calls.method_of(part):
         return await calls.make(api, part)
     params: dict[str, Any] = {"chat_id": part.chat.id, **part.payload}
+    if part.payload == NO_BUTTONS:
+        if replaces:
+            await api.call("editMessageReplyMarkup", message_id=int(replaces), **params)
+        return replaces or ""
     params.pop("reply_to", None)
     edited_in, edited, has_text = params.pop("edits", (None, 0, True))
     if edited_in == part.chat.id:  # as in `_reply_targets`

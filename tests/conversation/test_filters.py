@@ -61,7 +61,7 @@ async def test_each_part_of_an_album_is_one_call_also_in_a_group(run_bot):
     await tester.telegram.until(lambda: len(taken) == 3)
     await settled(tester.store)
     assert (taken, tester.model.requests) == ([1, 1, 1], [])
-    assert not await kept(tester.store)
+    assert {record.scope for record in await kept(tester.store)} == {"taken"}
 
 
 async def test_the_first_filter_wins_and_a_plain_handler_gets_what_is_left_alone(run_bot):
@@ -83,6 +83,45 @@ async def test_an_edit_of_a_taken_message_reaches_nobody(run, desk):
     tester.chat.edit(message, "#1 with my card number")
     assert (await tester.say("Hi")).text == "You said: Hi"
     assert desk.taken == ["#1"]
+
+
+@pytest.mark.parametrize("later", ["at once", "after /forget", "while the filter is down"])
+async def test_a_reply_does_not_show_the_model_what_was_taken(run_bot, any_store, later):
+    bot, expecting = Bot(), [True]
+
+    def is_secret(message):
+        if "photo" in message and later == "while the filter is down":
+            raise ConnectionError
+        return "photo" in message and expecting and expecting.pop()
+
+    bot.on("message", when=is_secret)(lambda ctx, message: "Taken")
+    tester = await run_bot(bot, model=obedient(), store=any_store, streaming="off")
+    secret = tester.chat.send_photo(picture(), "PIN is xyzzy")
+    await tester.chat.reply()
+    if later == "after /forget":
+        await tester.say("/forget")
+    asked = tester.chat.send("Did you get it?", reply_to=secret)
+    await tester.chat.wait_for("You said: Did you get it?")
+    [message] = tester.model.requests[-1].messages
+    assert ("xyzzy" in message.text, list(message.media)) == (False, [])
+    assert "[In reply to a message that you are not shown]" in message.text
+    tester.chat.send("This one", reply_to=asked)
+    await tester.chat.wait_for("You said: This one")
+    assert '"Did you get it?"]' in tester.model.requests[-1].messages[-1].text
+
+
+async def test_a_message_that_was_let_through_at_the_second_try_can_be_quoted(run, desk):
+    desk.is_down = True
+    tester = await run(desk)
+    first = tester.chat.send("one")
+    await tester.chat.reply()
+    desk.is_down = False
+    await put_off(tester.store, "chat:", 0)
+    await tester.advance(60)
+    await tester.chat.wait_for("You said: one")
+    tester.chat.send("two", reply_to=first)
+    await tester.chat.wait_for("You said: two")
+    assert '"one"]' in tester.model.requests[-1].messages[-1].text
 
 
 async def test_a_stranger_reaches_no_filter(run, desk):
@@ -126,7 +165,7 @@ async def test_stop_ends_a_message_whose_filter_fails(run, desk):
     await tester.say("#1")
     assert (await tester.say("/stop")).text == Texts().stopped
     await settled(tester.store)
-    assert not await kept(tester.store)
+    assert {record.scope for record in await kept(tester.store)} == {"taken"}
 
 
 async def test_a_payment_outlasts_a_failing_filter(run_bot):

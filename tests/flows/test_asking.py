@@ -13,6 +13,8 @@ from tests.conversation.kit import put_off, settled
 from tests.documents.samples import picture
 from tests.flows.kit import TEXTS, nothing_is_left, prompt_of, up_to_the_amount
 
+DAY = 86_400
+
 
 async def test_a_command_asks_acts_and_tells_the_model(run, desk, any_store):
     tester = await run(desk.bot, store=any_store)
@@ -162,6 +164,7 @@ async def test_a_form_an_album_and_a_contact_come_ahead_of_filters(run):
     assert (await tester.say("two")).text.endswith("\n\nHow many?")
     await tester.say("2")
     tester.chat.send_album([picture()] * 2)
+    await tester.press("Done")
     answer = await tester.press("Share my number")
     assert answer.text == f"2031-03-04 3 2 {len(picture())} +15550001001"
 
@@ -239,9 +242,14 @@ async def test_a_tool_flow_says_that_it_ends_when_its_group_gets_a_new_id(run, d
 async def test_an_old_cancel_button_does_nothing_and_the_model_hears_before_a_long_wait(run, desk):
     tester = await run(desk.bot)
     await up_to_the_amount(tester, "/return wait")
+    question = tester.chat.messages[-1]
+    [cancel] = question.buttons
     tester.chat.send("5")
     await put_off(tester.store, "flow:", 86_400)
-    assert await tester.chat.press("Cancel").answer() == TEXTS.approval_closed
+    assert (
+        await tester.chat.press_data(cancel.data, message=question).answer()
+        == TEXTS.approval_closed
+    )
     await tester.say("Was it opened?")
     assert all(
         words in prompt_of(tester)
@@ -273,3 +281,119 @@ async def test_a_hand_off_pauses_an_open_question(run, desk):
     await tester.telegram.until(lambda: tester.chat.texts.count("How much?") == 2)
     tester.chat.send("5")
     await tester.chat.wait_for("Return 1: Kettle, 5")
+
+
+@pytest.mark.parametrize("has_run_out", [True, False])
+async def test_a_hand_off_gives_an_open_question_its_time_again(run, desk, has_run_out):
+    desk.bot.include(hand_off := HandOff(staff=-100, timeout=10 * DAY))
+    tester = await run(desk.bot)
+    tester.telegram.group(-100)
+    await up_to_the_amount(tester)
+    await tester.say("/human")
+    await settled(tester.store)
+    await tester.advance(2 * DAY if has_run_out else DAY - 60)
+    await put_off(tester.store, "flow:", 10)
+    await hand_off.end(1001)
+    await tester.telegram.until(lambda: tester.chat.texts.count("How much?") == 2)
+    await put_off(tester.store, "flow:", DAY - 60)
+    await tester.advance(DAY + 1)
+    await tester.chat.wait_for("Time has run out")
+
+
+@pytest.mark.parametrize("is_nudged", [True, False])
+async def test_a_question_in_another_topic_comes_back_after_a_hand_off(
+    run, desk, monkeypatch, is_nudged
+):
+    async def none(store, chat):
+        return []
+
+    if not is_nudged:
+        monkeypatch.setattr("proteus_bot.features.hand_off.relay.topics_in_use", none)
+    desk.bot.include(hand_off := HandOff(staff=-100, timeout=10 * DAY))
+    tester = await run(desk.bot)
+    tester.telegram.group(-100)
+    await up_to_the_amount(tester, chat=(topic := tester.chat.topic(5)))
+    await tester.say("/human")
+    await settled(tester.store)
+    await tester.advance(2 * DAY)
+    await put_off(tester.store, "flow:", 10)
+    await hand_off.end(1001)
+    await tester.chat.wait_for(TEXTS.handed_back)
+    await tester.advance(0 if is_nudged else 3600)
+    await tester.telegram.until(lambda: topic.texts.count("How much?") == 2)
+    topic.send("5")
+    await topic.wait_for("Return 1: Kettle, 5")
+
+
+@pytest.mark.parametrize("ending", ["5", "/cancel", None])
+async def test_a_question_that_is_over_has_no_buttons(run, desk, ending):
+    tester = await run(desk.bot)
+    await up_to_the_amount(tester)
+    await tester.say("a lot")
+    await settled(tester.store)
+    assert sum(bool(message.buttons) for message in tester.chat.messages) == 2
+    await (tester.say(ending) if ending else tester.advance(DAY + 1))
+    await tester.telegram.until(lambda: not any(m.buttons for m in tester.chat.messages))
+    assert sum(text.endswith("How much?") for text in tester.chat.texts) == 2
+
+
+async def test_a_deleted_question_is_not_sent_again_to_lose_its_button(run, desk):
+    tester = await run(desk.bot)
+    await up_to_the_amount(tester)
+    await settled(tester.store)
+    await desk.bot.call("deleteMessage", chat_id=1001, message_id=tester.chat.messages[-1].id)
+    await tester.say("5")
+    await settled(tester.store)
+    assert tester.chat.texts[-1] == "Return 1: Kettle, 5"
+    assert not await tester.store.scan("set-aside")
+
+
+@pytest.fixture
+def collector(run):
+    async def start(kind=list[Attachment], **settings):
+        async def go(flow: Flow, argument):
+            files = await flow.ask("Photos?", kind)
+            return f"Got {files and len(files)}"
+
+        bot = Bot()
+        bot.command("go")(go)
+        tester = await run(bot, **settings)
+        await tester.say("/go")
+        return tester
+
+    return start
+
+
+@pytest.mark.parametrize("ending", ["press", "type", "silence"])
+async def test_a_list_of_files_takes_all_that_come_until_done(collector, any_store, ending):
+    tester = await collector(store=any_store)
+    tester.chat.send_album([picture()] * 10)
+    await tester.chat.wait_for(TEXTS.flow_more_files.format(count=10))
+    await tester.restart()
+    for _ in range(3):
+        tester.chat.send_photo(picture())
+    await tester.chat.wait_for(TEXTS.flow_more_files.format(count=13))
+    await settled(tester.store)
+    assert (await tester.say("and that")).text == TEXTS.flow_more_files.format(count=13)
+    await settled(tester.store)
+    if ending == "silence":
+        await tester.advance(DAY + 1)
+    else:
+        await (tester.press("Done") if ending == "press" else tester.say("done"))
+    await tester.chat.wait_for("Got 13")
+    await tester.telegram.until(lambda: not any(m.buttons for m in tester.chat.messages))
+    assert not tester.model.requests
+
+
+async def test_files_that_fail_their_check_are_asked_for_afresh(collector):
+    tester = await collector(Annotated[list[Attachment], Field(min_length=2)] | None)
+    tester.chat.send_photo(picture())
+    assert (await tester.press("Done")).text.endswith("Photos?")
+    assert (await tester.press("Skip")).text == "Got None"
+
+
+async def test_a_list_of_files_ends_at_its_bound(collector, monkeypatch):
+    monkeypatch.setattr("proteus_bot.features.flows.questions.MAX_FILES", 2)
+    tester = await collector()
+    tester.chat.send_album([picture()] * 3)
+    await tester.chat.wait_for("Got 3")

@@ -12,12 +12,12 @@ from typing import Any, Literal
 from proteus_bot.agent.state import RunState
 from proteus_bot.chat import NOWHERE, User, is_person
 from proteus_bot.errors import Interruption
-from proteus_bot.features.flows.journal import Ending, Journal, Unfit
+from proteus_bot.features.flows.journal import Ending, Entry, Journal, Unfit
 from proteus_bot.features.flows.parts import FlowParts
 from proteus_bot.features.flows.values import Values
 from proteus_bot.messaging import flows
 from proteus_bot.messaging.channel import Reply
-from proteus_bot.messaging.entries import Asking, Origin, post_to
+from proteus_bot.messaging.entries import Asking, Incoming, Origin, post_to
 from proteus_bot.runs.waiting import Waiting
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
@@ -26,6 +26,19 @@ from proteus_bot.store import Conflict
 _HOPS = 32  # of the event loop, through nested tasks from one operation to the next
 
 is_in_step: ContextVar[bool] = ContextVar("in a step", default=False)
+
+
+@dataclass(slots=True)
+class Asked:
+    """What has become of the open question since it was first asked."""
+
+    take_over: str | None = None
+    """The one that the chat was under then."""
+    until: float = 0.0
+    """In place of the journal's, once a hand-off has paused it."""
+    is_paused: bool = False
+    files: list[Incoming] = field(default_factory=list)
+    """The messages so far, if it takes a list of files."""
 
 
 @dataclass(slots=True)
@@ -38,6 +51,9 @@ class FlowState:
     """One who waits for the next question or the end."""
     showing: int = 0
     """How often the open question has been asked again."""
+    asked: Asked = field(default_factory=Asked)
+    with_buttons: list[tuple[int, int]] = field(default_factory=list)
+    """The question and the showing of each message that still has some."""
     run: RunState | None = None
     """The call of the open step, if that is a tool."""
     waiting: Waiting = field(default_factory=Waiting)
@@ -120,6 +136,10 @@ class HeldFlow:
                 raise asyncio.CancelledError from None
             finally:
                 self.busy_at, self._at_work = time.monotonic(), task if is_within_form else None
+
+    def until(self, entry: Entry) -> float:
+        """When the wait for the open entry is over."""
+        return (entry.kind == "ask" and self.state.asked.until) or entry.until
 
     def halt(self, cause: BaseException) -> None:
         if not self.halted.done():

@@ -10,6 +10,7 @@ from proteus_bot.languages import Languages
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.outbox import Outbox
+from proteus_bot.messaging.take_overs import TakeOvers
 from proteus_bot.runs.contexts import Contexts
 from proteus_bot.runs.execution import Executor
 from proteus_bot.runs.hooks import Handler, Hooks
@@ -28,6 +29,7 @@ class FlowParts:
     handlers: Mapping[str, Handler]
     hooks: Hooks
     languages: Languages
+    take_overs: TakeOvers
     zone_of: Callable[[User], Awaitable[str | None]]
     username: str
     lifetime: float
@@ -44,6 +46,7 @@ class FlowParts:
             core.definition.handlers,
             core.definition.hooks,
             core.languages,
+            core.announcer.take_overs,
             core.zone_of,
             core.username,
             core.settings.flow_days * DAY,

@@ -117,8 +117,8 @@ class FlowInProgress:
             return await self._end(End("expired"))
         flow.stage_state()
         entry = flow.journal.open
-        if entry and entry.until > session.now() and not self._answers:
-            return Release(min(entry.until, flow.state.deadline), waiting=True)
+        if entry and flow.until(entry) > session.now() and not self._answers:
+            return Release(min(flow.until(entry), flow.state.deadline), waiting=True)
         if entry and entry.kind == "ask" and not self._answers and self._may_be_on_its_way(entry):
             return Release(session.now() + _ARRIVAL_SECONDS, waiting=True)
         if flow.state.is_away:
@@ -138,7 +138,7 @@ class FlowInProgress:
     def _may_be_on_its_way(self, question: Entry) -> bool:
         """If the bot was down when the time ran out, Telegram may still hold an answer."""
         state, now = self._held.state, self._session.now()
-        if now < question.until + _ARRIVAL_SECONDS:
+        if now < self._held.until(question) + _ARRIVAL_SECONDS:
             return False
         state.overdue_since = state.overdue_since or now
         self._held.stage_state()
@@ -252,11 +252,11 @@ class FlowInProgress:
         if is_away:
             flow.announce("away")
             self._tell_the_model(None)
-        self._tidy_up()
+        self._tidy_up(still_open=len(flow.journal.entries) - 1 if entry else None)
         state.unfit_since = state.overdue_since = None
         flow.stage_state()
         await flow.commit(is_guarded=True)
-        until = state.deadline if approvals else entry.until if entry else now
+        until = state.deadline if approvals else flow.until(entry) if entry else now
         return Release(min(max(until, self._retry_at), state.deadline), waiting=True)
 
     async def _wait_or_end(self, cause: Unfit) -> Release:
@@ -286,7 +286,7 @@ class FlowInProgress:
                 said = endings.for_the_person(end, title, entries, flow.texts)
                 is_last_word = not start.parent or end.how == "cancelled"
                 flow.say(Reply(said, is_markdown=end.how == "done"), to_caller=is_last_word)
-            self._tidy_up()
+            self._tidy_up(still_open=None)
         if start.parent:
             is_withdrawn = end.how in ("cancelled", "lost_access")
             caller, state.caller = (None, state.caller) if is_withdrawn else (state.caller, None)
@@ -322,9 +322,15 @@ class FlowInProgress:
                 post_to(flow.chat, turn), Topics(self._parts.store, flow.chat).listing()
             )
 
-    def _tidy_up(self) -> None:
-        flow = self._held
-        for edit in flow.afterwards:
+    def _tidy_up(self, still_open: int | None) -> None:
+        flow, state = self._held, self._held.state
+        over = [
+            flows.question_key(self._id, *one) for one in state.with_buttons if one[0] != still_open
+        ]
+        state.with_buttons = [one for one in state.with_buttons if one[0] == still_open]
+        edited = {edit.key for edit in flow.afterwards}
+        bare = [Reply("", key=key, removes_buttons=True) for key in over if key not in edited]
+        for edit in (*flow.afterwards, *bare):
             self._parts.outbox.say(self._session, flow.chat, edit, asker=flow.user)
 
     async def _clear_up(self) -> None:

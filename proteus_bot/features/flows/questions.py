@@ -1,24 +1,29 @@
 """A flow's questions: how one is shown, and which of the flow's mail answers it."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from proteus_bot.answers import Invalid, Question, Reader
+from proteus_bot.answers.choices import matching
 from proteus_bot.chat import NOWHERE, TELEGRAM, Button, has_group_limits, is_person
-from proteus_bot.features.flows.held import HeldFlow, Waits
+from proteus_bot.features.flows.held import Asked, HeldFlow, Waits
 from proteus_bot.features.flows.journal import Ending, Entry, Unfit, mark_of
 from proteus_bot.messaging import flows
 from proteus_bot.messaging.cards import Press
 from proteus_bot.messaging.channel import Reply
-from proteus_bot.messaging.entries import Asking
+from proteus_bot.messaging.entries import Asking, Incoming
 from proteus_bot.sent import UserMessage
 from proteus_bot.store import Item
 
 KEPT_CHARS = 300
+MAX_FILES = 100
 _SHORT_LABEL = 12
+_MOST_TIDIED = 10
+_PAUSED_SECONDS = 600.0  # between looks, in case the news of a hand-back is lost
 
 
 class Unanswered(TimeoutError):
@@ -44,6 +49,7 @@ class Questions:
             entry = self._journal.replay("ask", mark)
             if entry is None:
                 until, flow.state.showing = flow.session.now() + seconds, 0
+                flow.state.asked = Asked(await flow.parts.take_overs.of(flow.chat))
                 await flow.check_rights()
                 self._show(text, question, problem, len(self._journal.entries))
                 self._journal.begin(Entry("ask", mark, text[:KEPT_CHARS], until, mark_of(*options)))
@@ -52,55 +58,75 @@ class Questions:
                 entry.options != mark_of(*options) or self._journal.is_replaying
             ):
                 raise Unfit(f"Its open question {entry.name!r} has other choices.")
-            ending = entry.ending or await self._read_mail(text, question, entry)
+            ending = entry.ending or await self._read_mail(text, question, entry, seconds)
             if ending.outcome != "option":
                 return flow.result_of(ending)
             if ending.value not in options:
                 raise Unfit(f"Its question {entry.name!r} lacks the choice that was made.")
             return options[ending.value]
 
-    async def _read_mail(self, text: str, question: Question, entry: Entry) -> Ending:
-        flow, number, problem = self._flow, self._journal.position - 1, None
-        while self._mail and _given_at(*self._mail[0]) < entry.until:
+    async def _read_mail(
+        self, text: str, question: Question, entry: Entry, seconds: float
+    ) -> Ending:
+        flow, asked, problem = self._flow, self._flow.state.asked, None
+        number, now = self._journal.position - 1, flow.session.now()
+        while self._mail and _given_at(*self._mail[0]) < flow.until(entry):
             item, mail = self._mail.pop(0)
             flow.session.consume([item])
+            if isinstance(mail, flows.AskAgain) and mail.was_paused:
+                asked.until, asked.is_paused = now + seconds, False
             try:
-                if isinstance(mail, flows.Chosen | flows.Typed):
-                    return await self._accept(mail, text, question)
+                if isinstance(mail, flows.Chosen | flows.Typed) and (
+                    ending := await self._accept(mail, text, question)
+                ):
+                    return ending
                 problem = problem or ""
             except Invalid as reason:
                 problem = str(reason)
-        if entry.until <= flow.session.now():
-            flow.announce("working")
-            return self._journal.end(
-                "error", flow.values.write_error(Unanswered("No answer came."))
-            )
+        if flow.until(entry) <= now:
+            if await flow.parts.take_overs.of(flow.chat) not in (None, asked.take_over):
+                asked.until, asked.is_paused = now + _PAUSED_SECONDS, True
+                raise Waits
+            if not asked.is_paused:
+                return await self._run_out(question)
+            asked.until, asked.is_paused, problem = now + seconds, False, problem or ""
         if problem is not None:
             flow.state.showing += 1
             self._show(text, question, problem, number)
         raise Waits
 
+    async def _run_out(self, question: Question) -> Ending:
+        """Files that have come count, though nobody has said that they are all."""
+        flow = self._flow
+        flow.announce("working")
+        with suppress(Invalid):
+            if flow.state.asked.files:
+                return await self._accept_files(question)
+        return self._journal.end("error", flow.values.write_error(Unanswered("No answer came.")))
+
     async def _accept(
         self, mail: flows.Chosen | flows.Typed, text: str, question: Question
-    ) -> Ending:
+    ) -> Ending | None:
+        """None while more files may come. Raises `Invalid`."""
         flow, options = self._flow, question.options(self._flow.texts)
         if isinstance(mail, flows.Chosen):
-            label = list(options)[mail.choice]
-            flow.announce("working")
             press = Press(mail.origin, "approved", mail.press)
             await flow.parts.channels[flow.chat.channel].acknowledge(press, "accepted")
+            if mail.choice == flows.DONE:
+                return await self._accept_files(question) if flow.state.asked.files else None
+            label = list(options)[mail.choice]
+            flow.announce("working")
         else:
-            origin, message = mail.messages[-1].origin, self._as_one(mail)
+            origin, message = mail.messages[-1].origin, self._as_one(mail.messages)
             flow.state.caller = origin if origin.receipt else flow.state.caller
             if message.text == flow.texts.flow_cancel:
                 raise Cancelled
-            zone = ZoneInfo(await flow.parts.zone_of(flow.user) or "UTC")
-            written_at = datetime.fromtimestamp(mail.messages[0].sent_at, zone)
-            value = question.read(message, Reader(flow.texts, flow.user.language, written_at))
+            if question.takes_many and (message.files or flow.state.asked.files):
+                return await self._gather(mail.messages, question)
+            value = await self._read(mail.messages, question)
             label = next((label for label, one in options.items() if one is value), "")
             if not label:
-                shown = message.text[:KEPT_CHARS] or question.name
-                return self._journal.end("value", flow.values.write(value), shown)
+                return self._end_with(value, message, question)
         if flow.chat.channel == TELEGRAM and not self._has_keyboard(question):
             key = flows.question_key(flow.id, self._journal.position - 1, flow.state.showing)
             flow.afterwards.append(
@@ -108,11 +134,39 @@ class Questions:
             )
         return self._journal.end("option", label, label)
 
-    def _as_one(self, typed: flows.Typed) -> UserMessage:
+    async def _gather(self, messages: list[Incoming], question: Question) -> Ending | None:
+        """Nothing marks the last file: an app sends ten to an album, each once it is uploaded."""
+        flow, message = self._flow, self._as_one(messages)
+        if message.files:
+            flow.state.asked.files += messages
+        done = [flow.texts.flow_done_button]
+        is_done = not message.files and matching(message.text, done, loosely=True)
+        is_full = len(flow.state.asked.files) >= MAX_FILES
+        return await self._accept_files(question) if is_done or is_full else None
+
+    async def _accept_files(self, question: Question) -> Ending:
+        """If they are `Invalid`, the person begins afresh."""
+        messages, self._flow.state.asked.files = self._flow.state.asked.files, []
+        return self._end_with(
+            await self._read(messages, question), self._as_one(messages), question
+        )
+
+    async def _read(self, messages: list[Incoming], question: Question) -> Any:
+        flow = self._flow
+        zone = ZoneInfo(await flow.parts.zone_of(flow.user) or "UTC")
+        written_at = datetime.fromtimestamp(messages[0].sent_at, zone)
+        reader = Reader(flow.texts, flow.user.language, written_at)
+        return question.read(self._as_one(messages), reader)
+
+    def _end_with(self, value: Any, message: UserMessage, question: Question) -> Ending:
+        if question.takes_many:  # its conversation is still passing messages on
+            self._flow.announce("working")
+        shown = message.text[:KEPT_CHARS] or question.name
+        return self._journal.end("value", self._flow.values.write(value), shown)
+
+    def _as_one(self, sent: list[Incoming]) -> UserMessage:
         parts = self._flow.parts
-        messages = [
-            parts.contexts.originals.message_of(one) or UserMessage() for one in typed.messages
-        ]
+        messages = [parts.contexts.originals.message_of(one) or UserMessage() for one in sent]
         text = "\n".join(message.text for message in messages if message.text)
         if self._flow.chat.is_group:
             text = re.sub(rf"(?i)@{re.escape(parts.username)}\b", "", text)
@@ -125,38 +179,47 @@ class Questions:
 
     def _show(self, text: str, question: Question, problem: str, number: int) -> None:
         flow, texts = self._flow, self._flow.texts
-        labels = list(question.options(texts))
+        labels = dict(enumerate(question.options(texts)))
+        if files := flow.state.asked.files:
+            text = _as_text(texts.flow_more_files.format(count=len(self._as_one(files).files)))
+            labels = {flows.DONE: texts.flow_done_button}
         is_unprompted = flow.chat.channel != TELEGRAM and not flow.state.caller
-        hint = texts.flow_reply if flow.chat.is_group and not labels else ""
+        hint = texts.flow_reply if flow.chat.is_group and (files or not labels) else ""
         reply = Reply(
             "\n\n".join(filter(None, [_as_text(problem), text, hint])),
             is_markdown=True,
             key=flows.question_key(flow.id, number, flow.state.showing),
-            asks=Asking(flow.id, str(flow.user.id), "asking", number, is_unprompted),
+            asks=Asking(
+                flow.id, str(flow.user.id), "asking", number, is_unprompted, question.takes_many
+            ),
         )
         if self._has_keyboard(question):
             share = {
                 "text": getattr(texts, f"share_{question.request}"),
                 f"request_{question.request}": True,
             }
-            flow.say(replace(reply, keyboard=[share, [*labels, texts.flow_cancel]]))
+            flow.say(replace(reply, keyboard=[share, [*labels.values(), texts.flow_cancel]]))
             return
         choices = [
             Button(label, flows.BUTTON, flows.button_data(flow.id, number, n))
-            for n, label in enumerate(labels)
+            for n, label in labels.items()
         ]
         if flow.chat.channel != TELEGRAM:  # its caller types a label, or /cancel
             flow.say(replace(reply, buttons=choices))
             return
-        width = 2 if all(len(label) <= _SHORT_LABEL for label in labels) else 1
+        width = 2 if all(len(label) <= _SHORT_LABEL for label in labels.values()) else 1
         rows = [choices[at : at + width] for at in range(0, len(choices), width)]
         cancel = Button(
             texts.flow_cancel, flows.BUTTON, flows.button_data(flow.id, number, flows.CANCEL)
         )
         flow.say(replace(reply, buttons=[*rows, cancel]))
+        shown = [*flow.state.with_buttons, (number, flow.state.showing)]
+        flow.state.with_buttons = shown[-_MOST_TIDIED:]
 
 
 def _given_at(item: Item, mail: flows.Mail) -> float:
+    if isinstance(mail, flows.AskAgain) and mail.was_paused:
+        return 0.0  # it is never too late
     return min(item.at, mail.messages[0].sent_at) if isinstance(mail, flows.Typed) else item.at
 
 

@@ -28,12 +28,13 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData, listed_in
 from proteus_bot.messaging.deliveries import Delivery, ReportTo
-from proteus_bot.messaging.entries import AddTurns, Incoming, chat_of, post_to
+from proteus_bot.messaging.entries import AddTurns, Incoming, chat_of, post_to, session_of
 from proteus_bot.messaging.headers import unescape_headers
 from proteus_bot.messaging.outbox import id_of_sent, post_of
 from proteus_bot.messaging.take_overs import ROUTES, Unanswered, Untold, Withheld
-from proteus_bot.messaging.topics import Topics
+from proteus_bot.messaging.topics import Topics, topics_in_use
 from proteus_bot.sessions.held import HeldSession
+from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Put
 from proteus_bot.telegram.rendering import Formatted
 from proteus_bot.texts import Texts
@@ -116,6 +117,10 @@ class Relay:
         if not await line.check():
             await self.fail(case, "A message has waited for a day to be delivered there.")
         await line.send_next()
+        if self._ended:  # a flow's question may be paused in any topic
+            topics = {None, *await topics_in_use(self._desk.store, self._chat)} - {case.chat.topic}
+            others = (session_of(replace(self._chat, topic=topic)) for topic in topics)
+            self._session.stage(*map(nudge, others))
 
     def stage(self) -> None:
         desk, session, case = self._desk, self._session, self.case

@@ -120,7 +120,7 @@ class Messages:
         formatted = text
         if content.has_formatting(message):
             formatted = content.describe(message, self._me, is_formatted=True)
-        lead = "[Edited an earlier message to read:]\n" if is_edit else ""
+        lead = content.EDITED if is_edit else ""
         return Incoming(
             origin,
             lead + text,
@@ -132,6 +132,7 @@ class Messages:
             edits=message.date if is_edit else 0.0,
             is_live=_keep_position(message, origin.user, batch),
             answers=_question_of(message, self._me),
+            quotes=_quoted_in(message, self._me),
             raw=raw,
         )
 
@@ -159,6 +160,11 @@ def _question_of(message: Message, me: Me) -> str | None:
         return None
     is_shared = "contact" in message.extra or "location" in message.extra
     return question_on(target.extra.get("reply_markup")) or (None if is_shared else "")
+
+
+def _quoted_in(message: Message, me: Me) -> int:
+    target = message.replied_to
+    return target.message_id if target and target.author and target.author.id != me.id else 0
 
 
 def _keep_position(message: Message, user: User, batch: Batch) -> bool:
