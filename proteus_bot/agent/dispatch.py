@@ -90,8 +90,9 @@ class Dispatch:
     async def _one_by_one(self, queue: str, calls: list[CallState]) -> None:
         for call in calls:
             timeout = self._tools[call.call.name].timeout
-            async with self._inputs.driver.alone(queue, timeout) as is_alone:
-                if not is_alone and call.stage == "new":  # any other has been judged
+            must = call.stage != "new"  # an approval is not thrown away
+            async with self._inputs.driver.alone(queue, timeout, must=must) as is_alone:
+                if not is_alone:
                     self._end(call, "not_run", _BUSY)
                     continue
                 async with self._judging:  # a `confirm` that prompts does so for one call at a time

@@ -57,10 +57,12 @@ class Driver:
     async def keep_whole(self, call: CallState, whole: str) -> None:
         """May keep a result that has been cut, and note in the call where it is."""
 
-    def alone(self, queue: str, timeout: float | None) -> AbstractAsyncContextManager[bool]:
+    def alone(
+        self, queue: str, timeout: float | None, *, must: bool
+    ) -> AbstractAsyncContextManager[bool]:
         """While a call is judged and run, keeps out the user's other calls of that queue.
 
-        False if one of those takes too long.
+        False if one of those takes too long, unless it `must` wait.
         """
         return nullcontext(True)
 

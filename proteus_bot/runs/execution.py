@@ -1,6 +1,7 @@
 """Drives an agent under a lease. Conversations and goals both run theirs through this."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -161,15 +162,14 @@ class Execution(Driver):
             self.tracer.note_result(call.outcome or "", call.result)
 
     @asynccontextmanager
-    async def alone(self, queue: str, timeout: float | None) -> AsyncIterator[bool]:
+    async def alone(self, queue: str, timeout: float | None, *, must: bool) -> AsyncIterator[bool]:
         store, user = self._executor.store, self.context.user
         async with self._queues[queue]:
             if not is_person(user):
                 yield True
                 return
-            async with locked(
-                store, self._session, user, queue, timeout, self.patience
-            ) as is_alone:
+            patience = math.inf if must else self.patience
+            async with locked(store, self._session, user, queue, timeout, patience) as is_alone:
                 yield is_alone
 
     async def save(self) -> None:

@@ -1,11 +1,13 @@
 """The lock that makes one user's judged calls run one by one."""
 
+import asyncio
+
 import pytest
 
-from proteus_bot import Texts
+from proteus_bot import Bot, Deny, Texts
 from proteus_bot.store import Put, Writes
 from proteus_bot.testing import calls
-from tests.conversation.kit import Shop, settled
+from tests.conversation.kit import Shop, card_for, obedient, settled
 
 
 @pytest.mark.parametrize("is_taken_over", [False, True])
@@ -22,3 +24,35 @@ async def test_a_stopped_call_frees_its_own_lock_and_no_other(run_bot, any_store
     await tester.chat.wait_for(Texts().stopped)
     await settled(any_store)
     assert await any_store.scan("call-locks") == ([(key, b"another")] if is_taken_over else [])
+
+
+async def test_an_approved_call_is_judged_by_what_a_slow_one_has_done(run_bot, monkeypatch):
+    monkeypatch.setattr("proteus_bot.runs.execution.Execution.patience", 0)
+    bot, began, paid, go_on = Bot(), [], [], asyncio.Event()
+    bot.rule(lambda call: Deny("Only one refund.") if paid else None)
+
+    @bot.tool(confirm=True)
+    async def refund(order: int) -> None:
+        """Refund an order."""
+        began.append(order)
+        await go_on.wait()
+        paid.append(order)
+
+    tester = await run_bot(bot, model=obedient(), streaming="off")
+    first, second = tester.chat.topic(5), tester.chat.topic(6)
+    await card_for(first, 1)
+    await card_for(second, 2)
+    first.press("Approve")
+    await tester.telegram.until(lambda: began)
+    get, looks = tester.store.get, []
+
+    async def counting(scope, *keys):
+        looks.append(scope)
+        if looks.count("call-locks") == 3:
+            go_on.set()
+        return await get(scope, *keys)
+
+    tester.store.get = counting
+    second.press("Approve")
+    await second.wait_for("Only one refund.")
+    assert began == [1]
