@@ -111,6 +111,7 @@ def _typed_question(kind: Any, asked: list[Member], can_skip: bool, validate: bo
         can_skip=can_skip,
         validated_as=kind if validate else None,
         takes_many=parsers.files in found,
+        needs_zone=any(PARSERS[kind] in found for kind in (datetime, PastDatetime, FutureDatetime)),
     )
 
 

@@ -32,6 +32,8 @@ class Question:
     """The type that pydantic holds an answer to, if it has anything to add."""
     takes_many: bool = False
     """Its answer is a list of files, which may come in several messages."""
+    needs_zone: bool = False
+    """Its answer is a moment, which is read in the person's zone."""
 
     def options(self, texts: Texts) -> dict[str, Any]:
         """Each button's label and its validated value. One that a validator refuses is left out."""

@@ -1,4 +1,4 @@
-"""The messages that filters have kept from the model, so that a reply does not quote one to it.
+"""What filters and flows have kept from the model, so that a reply does not quote it there.
 
 A filter cannot be asked again, as its answer may depend on the moment. The records hold no words
 and name no chat, and they outlast `/forget`, since Telegram still has the message.

@@ -1,11 +1,11 @@
 """Who answers a flow's question, and with what."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, FutureDatetime, NaiveDatetime
 
 from proteus_bot import Attachment, Bot, Contact, Flow, HandOff
 from proteus_bot.testing import calls
@@ -397,3 +397,29 @@ async def test_a_list_of_files_ends_at_its_bound(collector, monkeypatch):
     tester = await collector()
     tester.chat.send_album([picture()] * 3)
     await tester.chat.wait_for("Got 3")
+
+
+@pytest.mark.parametrize("kind", [datetime, FutureDatetime | None, NaiveDatetime, date])
+@pytest.mark.parametrize("is_zone_known", [False, True])
+async def test_a_person_is_told_when_their_time_is_read_in_utc(run, kind, is_zone_known):
+    async def go(flow: Flow, argument):
+        await flow.ask("When?", kind)
+
+    bot = Bot(reminders=True)
+    bot.command("go")(go)
+    tester = await run(bot)
+    if is_zone_known:
+        tester.model.queue(calls("set_time_zone", zone="Europe/Berlin"), "Noted.")
+        await tester.say("I live in Berlin")
+    is_told = "UTC" in (await tester.say("/go")).text
+    assert is_told == (kind not in (NaiveDatetime, date) and not is_zone_known)
+
+
+async def test_a_reply_does_not_show_the_model_a_tools_answer(run, desk):
+    tester = await run(desk.bot, calls("a_return"), "It is open.")
+    await up_to_the_amount(tester, "Return it")
+    answer = tester.chat.send("12,3400")
+    await tester.chat.wait_for("It is open.")
+    tester.chat.send("Was that right?", reply_to=answer)
+    await tester.chat.wait_for("You said: Was that right?")
+    assert "12,3400" not in prompt_of(tester)

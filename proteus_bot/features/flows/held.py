@@ -37,6 +37,7 @@ class Asked:
     until: float = 0.0
     """In place of the journal's, once a hand-off has paused it."""
     is_paused: bool = False
+    lacks_zone: bool = False
     files: list[Incoming] = field(default_factory=list)
     """The messages so far, if it takes a list of files."""
 

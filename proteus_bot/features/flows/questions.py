@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from proteus_bot.answers import Invalid, Question, Reader
 from proteus_bot.answers.choices import matching
 from proteus_bot.chat import NOWHERE, TELEGRAM, Button, has_group_limits, is_person
+from proteus_bot.conversation import taken
 from proteus_bot.features.flows.held import Asked, HeldFlow, Waits
 from proteus_bot.features.flows.journal import Ending, Entry, Unfit, mark_of
 from proteus_bot.messaging import flows
@@ -49,7 +50,9 @@ class Questions:
             entry = self._journal.replay("ask", mark)
             if entry is None:
                 until, flow.state.showing = flow.session.now() + seconds, 0
-                flow.state.asked = Asked(await flow.parts.take_overs.of(flow.chat))
+                lacks_zone = question.needs_zone and not await flow.parts.zone_of(flow.user)
+                take_over = await flow.parts.take_overs.of(flow.chat)
+                flow.state.asked = Asked(take_over, lacks_zone=lacks_zone)
                 await flow.check_rights()
                 self._show(text, question, problem, len(self._journal.entries))
                 self._journal.begin(Entry("ask", mark, text[:KEPT_CHARS], until, mark_of(*options)))
@@ -119,6 +122,8 @@ class Questions:
         else:
             origin, message = mail.messages[-1].origin, self._as_one(mail.messages)
             flow.state.caller = origin if origin.receipt else flow.state.caller
+            if flow.state.start.parent and flow.chat.channel == TELEGRAM:  # not for the model
+                flow.session.stage(*(taken.mark(m.origin, is_taken=True) for m in mail.messages))
             if message.text == flow.texts.flow_cancel:
                 raise Cancelled
             if question.takes_many and (message.files or flow.state.asked.files):
@@ -185,8 +190,9 @@ class Questions:
             labels = {flows.DONE: texts.flow_done_button}
         is_unprompted = flow.chat.channel != TELEGRAM and not flow.state.caller
         hint = texts.flow_reply if flow.chat.is_group and (files or not labels) else ""
+        zone = texts.flow_in_utc if flow.state.asked.lacks_zone else ""
         reply = Reply(
-            "\n\n".join(filter(None, [_as_text(problem), text, hint])),
+            "\n\n".join(filter(None, [_as_text(problem), text, zone, hint])),
             is_markdown=True,
             key=flows.question_key(flow.id, number, flow.state.showing),
             asks=Asking(
