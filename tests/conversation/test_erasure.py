@@ -289,6 +289,39 @@ async def test_it_takes_whatever_was_set_aside_for_the_chat(run, shop, any_store
     assert ["word-2" in body for body in await items()] == [True, True]
 
 
+async def test_it_waits_for_the_events_that_the_chat_has_published(run, shop, any_store):
+    go_on = asyncio.Event()
+
+    @shop.bot.attention("x")
+    async def slow(event):
+        await go_on.wait()
+
+    @shop.bot.command("publish")
+    async def publish(ctx, text):
+        await shop.bot.publish(Event(type="x", data={"text": text}), by=ctx)
+        return "Published."
+
+    tester = await run(shop, store=any_store)
+    await tester.say("/publish secret")
+    assert (await tester.say("/forget", chat=tester.telegram.private(100))).text == TEXTS.forgotten
+    tester.chat.send("/forget")
+
+    async def is_waiting_or_done():
+        sessions = {getattr(one, "id", ""): one for one in await kept(any_store)}
+        own = sessions.get("chat:telegram:1001")
+        is_waiting = own and own.items and not own.held and own.due > any_store.clock.now() + 1
+        is_flushing = "outbox:telegram:1001" in sessions
+        return (is_waiting and not is_flushing) or TEXTS.forgotten in tester.chat.texts
+
+    await eventually(is_waiting_or_done)
+    assert TEXTS.forgotten not in tester.chat.texts
+    go_on.set()
+    await tester.advance(6)
+    await tester.chat.wait_for(TEXTS.forgotten)
+    await settled(any_store)
+    assert "secret" not in await stored(any_store)
+
+
 async def test_it_works_on_a_state_that_cannot_be_read(run, shop):
     tester = await run(shop)
     await ask(tester.chat.topic(5), "secret")

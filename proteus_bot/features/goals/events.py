@@ -21,6 +21,7 @@ from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Charge, OverCap, Post, Posted, SessionStore, Writes
 
 LANE = "event"
+QUEUE = f"{LANE}:all"
 SCOPE = "events"
 OWN_TYPES = "goal."
 MAX_DATA_BYTES = 1 << 20
@@ -98,7 +99,7 @@ class Envelope:
         current_cause.set(replace(self.cause, depth=self.cause.depth + 1))
 
     def queued(self, cap: int | None = None) -> Writes:
-        return queued(Post(f"{LANE}:all", ENVELOPE.encode(self), f"event:{self.event.id}"), cap)
+        return queued(Post(QUEUE, ENVELOPE.encode(self), f"event:{self.event.id}"), cap)
 
 
 ENVELOPE: Codec[Envelope] = Codec(Envelope)

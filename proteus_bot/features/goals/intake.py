@@ -7,9 +7,12 @@ slow happens there: models are asked in the goal's session, and each subscriber 
 import hashlib
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TypeVar
+
+from pydantic_core import to_json
 
 from proteus_bot.agent.calling import Failed, attempt, call, run
 from proteus_bot.chat import Chat, as_chat
@@ -105,6 +108,16 @@ class Intake(Service, _Backlog):
         if subscribers := [one for one in self._reactions if one.role == "subscriber"]:
             lanes[SUBSCRIBER_LANE] = Lane(Subscribers(subscribers))
         return lanes
+
+    async def wind_down(self, chat: Chat) -> Writes | None:
+        """Its events that still wait would store its words after the erasure."""
+        trace = to_json(str(chat.id))[1:-1]
+        for item in (await self._store.peek(events.QUEUE)).items:
+            with suppress(ValueError):  # it will be set aside
+                cause = ENVELOPE.decode(item.body).cause if trace in item.body else None
+                if cause and cause.chat and cause.chat.key == chat.key:
+                    return Writes()
+        return None
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         return await ChatData(self._store, old).move(FACTS, new)
