@@ -191,7 +191,7 @@ class Texts:
     flow_cancel: str = "✖ Cancel"
     flow_done_button: str = "✔ Done"
     flow_more_files: str = "Files so far: {count}. Send more, or press Done."
-    flow_in_utc: str = "(I do not know your time zone, so please give the time in UTC.)"
+    time_in_utc: str = "(I do not know your time zone, so please give the time in UTC.)"
     flow_reply: str = "(Reply to this message.)"
     share_contact: str = "Share my number"
     share_location: str = "Share my location"

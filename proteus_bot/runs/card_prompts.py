@@ -192,7 +192,8 @@ class CardPrompts:
         else:
             question = texts.edit_prompt.format(tool=title, argument=label_of(argument))
         choices = visible(" | ".join(_choices(argument)))[:_LONGEST_PROBLEM] if argument else ""
-        lines = [problem[:_LONGEST_PROBLEM], question, choices, texts.prompt_hint]
+        zone = texts.time_in_utc if _type_of(approval, argument) is datetime else ""
+        lines = [problem[:_LONGEST_PROBLEM], question, choices, zone, texts.prompt_hint]
         words = self._say(origin, prompt.id, "\n".join(filter(None, lines)), approval, asks=True)
         if len(self._state.prompts) >= MAX_PROMPTS:
             self._lapse(self._state.prompts[0])

@@ -14,7 +14,7 @@ from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 
 EDITED = "[Edited an earlier message to read:]\n"
 _UNQUOTED = "[In reply to a message that you are not shown]"
-_QUOTE_CHARS = 1500
+_QUOTE_CHARS, _OWN_QUOTE_CHARS = 5000, 1500  # the model has its own words in the history
 _LONGEST_PHOTO_SIDE = 1600  # hosts scale larger ones down anyway
 _VIDEOS = ("video", "animation")
 _SOUND_NAMES = {"voice_note": "voice.ogg", "audio": "audio.mp3", "video_note": "video.mp4"}
@@ -184,16 +184,19 @@ def _origin_name(origin: dict[str, Any]) -> str:
 
 
 def _reply(message: Message, me: Me, is_formatted: bool) -> str:
-    quote = message.extra.get("quote") or {}
+    quote, rest = message.extra.get("quote") or {}, ""
     passage = quote.get("text") or rich.lines(quote.get("rich_texts") or [])
     if target := message.replied_to:
         author = target.author
         whom = "you" if author and author.id == me.id else _quoted(author.name if author else "")
-        passage = passage or _body(target, is_formatted=is_formatted)[:_QUOTE_CHARS]
+        if not passage:
+            whole = _body(target, is_formatted=is_formatted)
+            passage = whole[: _OWN_QUOTE_CHARS if whom == "you" else _QUOTE_CHARS]
+            rest = ", which goes on" if passage != whole else ""
         if whom == "you" and (names := [_quoted(file.name) for file in _attachments(target)]):
             whom += f", on the file {' and '.join(names)}"
     elif external := message.extra.get("external_reply"):
         whom = f"{_origin_name(external.get('origin', {}))}, in another chat"
     else:
         return ""
-    return f"[In reply to {whom}: {_quoted(passage)}]"
+    return f"[In reply to {whom}: {_quoted(passage)}{rest}]"

@@ -398,7 +398,9 @@ async def test_a_moment_has_a_zone_if_it_had_one(run_bot, zone):
     staff = tester.telegram.group(STAFF_CHAT)
     await tester.say("book")
     card = await staff.reply()
-    await change(staff, "5 March 2031 15:30")
+    prompt = await prompt_after(staff, "Change")
+    assert ("UTC" in prompt.text) == bool(zone)
+    await answer(staff, prompt, "5 March 2031 15:30")
     assert f"At: 2031-03-05T15:30:00{zone}" in card.text.splitlines()
 
 

@@ -67,6 +67,20 @@ async def test_other_content_is_described(start, fields, expected):
     assert heard(tester) == expected
 
 
+@pytest.mark.parametrize("is_ours", [False, True])
+async def test_a_persons_long_message_is_quoted_whole_and_a_cut_is_marked(start, is_ours):
+    tester, text = await start(), "word " * 700 + "end"
+    if is_ours:
+        await tester.bot.send(tester.chat.id, text)
+        chat, target = tester.chat, await tester.chat.reply()
+    else:
+        chat = tester.telegram.group()
+        target = chat.send(text, user=2)
+    chat.send("@proteus_test_bot sum it up", reply_to=target)
+    await tester.telegram.until(lambda: tester.model.requests)
+    assert ('word ", which goes on]' if is_ours else 'word end"]') in heard(tester)
+
+
 async def test_a_rich_message_is_flattened(start):
     blocks = [
         {"type": "heading", "text": "Plan", "size": 1},

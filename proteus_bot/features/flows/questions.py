@@ -190,7 +190,7 @@ class Questions:
             labels = {flows.DONE: texts.flow_done_button}
         is_unprompted = flow.chat.channel != TELEGRAM and not flow.state.caller
         hint = texts.flow_reply if flow.chat.is_group and (files or not labels) else ""
-        zone = texts.flow_in_utc if flow.state.asked.lacks_zone else ""
+        zone = texts.time_in_utc if flow.state.asked.lacks_zone else ""
         reply = Reply(
             "\n\n".join(filter(None, [_as_text(problem), text, zone, hint])),
             is_markdown=True,
