@@ -1,11 +1,12 @@
 """A turn from a message or a wake, to its reply or to where it must wait."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from proteus_bot import logs
 from proteus_bot.agent.history import Turn
 from proteus_bot.conversation import dialogues, replies, taken
 from proteus_bot.conversation.citations import CitingStream
@@ -61,6 +62,9 @@ class TurnInProgress:
         self._messages = partial(messages_in, self._asked)
         user, chat = active.origin.user, active.origin.chat
         context = parts.contexts.make(self._session, user, chat, causes=self._messages)
+        self._history: Callable[[], list[Turn]] = lambda: (
+            saved.turns if saved else conversation.turns
+        )
         self.execution = TurnExecution(
             parts, conversation, context, self._parked.waiting, self._run, self._history
         )
@@ -77,8 +81,12 @@ class TurnInProgress:
 
     @contextmanager
     def traced(self) -> Iterator[None]:
-        with self.execution.traced("turn", self._run.traceparent) as self._run.traceparent:
-            yield
+        before = logs.run_id.set(self._run.id)
+        try:
+            with self.execution.traced("turn", self._run.traceparent) as self._run.traceparent:
+                yield
+        finally:
+            logs.run_id.reset(before)
 
     def wake(self, wake: Wake) -> None:
         with self.execution.tracer.under(self._run.traceparent):
@@ -258,9 +266,6 @@ class TurnInProgress:
 
     def _calls_made(self) -> list[str]:
         return calls_made(self._parts, self._run, self.origin.user)
-
-    def _history(self) -> list[Turn]:
-        return self._saved.turns if self._saved else self._conversation.turns
 
     def _stop(self, said: str) -> Stretch:
         run = self._run

@@ -46,13 +46,17 @@ class TurnExecution(Execution):
             lambda: points_to_shelf(chain(run.messages, *history())),
         )
         self.giving_way = GivingWay(parts.take_overs, session, conversation.chat, run)
-        self.attachments = Attachments(parts.files, self.shelve)
+        self._files = parts.files
         self.budget.scale, self.cache_key = conversation.state.scale, sitting.cache_key
         self.referred_to: list[str] = []
         """Texts in the history that the turn's message points to, and does not repeat."""
         self._sitting = sitting
         sitting.is_warm &= not run.messages  # or it has waited, or was cut off
         self._shelved: set[str] = set()
+
+    @property
+    def attachments(self) -> Attachments:
+        return Attachments(self._files, self.shelve)
 
     async def write(self, writes: Writes) -> None:
         await self._session.write(writes)
@@ -75,9 +79,10 @@ class TurnExecution(Execution):
     async def _prepare(self, request: Request) -> Request:
         await self.giving_way.raise_if_due()
         request = await super()._prepare(request)
+        if not self._sitting.is_warm:
+            return request
         new, whole = message_tokens(request.messages[-2:]), message_tokens(request.messages)
-        is_worth_it = self._sitting.is_warm and new < whole * _LONG_CACHE_PAYS
-        return replace(request, caches_long=True) if is_worth_it else request
+        return replace(request, caches_long=True) if new < whole * _LONG_CACHE_PAYS else request
 
     def _count(self, estimate: int, usage: Usage) -> None:
         super()._count(estimate, usage)
