@@ -398,7 +398,9 @@ async def test_a_moment_has_a_zone_if_it_had_one(run_bot, zone):
     staff = tester.telegram.group(STAFF_CHAT)
     await tester.say("book")
     card = await staff.reply()
-    await change(staff, "5 March 2031 15:30")
+    prompt = await prompt_after(staff, "Change")
+    assert ("UTC" in prompt.text) == bool(zone)
+    await answer(staff, prompt, "5 March 2031 15:30")
     assert f"At: 2031-03-05T15:30:00{zone}" in card.text.splitlines()
 
 
@@ -688,6 +690,36 @@ async def test_a_denial_counts_while_a_value_is_judged(start, desk, is_busy, eur
     assert not any(message.buttons for message in manager.messages)
     assert not (is_busy and manager.messages)
     assert (desk.paid, (await audited(tester.store))[-1].decided_by) == ([], str(BEN))
+
+
+async def test_a_denial_that_came_first_wins_against_the_next_cards_approval(
+    start, desk, any_store
+):
+    judging, go_on = slow_at(desk, 700)
+    tester, staff, card = await start(desk, store=any_store)
+    manager = tester.telegram.private(MANAGER)
+    staff.send("700", user=ANN, reply_to=await prompt_after(staff, "Change"))
+    await judging.wait()
+    [first] = await any_store.sessions("approval:")
+    commit, is_denying, has_tried = any_store.commit, asyncio.Event(), asyncio.Event()
+
+    async def slow_to_deny(lease, number, changes):
+        if lease.session == first and any(b'"approved":false' in p.body for p in changes.posts):
+            is_denying.set()
+            await has_tried.wait()
+        await commit(lease, number, changes)
+        if lease.session != first and any(b'"ruling":"approved"' in i.body for i in lease.items):
+            has_tried.set()
+
+    any_store.commit = slow_to_deny
+    staff.press("Deny", user=BEN, message=card)
+    await is_denying.wait()
+    go_on.set()
+    second = await card_in(manager, 7)
+    assert await manager.press("Approve").answer() == TEXTS.approval_closed
+    await tester.chat.wait_for("It was denied.")
+    await quiet(tester)
+    assert (desk.paid, "Denied by" in card.text, "Withdrawn" in second.text) == ([], True, True)
 
 
 @pytest.fixture
