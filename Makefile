@@ -28,7 +28,8 @@ test-e2e: $(DEV_INSTALLED) redis
 chaos: $(DEV_INSTALLED) redis
 	$(BIN)/python -m tests.chaos
 
-bench: $(DEV_INSTALLED) redis
+bench: $(DEV_INSTALLED)
+	@sh tests/install.sh redis-server initdb
 	$(BIN)/python -m benchmarks $(ARGS)
 
 redis:

@@ -54,7 +54,7 @@ async def broadcast(stage: Stage, chats: int, style: str) -> Figures:
         figures,
         latencies=latencies,
         cpu=figures.cpu / sends,
-        redis_cpu=figures.redis_cpu / sends,
+        store_cpu=figures.store_cpu / sends,
         note=f"{prompt:.1%} within 1 s, sends at {rate / _TELEGRAMS_RATE:.1%} of the rate",
     )
 
@@ -74,6 +74,6 @@ async def unpaced_broadcast(stage: Stage, chats: int) -> Figures:
     return replace(
         figures,
         cpu=figures.cpu / chats,
-        redis_cpu=figures.redis_cpu / chats,
+        store_cpu=figures.store_cpu / chats,
         note=f"{chats / figures.seconds:,.0f} chats a second",
     )

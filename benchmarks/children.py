@@ -1,4 +1,4 @@
-"""What a bot's child processes use, which are its converters. Only Linux tells."""
+"""What child processes use, such as a bot's converters. Only Linux tells."""
 
 import os
 from contextlib import suppress
@@ -11,6 +11,10 @@ def cpu_seconds(parent: int) -> float:
     """Of those that run, and those that have ended."""
     ticks = sum(_times(parent)[2:]) + sum(sum(_times(child)) for child in _children(parent))
     return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_seconds_with(parent: int) -> float:
+    return cpu_seconds(parent) + sum(_times(parent)[:2]) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes_with(parent: int) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from benchmarks.loads import REPEATS, chat_of, command, turn
+from benchmarks.loads import REPEATS, chat_of, command, expect, over_http, turn
 from benchmarks.script import new_ticket
 from benchmarks.stage import Figures, Stage
 from proteus_bot.messaging.flows import MAX_FLOWS
@@ -18,14 +18,25 @@ async def steps(stage: Stage, count: int, name: str) -> Figures:
     )
 
 
-async def questions(stage: Stage, count: int) -> Figures:
+async def questions(stage: Stage, count: int, name: str) -> Figures:
     async def go_through(number: int, size: int) -> None:
         chat = chat_of(stage, number)
-        chat.send(f"/quiz {size} {(ticket := new_ticket())}")
+        chat.send(f"/{name} {size} {(ticket := new_ticket())}")
         for asked in range(size):
-            await chat.wait_for(f"Question {asked}?")
+            await chat.wait_for(f"Question {asked}")
             chat.press("Yes")
         await chat.wait_for(ticket)
+
+    return await _measure(stage, count, go_through)
+
+
+async def questions_over_http(stage: Stage, count: int, name: str) -> Figures:
+    async def go_through(number: int, size: int) -> None:
+        said = await over_http(stage, number, f"/{name} {size} {(ticket := new_ticket())}")
+        for asked in range(size):
+            expect(f"Question {asked}", said)
+            said = await over_http(stage, number, "Yes")
+        expect(ticket, said)
 
     return await _measure(stage, count, go_through)
 

@@ -9,7 +9,7 @@ from benchmarks.stage import Figures, Stage
 from proteus_bot.testing.telegram import Chat
 
 REPEATS = 30  # where the size is not a number of turns
-_STARTS = 3
+STARTS = 3
 _REMINDERS_EACH = 20
 
 
@@ -26,11 +26,18 @@ async def exchange(chat: Chat, send: Callable[[str], object]) -> None:
     await chat.wait_for(lambda message: message.text.endswith(ticket))
 
 
+async def over_http(stage: Stage, number: int, message: str, stream: bool = False) -> str:
+    url = stage.urls[number % len(stage.urls)]
+    body = {"session_id": str(number), "message": message, "stream": stream}
+    async with stage.http.post(f"{url}/chat", json=body) as response:
+        return await response.text()
+
+
 def chat_of(stage: Stage, number: int) -> Chat:
     return stage.telegram.private(1000 + number)
 
 
-def _expect(ticket: str, output: str) -> None:
+def expect(ticket: str, output: str) -> None:
     if ticket not in output:
         raise RuntimeError(f"Expected {ticket!r}, but got {output[-300:]!r}")
 
@@ -91,10 +98,8 @@ async def many_tools(stage: Stage, tools: int) -> Figures:
 
 async def http_chat(stage: Stage, callers: int, stream: bool = False) -> Figures:
     async def post(number: int) -> None:
-        ticket, url = new_ticket(), stage.urls[number % len(stage.urls)]
-        body = {"session_id": str(number), "message": question(ticket), "stream": stream}
-        async with stage.http.post(f"{url}/chat", json=body) as response:
-            _expect(ticket, await response.text())
+        ticket = new_ticket()
+        expect(ticket, await over_http(stage, number, question(ticket), stream))
 
     await stage.start()
     return await stage.measure(post, callers, callers)
@@ -143,22 +148,22 @@ async def start_up(stage: Stage, _: int) -> Figures:
         await stage.stop()
         return waited
 
-    return await stage.measure(start, _STARTS)
+    return await stage.measure(start, STARTS)
 
 
 async def show_help(stage: Stage, _: int) -> Figures:
     async def run(_: int) -> None:
-        _expect("Commands:", await stage.command("--help"))
+        expect("Commands:", await stage.command("--help"))
 
-    return await stage.measure(run, _STARTS)
+    return await stage.measure(run, STARTS)
 
 
 async def ask(stage: Stage, kilobytes: int) -> Figures:
     async def run(_: int) -> None:
         ticket = new_ticket()
-        _expect(ticket, await stage.command("ask", question(ticket), piped=_text(kilobytes * 1000)))
+        expect(ticket, await stage.command("ask", question(ticket), piped=_text(kilobytes * 1000)))
 
-    return await stage.measure(run, _STARTS)
+    return await stage.measure(run, STARTS)
 
 
 def _text(characters: int) -> str:

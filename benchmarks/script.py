@@ -38,8 +38,10 @@ def answer(request: Request) -> Answer:
     tool, paragraphs, ticket = found.groups()
     results = request.messages[-1].results
     if tool != "say" and not results:
+        if tool == "charge":  # the ledger must tell the orders apart
+            return calls(tool, order_id=int(ticket.strip("Ticket .")))
         return calls(tool, **_ARGUMENTS.get(tool, {"order_id": 7}))
-    if any(result.is_error for result in results):
+    if tool != "charge" and any(result.is_error for result in results):  # a kill cuts that off
         raise RuntimeError(f"A tool failed: {results}")
     if results and results[0].name == "search_shelf":
         [(part, start), *_] = _MATCH.findall(results[0].text)

@@ -1,4 +1,4 @@
-"""One trial: a fresh simulator, model host and Redis, and the bot in processes of its own."""
+"""One trial: a fresh simulator, model host and database, and the bot in processes of its own."""
 
 import asyncio
 import os
@@ -16,6 +16,7 @@ import aiohttp
 from redis.asyncio import Redis
 
 from benchmarks import children, script
+from benchmarks.postgres import Postgres, running_postgres
 from proteus_bot.llm import Request
 from proteus_bot.testing import FakeModel, ModelServer, TelegramSimulator
 from proteus_bot.testing.model import Answer
@@ -23,7 +24,8 @@ from tests.kit import ROOT, free_port
 from tests.redis_server import RedisServer
 
 PEER_VENV = ROOT / ".cache" / "benchmark-peer"
-PYTHONS = {"proteus": Path(sys.executable), "peer": PEER_VENV / "bin" / "python"}
+PEERS = ("peer", "dbos")
+PYTHONS = {"proteus": Path(sys.executable)} | dict.fromkeys(PEERS, PEER_VENV / "bin" / "python")
 PATIENCE = 300
 _SAMPLE_SECONDS = 0.02
 _API_TOKEN = "benchmark-token"
@@ -54,8 +56,8 @@ class Figures:
     latencies: list[float]
     seconds: float
     cpu: float
-    """Seconds for each operation: the bot's processes and Redis, but not the simulator or model."""
-    redis_cpu: float
+    """Seconds for each operation: the bot and its database, but not the simulator or model."""
+    store_cpu: float
     megabytes: float
     """The peak of the largest replica, with its converters."""
     refusals: int
@@ -71,6 +73,7 @@ class Stage:
     telegram: TelegramSimulator
     http: aiohttp.ClientSession
     redis: Redis | None
+    postgres: Postgres | None
     urls: list[str] = field(default_factory=list)
     _replicas: list[Process] = field(default_factory=list)
     _megabytes: float = 0
@@ -96,10 +99,14 @@ class Stage:
 
     async def stop(self) -> None:
         await self._cpu()  # notes their memory
-        await self.kill()
-        await self.telegram.until(lambda: not self.telegram.is_connected)
+        await self.crash()
         if self.redis:
             await self.redis.flushall()  # or the next start would wait for the dead poller's lease
+
+    async def crash(self) -> None:
+        """SIGKILL. The database lives on."""
+        await self.kill()
+        await self.telegram.until(lambda: not self.telegram.is_connected)
 
     async def kill(self) -> None:
         while self._replicas:
@@ -131,15 +138,15 @@ class Stage:
                 latencies.append(await operation(number) or time.perf_counter() - began)
 
         await operation(0)
-        cpu, redis_cpu, began = await self._cpu(), await self._redis_cpu(), time.perf_counter()
+        cpu, store_cpu, began = await self._cpu(), await self._store_cpu(), time.perf_counter()
         async with asyncio.TaskGroup() as group:
             watch = group.create_task(self._watch_memory())
             await asyncio.wait([group.create_task(work()) for _ in range(at_once)])
             watch.cancel()
         seconds = time.perf_counter() - began
-        cpu, redis_cpu = await self._cpu() - cpu, await self._redis_cpu() - redis_cpu
-        each, refusals = (cpu + redis_cpu) / count, len(self.telegram.refusals)
-        return Figures(latencies, seconds, each, redis_cpu / count, self._megabytes, refusals)
+        cpu, store_cpu = await self._cpu() - cpu, await self._store_cpu() - store_cpu
+        each, refusals = (cpu + store_cpu) / count, len(self.telegram.refusals)
+        return Figures(latencies, seconds, each, store_cpu / count, self._megabytes, refusals)
 
     async def _watch_memory(self) -> None:
         """The system keeps the peak of each process, but not of their sum."""
@@ -181,7 +188,9 @@ class Stage:
             self._megabytes = max(self._megabytes, megabytes)
         return total
 
-    async def _redis_cpu(self) -> float:
+    async def _store_cpu(self) -> float:
+        if self.postgres:
+            return self.postgres.cpu_seconds()
         used = await self.redis.info("cpu") if self.redis else {}
         return sum(value for name, value in used.items() if "main_thread" not in name)
 
@@ -217,16 +226,18 @@ async def staged(bot: str, setup: Setup) -> AsyncIterator[Stage]:
             **host.env(setup.wire),
             **setup.env,
         }
-        redis = None
-        if setup.redis:
+        redis = postgres = None
+        if bot == "dbos":
+            postgres = stack.enter_context(running_postgres())
+            env["DBOS_SYSTEM_DATABASE_URL"] = postgres.url
+        elif setup.redis:
             env["REDIS_URL"] = stack.enter_context(RedisServer(folder)).url
             redis = await stack.enter_async_context(Redis.from_url(env["REDIS_URL"]))
         http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             headers={"Authorization": f"Bearer {_API_TOKEN}"},
         )
-        stage = Stage(
-            bot, setup, folder, env, telegram, await stack.enter_async_context(http), redis
-        )
+        await stack.enter_async_context(http)
+        stage = Stage(bot, setup, folder, env, telegram, http, redis, postgres)
         stack.push_async_callback(stage.kill)
         yield stage

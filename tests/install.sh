@@ -2,7 +2,7 @@
 # Installs, through the system's package manager, those of the named programs that are missing.
 # The tests start their own servers, so the packages' services are neither started nor enabled.
 set -eu
-PATH="$PATH:/usr/sbin:/sbin"
+PATH="$PATH:/usr/sbin:/sbin$(printf ':%s' /usr/lib/postgresql/*/bin)"
 
 for manager in apt-get dnf pacman apk brew ""; do
     command -v "$manager" >/dev/null && break
@@ -18,6 +18,8 @@ for program in "$@"; do
         apk:chromedriver) package=chromium-chromedriver ;;
         pacman:chromedriver) package=chromium ;;
         apk:systemd-analyze | brew:systemd-analyze) continue ;;
+        dnf:initdb) package=postgresql-server ;;
+        *:initdb) package=postgresql ;;
         *:redis-server) package=redis ;;
         *:systemd-analyze) package=systemd ;;
         *) package=$program ;;
@@ -53,7 +55,7 @@ install_with_apt() {
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
     command -v systemctl >/dev/null || return 0
     for package in "$@"; do
-        case $package in nginx | caddy | redis-server) $sudo systemctl --quiet disable "$package" ;; esac
+        case $package in nginx | caddy | redis-server | postgresql) $sudo systemctl --quiet disable "$package" ;; esac
     done
 }
 

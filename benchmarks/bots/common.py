@@ -1,5 +1,6 @@
-"""What both bots share: the prompt, the tools, and the report of their own use of the machine."""
+"""What the bots share: the prompt, the tools, and the report of their own use of the machine."""
 
+import asyncio
 import os
 import resource
 import signal
@@ -10,6 +11,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 INSTRUCTIONS = "You are a shop's support agent. Look an order up before you speak of it."
+LEDGER = "ledger.txt"
+STAFF = -1001234567890
 NEWS = "Our spring sale starts on Monday."
 
 # About 50 words, with the formatting that models really use.
@@ -30,6 +33,24 @@ async def find_order(order_id: int) -> dict[str, str]:
 async def refund(order_id: int) -> str:
     """Refund an order."""
     return f"Order {order_id} is refunded."
+
+
+async def charge(order_id: int) -> str:
+    """Charge the customer's card."""
+    with Path(LEDGER).open("a") as ledger:  # noqa: ASYNC230
+        print(order_id, file=ledger)
+    await asyncio.sleep(float(os.environ["BENCH_CHARGE_SECONDS"]))  # for the bank's reply
+    return f"Order {order_id} is paid."
+
+
+async def pack(parcel: int) -> dict[str, int]:
+    """A step that does nothing, so that only its journal is measured."""
+    return {"parcel": parcel}
+
+
+def other_tools() -> list[Callable[..., Awaitable[str]]]:
+    """Those that a workload asks for, beside `find_order` and `refund`."""
+    return [charge] if "BENCH_CHARGE_SECONDS" in os.environ else spare_tools()
 
 
 def spare_tools(count: int | None = None) -> list[Callable[..., Awaitable[str]]]:

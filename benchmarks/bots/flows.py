@@ -1,14 +1,14 @@
-"""The flows of the shop's bot. Their steps do nothing, so all that is measured is the journal."""
+"""The flows of the shop's bot."""
 
 from datetime import timedelta
+from functools import cache
 
+from pydantic import create_model
+
+from benchmarks.bots.common import pack
 from proteus_bot import Feature, Flow
 
 feature = Feature("benchmark flows")
-
-
-async def pack(parcel: int) -> dict[str, int]:
-    return {"parcel": parcel}
 
 
 @feature.command("job")
@@ -34,6 +34,18 @@ async def quiz(flow: Flow, argument: str) -> str:
     for parcel in range(int(count)):
         await flow.step(pack, parcel)
         await flow.ask(f"Question {parcel}?", bool)
+    return ticket
+
+
+@cache
+def _form_with(fields: int) -> type:
+    return create_model("Survey", **{f"question_{n}": (bool, ...) for n in range(fields)})
+
+
+@feature.command("form")
+async def form(flow: Flow, argument: str) -> str:
+    count, _, ticket = argument.partition(" ")
+    await flow.ask("A survey", _form_with(int(count)))
     return ticket
 
 

@@ -16,8 +16,8 @@ else:
 
 bot.tool(common.refund, confirm=True)
 bot.tool(common.find_order, idempotent=True, effects=["reads"])
-for spare in common.spare_tools():
-    bot.tool(spare)
+for other in common.other_tools():
+    bot.tool(other)
 
 
 @bot.command("render")
@@ -74,11 +74,20 @@ def follow_events() -> None:
 
 if feature == "events":
     follow_events()
-if feature == "flows":
+if feature == "all":
+    from benchmarks.bots import features
+
+    features.add_to(bot)
+if feature in ("flows", "all"):
     from benchmarks.bots import flows
 
     bot.include(flows.feature)
 
 if __name__ == "__main__":
     common.report_usage()
-    bot.run()
+    if program := os.environ.get("BENCH_INSIDE"):
+        from benchmarks.bots import embedded
+
+        embedded.PROGRAMS[program](bot)
+    else:
+        bot.run()

@@ -15,7 +15,7 @@ def report_of(*options):
 def test_a_workload_runs_and_is_reported():
     row = report_of("--only", "approvals")
     assert (row["Workload"], row["Refusals"]) == ("approvals", "0")
-    assert float(row["CPU ms"]) > float(row["Of it Redis"]) > 0
+    assert float(row["CPU ms"]) > float(row["Of it the database"]) > 0
 
 
 @pytest.mark.parametrize("name", ["broadcast", "broadcast-gather-sqlite"])
