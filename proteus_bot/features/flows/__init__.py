@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from proteus_bot.features.flows.progress import FlowInProgress
 
 _SHOWN_ID = 6
+_MOST_NAPPING = 64  # flows that a process keeps in memory through a short sleep
 
 
 class Flows(AttachedSessions, Service, Processor):
@@ -59,7 +60,7 @@ class Flows(AttachedSessions, Service, Processor):
     def _open(self, session: HeldSession) -> "FlowInProgress":
         from proteus_bot.features.flows.progress import FlowInProgress
 
-        return FlowInProgress(self.parts, session)
+        return FlowInProgress(self.parts, session, may_nap=len(self._running) < _MOST_NAPPING)
 
 
 feature = BuiltIn("flows", Flows)

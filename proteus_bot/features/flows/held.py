@@ -24,6 +24,8 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.store import Conflict
 
 _HOPS = 32  # of the event loop, through nested tasks from one operation to the next
+_LONG_JOURNAL = 50  # entries, from which a replay costs more than a claim
+_LONGEST_NAP = 1.0  # seconds, by which a cancel or a shutdown may be late
 
 is_in_step: ContextVar[bool] = ContextVar("in a step", default=False)
 
@@ -87,6 +89,8 @@ class HeldFlow:
         self.values = Values(partial(parts.contexts.originals.attachment, self.chat))
         self.halted: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self.busy_at = time.monotonic()
+        self.naps_until = 0.0
+        """Up to this time, it may keep its claim through short sleeps."""
         self.turn = asyncio.Lock()
         self.task: object = None
         """The one that runs its function."""
@@ -124,6 +128,15 @@ class HeldFlow:
     def halt(self, cause: BaseException) -> None:
         if not self.halted.done():
             self.halted.set_result(cause)
+
+    async def nap(self, until: float) -> None:
+        """Sleeps without letting go, to save a long replay. Raises `Waits` if it must let go."""
+        seconds, is_long = until - self.session.now(), len(self.journal.entries) >= _LONG_JOURNAL
+        if not is_long or seconds > _LONGEST_NAP or until > self.naps_until:
+            raise Waits
+        await asyncio.sleep(seconds + 0.001)  # the loop's timers can be that much early
+        await self.check_rights()
+        await self.commit(is_guarded=True)
 
     async def check_rights(self) -> None:
         """Before anything new is begun."""

@@ -11,7 +11,7 @@ from proteus_bot.agent.context import ChatValues
 from proteus_bot.answers import fill, is_form, question_for
 from proteus_bot.chat import Chat
 from proteus_bot.errors import Interruption
-from proteus_bot.features.flows.held import HeldFlow, Waits, is_in_step
+from proteus_bot.features.flows.held import HeldFlow, is_in_step
 from proteus_bot.features.flows.journal import Entry, mark_of
 from proteus_bot.features.flows.questions import KEPT_CHARS, Questions
 from proteus_bot.features.flows.steps import Steps
@@ -109,7 +109,7 @@ class FlowLink(Link):
                 entry = journal.begin(Entry("sleep", until=until))
             if entry.ending is None and not journal.is_replaying:
                 if entry.until > flow.session.now():
-                    raise Waits
+                    await flow.nap(entry.until)
                 journal.end("value")
 
     async def progress(self, text: str) -> None:

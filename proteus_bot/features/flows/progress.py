@@ -38,16 +38,18 @@ _DEPLOY_SECONDS = 3.0  # for a replica with other code to take a flow that does 
 _ARRIVAL_SECONDS = 2.0
 _SHORT_SLEEP = 60.0  # through which a caller waits, and a `/stop` still cancels
 _LAST_STEP_SECONDS = 5.0  # for the step under way at a cancel
+_NAPPING_SECONDS = 10.0  # in one claim, for which its mail stays unread
 
 
 class FlowInProgress:
-    def __init__(self, parts: FlowParts, session: HeldSession) -> None:
+    def __init__(self, parts: FlowParts, session: HeldSession, may_nap: bool = False) -> None:
         self._parts, self._session, self._id = parts, session, session.id.partition(":")[2]
         self._record = flows.record_of(parts.store, self._id)
         self._mail = [(item, flows.MAIL.decode(item.body)) for item in session.items if item.body]
         self._answers: list[tuple[Item, flows.Mail]] = []
         self._flow: HeldFlow | None = None
         self._retry_at = 0.0
+        self._may_nap = may_nap and not self._mail  # what follows mail is tidied up at the release
 
     def hurry(self) -> None:
         """It has been cancelled or erased. The next claim will find which."""
@@ -97,6 +99,7 @@ class FlowInProgress:
         user, chat = state.start.origin.user, state.start.origin.chat
         admitted = await parts.access.admit(user, chat) if is_person(user) else user
         self._flow = flow = HeldFlow(parts, session, state, record, admitted)
+        flow.naps_until = session.now() + _NAPPING_SECONDS if self._may_nap else 0.0
         self._context = parts.contexts.make(
             session, flow.user, chat, self._id, state.start.causes.copy
         )
