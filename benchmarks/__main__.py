@@ -13,7 +13,7 @@ import click
 from benchmarks import kills, knowledge, page, postgres, report
 from benchmarks.bill.table import bills
 from benchmarks.bill.week import MIXES
-from benchmarks.stage import PEER_VENV, PEERS, PYTHONS, ROOT, Figures, staged
+from benchmarks.stage import PEER_VENV, PEERS, PYTHONS, ROOT, Figures, Setup, staged
 from benchmarks.workloads import GROUPS, WORKLOADS, Workload
 from proteus_bot.bot.process import run_loop
 
@@ -52,7 +52,8 @@ def main(only: str | None, quick: bool, size: int | None, whole: bool, seed: int
         print(f"\n{table}", flush=True)
     if "killed" in names:
         print()
-        for line in kills.table(["proteus", *(() if quick else PEERS)], size or kills.CHATS):
+        bots = ["proteus", *(() if quick else PEERS)]
+        for line in kills.table(bots, size or kills.CHATS, Setup()):
             print(line, flush=True)
     if mixes:
         print()

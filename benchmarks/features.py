@@ -1,6 +1,9 @@
-"""Loads for the bot of `bots/features.py`."""
+"""Loads for the features of `bots/features.py`, and for knowledge."""
 
-from benchmarks.bots.common import STAFF
+from pathlib import Path
+
+from benchmarks.bots.common import FAQ, PARAGRAPH, STAFF
+from benchmarks.knowledge import as_small_files, prose
 from benchmarks.loads import REPEATS, STARTS, chat_of, command, exchange, expect, turn
 from benchmarks.script import new_ticket, question
 from benchmarks.stage import Figures, Stage
@@ -92,6 +95,25 @@ async def printed(stage: Stage, turns: int, words: str) -> Figures:
     await stage.start()
     await _talk(chat_of(stage, 0), turns)
     return await stage.measure(run, STARTS)
+
+
+async def knowledge(stage: Stage, pages: int, by_command: bool = False) -> Figures:
+    async def search(_: int) -> None:
+        expect("parcels.md", await stage.command("search", "warehouse", "--folder", FAQ))
+
+    _write_faq(Path(stage.folder, FAQ), pages)
+    await search(0)  # builds the index, which the bot shares
+    if by_command:
+        return await stage.measure(search, STARTS)
+    await stage.start(BENCH_FEATURE="knowledge")
+    asked = "Has my order left the warehouse? "
+    return await stage.measure(lambda n: turn(chat_of(stage, n), prefix=asked), REPEATS)
+
+
+def _write_faq(folder: Path, pages: int) -> None:
+    folder.mkdir()
+    as_small_files(folder, prose(pages))
+    (folder / "parcels.md").write_text(PARAGRAPH)
 
 
 async def edited_cards(stage: Stage, chats: int) -> Figures:

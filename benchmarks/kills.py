@@ -18,22 +18,22 @@ _WAIT_SECONDS = 20  # for answers, once the bot takes updates again
 _COLUMNS = ("Bot", "Chats", "Charged once", "Charged twice or more", "Answered", "Last answer, s")
 
 
-def table(bots: Sequence[str], chats: int) -> Iterator[str]:
+def table(bots: Sequence[str], chats: int, setup: Setup) -> Iterator[str]:
     yield report.head(_COLUMNS, labels=1)
     for bot in bots:
-        yield report.line(report.NAMES[bot], str(chats), *run_loop(_trial(bot, chats)))
+        yield report.line(report.NAMES[bot], str(chats), *run_loop(_trial(bot, chats, setup)))
 
 
 def _orders_in(ledger: Path) -> list[str]:
     return ledger.read_text().split()
 
 
-async def _trial(bot: str, chats: int) -> list[str]:
+async def _trial(bot: str, chats: int, setup: Setup) -> list[str]:
     async def answered_at(number: int) -> float:
         await turn(chat_of(stage, number), "charge")
         return time.perf_counter()
 
-    async with staged(bot, Setup()) as stage, asyncio.TaskGroup() as group:
+    async with staged(bot, setup) as stage, asyncio.TaskGroup() as group:
         (ledger := Path(stage.folder, LEDGER)).touch()
         await stage.start(BENCH_CHARGE_SECONDS="3600")
         turns = [group.create_task(answered_at(number)) for number in range(chats)]

@@ -71,6 +71,7 @@ def _flows() -> dict[str, Workload]:
         "flow-form": Workload(form, 3, "fields"),
         "flow-form-http": Workload(http_form, 3, "fields", Setup(http=True)),
         "flow-sleeps": Workload(drip, 50, "sleeps"),
+        "flow-sleeps-long": Workload(drip, 450, "sleeps"),
         "flow-waiting": Workload(flows.waiting, 10_000, "waiting", Setup(patience=1200)),
     }
     return {
@@ -103,6 +104,8 @@ _FEATURES = {
     "forget": Workload(features.forget, 10, "turns and values", _ALL),
     "cli-history": Workload(partial(features.printed, words="history 1000"), 10, "turns", _ALL),
     "cli-usage": Workload(partial(features.printed, words="usage"), 10, "turns", _ALL),
+    "knowledge-turn": Workload(features.knowledge, 100, "pages"),
+    "cli-search": Workload(partial(features.knowledge, by_command=True), 100, "pages"),
     "card-edit": Workload(features.edited_cards, 10, _CHATS, _ALL),
     "hand-off": Workload(features.hand_offs, 10, _CHATS, _ALL),
     "hand-off-relay": Workload(features.relay, 20, "exchanges", _ALL),

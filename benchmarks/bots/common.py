@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 INSTRUCTIONS = "You are a shop's support agent. Look an order up before you speak of it."
-LEDGER = "ledger.txt"
+FAQ, LEDGER = "faq", "ledger.txt"
 STAFF = -1001234567890
 NEWS = "Our spring sale starts on Monday."
 

@@ -11,6 +11,8 @@ feature = os.environ.get("BENCH_FEATURE")
 if feature == "specialists":
     team = [Specialist(name, f"Questions about {name}.") for name in ("orders", "billing")]
     bot = Bot(agent=Orchestrator(team, instructions=common.INSTRUCTIONS))
+elif feature == "knowledge":
+    bot = Bot(common.INSTRUCTIONS, knowledge=common.FAQ)
 else:
     bot = Bot(common.INSTRUCTIONS, memory=feature == "memory", reminders=feature == "reminders")
 

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from benchmarks.stage import ROOT
+from benchmarks.workloads import GROUPS
 
 
 def report_of(*options):
@@ -62,3 +63,13 @@ def test_a_week_is_billed_with_the_context_kept():
 def test_knowledge_is_reported_at_ten_times_the_pages():
     command = [sys.executable, "-m", "benchmarks", "--only", "knowledge", "--size", "2"]
     assert "| A file for each page | 20 |" in subprocess.check_output(command, cwd=ROOT, text=True)
+
+
+@pytest.mark.e2e
+@pytest.mark.timeout(600)
+def test_every_feature_is_measured():
+    command = [sys.executable, "-m", "benchmarks", "--quick", "--only", "features", "--size", "2"]
+    printed = subprocess.check_output(command, cwd=ROOT, text=True)
+    rows = [line.split(" | ") for line in printed.splitlines() if "| proteus |" in line]
+    assert len(rows) >= len(GROUPS["features"])
+    assert {row[11] for row in rows} == {"0"}  # refusals
