@@ -162,6 +162,11 @@ WORKLOADS = {
 
 # Names that stand for a table of the performance page.
 GROUPS = {
-    "peers": ["poll", "long-chat", "approvals", "flow-steps", "start-up", "killed"],
+    "peers": [*(name for name, workload in WORKLOADS.items() if workload.peers), "killed"],
     "features": [*_FEATURES, "flow-questions", "flow-*-http", "flow-form", "flow-sleeps"],
+    "interfaces": [
+        *("*-2-replicas", "sqlite", "anthropic", "responses", "ollama", "flood-limits"),
+        *("long-chat-sqlite", "long-answer", "group-edits", "orchestration", "http", "http-stream"),
+        *("rendering", "recall", "events", "goals", "documents*", "photos", "shelf", "ask"),
+    ],
 }
