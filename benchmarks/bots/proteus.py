@@ -11,13 +11,15 @@ feature = os.environ.get("BENCH_FEATURE")
 if feature == "specialists":
     team = [Specialist(name, f"Questions about {name}.") for name in ("orders", "billing")]
     bot = Bot(agent=Orchestrator(team, instructions=common.INSTRUCTIONS))
+elif feature == "knowledge":
+    bot = Bot(common.INSTRUCTIONS, knowledge=common.FAQ)
 else:
     bot = Bot(common.INSTRUCTIONS, memory=feature == "memory", reminders=feature == "reminders")
 
 bot.tool(common.refund, confirm=True)
 bot.tool(common.find_order, idempotent=True, effects=["reads"])
-for spare in common.spare_tools():
-    bot.tool(spare)
+for other in common.other_tools():
+    bot.tool(other)
 
 
 @bot.command("render")
@@ -74,11 +76,20 @@ def follow_events() -> None:
 
 if feature == "events":
     follow_events()
-if feature == "flows":
+if feature == "all":
+    from benchmarks.bots import features
+
+    features.add_to(bot)
+if feature in ("flows", "all"):
     from benchmarks.bots import flows
 
     bot.include(flows.feature)
 
 if __name__ == "__main__":
     common.report_usage()
-    bot.run()
+    if program := os.environ.get("BENCH_INSIDE"):
+        from benchmarks.bots import embedded
+
+        embedded.PROGRAMS[program](bot)
+    else:
+        bot.run()
