@@ -265,7 +265,7 @@ class Adapter(Endpoint, ABC):
             *(() if quirks.thinking else ("think", "thinking")),
         ):
             body.pop(name, None)
-        parts = [dumps(body)[:-1], b',"%b":[' % self._history_field.encode()]
+        parts = [dumps(body | {self._history_field: []})[:-2]]  # its last field, left open
         earlier, latest = self._history.write(request, quirks, replay)
         self._mark_end(latest, request, quirks)
         parts += joined(items(self._opening(request, quirks)), earlier, items(latest)), b"]"

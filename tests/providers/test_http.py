@@ -69,6 +69,12 @@ async def test_usable_after_closing_and_keeps_no_cookies(connect, host):
     assert "cookie" not in host.requests[1].headers
 
 
+async def test_the_history_may_be_the_only_field(connect, host):
+    reply = {"choices": [{"message": {"content": "ok"}}]}
+    await connect(reply, extra_body={"model": None}).complete(Request([Message.user("Hi")]))
+    assert host.bodies == [{"messages": [{"role": "user", "content": "Hi"}]}]
+
+
 async def test_headers_query_and_extra_body(connect, host):
     extra = {"options": {"seed": 1}, "think": True, "shift": None}
     options = {"base_url": f"{host.url}/x/?v=1", "headers": {"X-Team": "a"}, "extra_body": extra}
