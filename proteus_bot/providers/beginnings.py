@@ -6,6 +6,7 @@ entry lasts for as long as its caller keeps the history's first one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import call, is_
 from typing import Generic, TypeVar
 from weakref import ref
 
@@ -29,11 +30,13 @@ class Beginnings(Generic[T]):
         self._entries: dict[int, _Entry[T]] = {}
 
     def find(self, messages: Sequence[Message]) -> tuple[int, T] | None:
-        """None unless `messages` begin with those of a value, and go on after them."""
+        """None unless `messages` begin with a value's own, and a user's comes next."""
         entry = self._entries.get(id(messages[0])) if messages else None
         if entry is None or (count := len(entry.messages)) >= len(messages):
             return None
-        return (count, entry.value) if [*map(ref, messages[:count])] == entry.messages else None
+        # Not by equality: 1 equals True, and a call's issuer is not compared.
+        is_same = all(map(is_, map(call, entry.messages), messages))
+        return (count, entry.value) if is_same and messages[count].role == "user" else None
 
     def keep(self, messages: Sequence[Message], value: T) -> None:
         entries, key = self._entries, id(messages[0])

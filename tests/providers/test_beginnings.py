@@ -79,3 +79,22 @@ def test_nothing_is_kept_of_a_history_that_its_caller_has_let_go():
     assert provider._history._written._entries
     messages.clear()
     assert not provider._history._written._entries
+
+
+@pytest.mark.parametrize("wire", ADAPTERS)
+def test_a_second_answer_joins_the_one_that_has_been_written(wire):
+    provider, beginning = adapter(wire), [Message.user("Hi"), Message.assistant("Hello.")]
+    sent(provider, Request([*beginning, Message.user("And?")]))
+    request = Request([*beginning, Message.assistant("More."), Message.user("And?")])
+    assert sent(provider, request) == sent(adapter(wire), request)
+
+
+def test_a_message_that_is_only_equal_is_written_anew():
+    provider, first = adapter("compat"), Message.user("Hi")
+    rest = Message.tool(ToolResult("a", "f", "done")), Message.assistant("Yes."), Message.user("?")
+    one, true = (
+        Request([first, Message.assistant("", ToolCall("a", "f", {"n": n})), *rest], tools=TOOLS)
+        for n in (1, True)
+    )
+    sent(provider, one)
+    assert sent(provider, true) == sent(adapter("compat"), true)
