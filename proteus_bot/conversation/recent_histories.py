@@ -30,7 +30,7 @@ class RecentHistories:
     def decoded(
         self, session: str, history: Sequence[bytes], decode: Callable[[bytes], Turn]
     ) -> list[Turn]:
-        stored, known = list(history), self._known.pop(session, None)
+        stored, known = list(history), self._take(session)
         turns = known.turns if known and stored[: len(known.stored)] == known.stored else []
         turns = [*turns, *map(decode, stored[len(turns) :])]
         if len(stored) >= _LEAST_TURNS and (size := sum(map(len, stored))) <= _MOST_BYTES:
@@ -38,4 +38,8 @@ class RecentHistories:
         return list(turns)
 
     def drop(self, session: str) -> None:
-        self._known.pop(session, None)
+        self._take(session)
+
+    def _take(self, session: str) -> _Decoded | None:
+        self._known.expire()  # `pop` leaves in place what is past its time
+        return self._known.pop(session, None)

@@ -6,6 +6,8 @@ import weakref
 import pytest
 
 from proteus_bot import Bot, Context
+from proteus_bot.conversation import recent_histories
+from proteus_bot.llm import Message
 from proteus_bot.testing import FakeModel, calls
 from tests.conversation.kit import Shop, ask, prompt_of, settled
 
@@ -27,6 +29,30 @@ async def test_a_history_that_another_replica_has_replaced_is_read_anew(fleet, c
     await ask(chat, "last")
     assert "old" not in prompt_of(fleet.model)
     assert all(f"new {number}" in prompt_of(fleet.model) for number in range(5))
+
+
+def decode(stored):
+    return [Message.user(stored.decode())]
+
+
+def test_only_new_turns_are_decoded():
+    recent = recent_histories.RecentHistories()
+    before = recent.decoded("chat:1", [b"a", b"b", b"c"], decode)
+    after = recent.decoded("chat:1", [b"a", b"b", b"c", b"d"], decode)
+    assert after == [*before, decode(b"d")]
+    assert after[2] is before[2]
+
+
+@pytest.mark.parametrize("is_erased", [True, False])
+def test_a_history_past_its_time_is_let_go(monkeypatch, is_erased):
+    monkeypatch.setattr(recent_histories, "_SECONDS", 0)
+    recent = recent_histories.RecentHistories()
+    secret = weakref.ref(recent.decoded("chat:1", [b"a", b"b", b"c"], decode)[0][0])
+    if is_erased:
+        recent.drop("chat:1")
+    else:
+        recent.decoded("chat:2", [], decode)
+    assert secret() is None
 
 
 async def test_a_turn_is_freed_as_it_ends_with_no_collection(run_bot):
