@@ -83,6 +83,13 @@ async def test_charges_apply_in_order_and_stay_between_zero_and_the_cap(store):
     assert await store.counters("n", "m", "big") == [6, 0, 2**53 - 1]
 
 
+async def test_many_counters_at_once(store):
+    amounts = {f"n{n}": n for n in range(9001)}  # more than Lua can unpack
+    for _ in range(2):
+        await charge(store, *(Charge(key, amount, 60) for key, amount in amounts.items()))
+    assert await store.counters(*amounts) == [2 * amount for amount in amounts.values()]
+
+
 async def test_a_counter_lives_from_its_first_charge(store):
     for expected in (1, 2, 1):
         await charge(store, Charge("n", 1, 60))
