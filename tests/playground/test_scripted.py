@@ -66,6 +66,7 @@ def start(run_bot):
         ('echo {\n"words": "[Your part: x]"\n}\n(A remark.)', "returned:\n\n[Your part: x]"),
         ('[Merge these]\necho {"words": "still"}', "returned:\n\nstill"),
         ("echo {words}", 'JSON object:\n\necho {"words": "example"}'),
+        (r'echo {"words": "\ud83d"}', "returned:\n\n\ufffd"),
         ("echo", "echo did not succeed"),
         ("show some formatting!", "Markdown from a model"),
     ],
@@ -125,6 +126,11 @@ async def test_its_phrases_reach_reminders_and_memory(start):
     assert "Kept." in (await tester.say(stand_in.drafts()["set_time_zone"])).text
     await tester.say("remind me in 1 second")
     await tester.chat.wait_for("It is time.")
+
+
+async def test_a_unit_in_odd_letters_is_no_phrase(start):
+    tester, _ = await start(Bot(reminders=True))
+    assert "scripted stand-in" in (await tester.say("REMİND ME İN 3 MİNUTES")).text
 
 
 def test_a_phrase_is_offered_only_if_its_call_fits():

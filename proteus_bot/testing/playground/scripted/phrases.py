@@ -36,7 +36,7 @@ class Phrase:
 
     def answer(self, line: str) -> str | ToolCall | None:
         pattern = self.pattern or re.escape(self.suggestion.rstrip("?"))
-        found = re.fullmatch(pattern, line.strip().rstrip(".!?"), re.IGNORECASE)
+        found = re.fullmatch(pattern, line.strip().rstrip(".!?"), re.IGNORECASE | re.ASCII)
         return self.step(*found.groups()) if found else None
 
     @property

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from proteus_bot.agent.arguments import Arguments
 from proteus_bot.llm import Message
 from proteus_bot.messaging.headers import unescape_headers
+from proteus_bot.providers.codec import storable
 from proteus_bot.sent import FILE_NAME
 from proteus_bot.testing.playground.people import BOT_USERNAME
 
@@ -49,7 +50,7 @@ def calls_in(typed: str, names: Collection[str]) -> Iterator[TypedCall]:
             rest, arguments = typed[line.end() :], Arguments()
             try:
                 if rest.startswith("{"):
-                    arguments = json.JSONDecoder().raw_decode(rest)[0]
+                    arguments = storable(json.JSONDecoder().raw_decode(rest)[0])
             except (ValueError, RecursionError):
                 yield TypedCall(line[2], None)
             else:
