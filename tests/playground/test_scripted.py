@@ -107,6 +107,26 @@ async def test_two_specialists_work_on_one_message(start, label, last_prompt):
     assert any(last_prompt in message.text for message in stand_in.model.requests[-2].messages)
 
 
+async def test_a_chain_tells_each_result_once(start):
+    tester, _ = await start(desk())
+    answer = await tester.say(
+        "\n".join(f'then find_invoice {{"number": {n}}}' for n in range(10, 15))
+    )
+    assert [answer.text.count(f"Invoice {n} is paid.") for n in range(10, 15)] == [1] * 5
+
+
+async def test_a_chain_calls_nothing_after_a_failure(start):
+    tester, _ = await start(desk())
+    answer = await tester.say('find_invoice {"number": 1}\nthen resend {"parcel": 1}')
+    assert "find_invoice did not succeed" in answer.text
+
+
+async def test_a_specialist_says_so_if_its_arguments_are_no_json(start):
+    tester, _ = await start(desk())
+    answer = await tester.say('find_invoice {"number": 10}\nresend {one}')
+    assert "shipping: Write the arguments as a JSON object" in answer.text
+
+
 @pytest.mark.parametrize(
     ("otherwise", "said"), [(None, "the rewrite"), ("Ask staff.", "Ask staff")]
 )

@@ -30,6 +30,15 @@ def own_part(text: str) -> str | None:
     return part[1] if (part := _PART.search(text)) else None
 
 
+def retold(outputs: Sequence[tuple[str, str]]) -> str:
+    """Each once, although in a chain each begins with all before it."""
+    told = ""
+    for name, output in outputs:
+        if own := output.removeprefix(told.rstrip()).strip():
+            told += f"**{name}:** {own}\n\n"
+    return told
+
+
 def evaluate(typed: str) -> Evaluation:
     if FAIL.lower() in typed.lower():
         return Evaluation(passed=False, feedback="The user asked for it to fail.")
@@ -52,4 +61,5 @@ def _owner(tool: str, team: Team) -> str:
 
 
 def _written(call: TypedCall) -> str:
-    return f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}"
+    is_json = call.arguments is not None
+    return f"{call.name} {json.dumps(call.arguments, ensure_ascii=False) if is_json else '{…}'}"

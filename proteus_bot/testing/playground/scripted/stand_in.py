@@ -26,6 +26,7 @@ from proteus_bot.testing.playground.scripted.scalars import SOME_FILE
 from proteus_bot.testing.playground.scripted.values import Example
 
 _SECONDS_A_WORD = 0.035
+_FAILED = "did not succeed"
 _INTRODUCTION = (
     "I am a **scripted stand-in**, not a model, so I know only the suggestions below, and a "
     "tool's name followed by its arguments in JSON. The rest is your real bot.\n\n"
@@ -77,10 +78,11 @@ class StandIn:
         results = [message.results for message in since if message.results]
         if goals.is_a_task(text):
             return _retold(results) if results else goals.work(text, request)
-        outputs = [f"**{name}:** {output}" for name, output in reading.outputs_in(text)]
-        if step := self._next_step(text, results, request):
+        earlier = specialists.retold(reading.outputs_in(text))
+        is_halted = f"` {_FAILED}:" in earlier and specialists.own_part(text)
+        if not is_halted and (step := self._next_step(text, results, request)):
             return step
-        return "\n\n".join(filter(None, [*outputs, _retold(results)])) or _in_words(text, request)
+        return (earlier + _retold(results)).rstrip() or _in_words(text, request)
 
     def _fill_in(self, schema: dict[str, Any], text: str) -> BaseModel | str:
         typed, fields = (
@@ -116,10 +118,12 @@ class StandIn:
         """The calls that come after those of `results`, or words in their place. Or nothing."""
         if "\n[Rewrite the answer" in text:
             return "The evaluator failed my first answer, so this is the **rewrite**."
+        if "\n[Merge these" in text:
+            return []
         names = [tool.name for tool in request.tools if request.allow_calls]
         wanted = self._wanted(specialists.own_part(text) or reading.typed_in(text), names)
         if isinstance(wanted, str):
-            return "" if "\n[Merge these" in text else wanted
+            return wanted
         rounds: list[list[ToolCall]] = []
         file = reading.latest_file(request.messages)
         for call in wanted:
@@ -156,7 +160,7 @@ def _retold(rounds: Sequence[Sequence[ToolResult]]) -> str:
     def retell(result: ToolResult) -> str:
         if result.name == sources.TOOL and (cited := _cited(result.text)):
             return cited
-        verb = "did not succeed" if result.is_error else "returned"
+        verb = _FAILED if result.is_error else "returned"
         return f"`{result.name}` {verb}:\n\n{_fenced(result.text)}"
 
     return "\n\n".join(retell(result) for results in rounds for result in results)
