@@ -221,3 +221,9 @@ def test_it_says_so_if_it_finds_none(hint, why):
     call, remark = example_call(tool_taking(hint)).split("\n")
     assert call.startswith('act {"first": ')
     assert remark.startswith(f"(No valid example could be made, so edit this one. {why}")
+
+
+def test_nested_repeats_end():
+    field = {"type": "string", "pattern": "^((a{1000}){1000}){1000}$"}
+    tool = tool_of_a_server({"properties": {"it": field}, "required": ["it"]})
+    assert "No valid example" in example_call(tool)

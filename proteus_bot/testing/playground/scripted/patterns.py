@@ -13,7 +13,7 @@ from typing import Any
 
 _PLAIN = string.ascii_lowercase + string.ascii_uppercase + "1234567890 _-." + string.punctuation
 _MIXED = "aA1!"  # for lookaheads that ask for one of each kind
-_LONGEST = 4000
+_MOST_REPEATS = 4000
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 # Pydantic's and JavaScript's spellings that Python lacks. A class may shrink to one member.
 _FOREIGN = {
@@ -44,7 +44,7 @@ class _Writer:
     """Repeats each part as seldom as it may, but for `spare` more repeats in all."""
 
     def __init__(self, spare: int, is_mixed: bool) -> None:
-        self._spare = spare
+        self._spare, self._repeats_left = spare, _MOST_REPEATS
         self._preferred = itertools.cycle(_MIXED if is_mixed else "a")
         self._groups: dict[int, str] = {}
 
@@ -74,7 +74,9 @@ class _Writer:
                 least, most, part = value
                 more = min(self._spare, most - least)
                 self._spare -= more
-                return "".join(self.write(part) for _ in range(min(least + more, _LONGEST)))
+                repeats = min(least + more, self._repeats_left)
+                self._repeats_left -= repeats
+                return "".join(self.write(part) for _ in range(repeats))
         return ""  # an anchor or a lookaround, which the search afterwards checks
 
     def _one_of(self, members: list[tuple[str, Any]]) -> str:
