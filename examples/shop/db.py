@@ -17,7 +17,8 @@ _connection: sqlite3.Connection
 async def connect():
     global _connection
     path, sample = os.environ.get("SHOP_DB"), bot.settings.data_dir / "sample.db"
-    sample.parent.mkdir(0o700, parents=True, exist_ok=True)
+    if not path:
+        sample.parent.mkdir(0o700, parents=True, exist_ok=True)
     with closing(sqlite3.connect(path or sample, isolation_level=None)) as _connection:
         _connection.row_factory = sqlite3.Row
         for script in ["shop.sql"] if path else ["shop.sql", "sample.sql"]:

@@ -39,6 +39,14 @@ async def test_it_runs_under_uvicorn_by_webhook(spawn):
     assert not telegram.calls_to("getUpdates")
 
 
+async def test_a_database_of_its_own_needs_no_data_folder(spawn, tmp_path):
+    program = "import asyncio, db\nasync def main(): await anext(db.connect())\nasyncio.run(main())"
+    env = {"SHOP_DB": "shop.db", "PROTEUS_DATA_DIR": "unused"}
+    code, _, err = await ended(await spawn(sys.executable, "-c", program, env=env))
+    assert code == 0, err
+    assert not (tmp_path / "unused").exists()
+
+
 async def test_dev_with_no_file_points_to_its_bot(tmp_path, capfd):
     async with playground(tmp_path) as page:
         await page.phase("running")
