@@ -249,6 +249,7 @@ class Texts:
     desk_bot: str = "Bot: {text}"
     desk_pending: str = "Waits for approval: {tools}"
     desk_edited: str = "Edited an earlier message to read:"
+    desk_answered: str = "The bot took that as the answer to its question:"
     desk_calls: str = "The bot's last calls, for which the customer got no answer from it:"
     desk_withheld: str = "The bot will send this once you hand back:"
     desk_dropped: str = "The bot will not send this, as too much is waiting already:"

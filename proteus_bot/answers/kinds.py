@@ -45,6 +45,11 @@ class Member(NamedTuple):
     metadata: tuple[Any, ...]
 
 
+def takes_any_text(question: Question) -> bool:
+    """If so, that a message fits does not show that it was meant as the answer."""
+    return parsers.text in question.parsers
+
+
 def is_form(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, BaseModel)
 

@@ -3,6 +3,9 @@
 A message answers a question only if it came after that was sent. Of several flows, it answers the
 one that has asked last, unless it replies to another's question. When that one has no more to ask,
 the question that it has stood in front of is asked again.
+
+While staff have the chat, a question stays open until its flow says otherwise. So the flow gets
+messages in their order, and sends back for staff those that are no answer.
 """
 
 from dataclasses import dataclass
@@ -45,10 +48,11 @@ class Dialogues:
                     held += [item for item, _ in batch]
                     times.append(whole_at)
                     break
-                typed = flows.Typed(dialogue.question or 0, [message for _, message in batch])
+                messages = [message for _, message in batch]
+                typed = flows.Typed(dialogue.question or 0, messages, take_over is not None)
                 session.stage(flows.post(dialogue.flow, typed))
                 done += [item for item, _ in batch]
-                if not dialogue.takes_many:
+                if not (dialogue.takes_many or typed.is_with_staff):
                     dialogue.after = None
                     break
         if done or has_resumed:
@@ -133,6 +137,9 @@ def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: 
         if known and known.takes_many and known.question == new.question and known.after:
             new.after, new.at = known.after, known.at  # it has been open all along
         state.dialogues = [new, *others] if asking.is_unprompted else [*others, new]
+    elif asking.state == "overtaken":
+        for dialogue in state.dialogues:
+            dialogue.is_paused |= dialogue.after is not None
     elif known is None:
         state.dialogues += [Dialogue(asking.flow, asking.user)] if asking.state == "working" else []
     elif asking.state == "working":

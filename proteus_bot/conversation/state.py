@@ -113,7 +113,7 @@ class Dialogue:
     take_over: str | None = None
     """The one that the chat was under when that was asked."""
     is_paused: bool = False
-    """Staff have taken over since, so only a reply to it answers it."""
+    """Staff have taken over or written since, so only a reply to it answers it."""
     takes_many: bool = False
 
 

@@ -181,8 +181,9 @@ class Asking:
 
     flow: str
     user: str
-    state: Literal["asking", "working", "away"]
-    """Its question is being sent this moment; it has none open; it sleeps or has ended."""
+    state: Literal["asking", "working", "away", "overtaken"]
+    """Its question is being sent this moment; it has none open; it sleeps or has ended. The last
+    names no flow: staff have written below every question that is open."""
     question: int = 0
     is_unprompted: bool = False
     """It is asked of a caller, and not as an outcome, so they may not have seen it."""

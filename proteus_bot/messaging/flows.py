@@ -1,7 +1,7 @@
 """What the rest of the bot sends to a flow's session, and the record that says that it is on."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -9,7 +9,7 @@ from pydantic import Field
 from proteus_bot.chat import NOWHERE, Chat, User
 from proteus_bot.languages import Localized
 from proteus_bot.messaging.attached import AttachedSessions, SessionRecord
-from proteus_bot.messaging.entries import Incoming, Invocation, Moved, Origin, Wake
+from proteus_bot.messaging.entries import Incoming, Invocation, Moved, Origin, Wake, post_to
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.records import DAY, Records, name_for
 from proteus_bot.store import Post, Put, SessionStore, Signal, Writes
@@ -49,7 +49,13 @@ class Typed:
 
     question: int
     messages: list[Incoming]
+    is_with_staff: bool = False
+    """Staff have the chat, so it may be meant for them. Its question stays open behind it."""
     kind: Literal["typed"] = "typed"
+
+    def sent_back(self) -> list[Post]:
+        """To their conversation, which then offers them to no question."""
+        return [post_to(one.origin.chat, replace(one, answers="")) for one in self.messages]
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,9 +27,11 @@ _KEY = _TOPIC = "take-over"
 
 @dataclass(frozen=True, slots=True)
 class Unanswered:
-    """A message that was for the model."""
+    """A message that was for the model, or that a flow has taken though it may be for staff."""
 
     message: Incoming
+    taken_for: str = ""
+    """The flow's question."""
     kind: Literal["unanswered"] = "unanswered"
 
 

@@ -34,8 +34,6 @@ is_in_step: ContextVar[bool] = ContextVar("in a step", default=False)
 class Asked:
     """What has become of the open question since it was first asked."""
 
-    take_over: str | None = None
-    """The one that the chat was under then."""
     until: float = 0.0
     """In place of the journal's, once a hand-off has paused it."""
     is_paused: bool = False

@@ -358,11 +358,14 @@ class FlowInProgress:
             await self._acknowledge(mail, "closed")
         elif isinstance(mail, Wake):
             self._parts.executor.turn_away(session, mail.caller)
-        for message in mail.messages if isinstance(mail, flows.Typed) else ():
-            if record.value is not None:
-                session.stage(post_to(message.origin.chat, replace(message, answers="")))
-            elif message.origin.receipt:
-                self._parts.executor.turn_away(session, message.origin)
+        elif isinstance(mail, flows.Typed) and record.value is not None:
+            session.stage(*mail.sent_back())
+        elif isinstance(mail, flows.Typed):
+            self._tell_callers(mail)
+
+    def _tell_callers(self, typed: flows.Typed) -> None:
+        for origin in (message.origin for message in typed.messages if message.origin.receipt):
+            self._parts.executor.turn_away(self._session, origin)
 
     async def _acknowledge(self, chosen: flows.Chosen, outcome: PressOutcome) -> None:
         channel = self._parts.channels[chosen.origin.chat.channel]

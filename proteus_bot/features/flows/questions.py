@@ -7,13 +7,13 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from proteus_bot.answers import Invalid, Question, Reader
+from proteus_bot.answers import Ambiguous, Invalid, Question, Reader, takes_any_text
 from proteus_bot.answers.choices import matching
 from proteus_bot.chat import NOWHERE, TELEGRAM, Button, has_group_limits, is_person
 from proteus_bot.conversation import taken
 from proteus_bot.features.flows.held import Asked, HeldFlow, Waits
 from proteus_bot.features.flows.journal import Ending, Entry, Unfit, mark_of
-from proteus_bot.messaging import flows
+from proteus_bot.messaging import flows, take_overs
 from proteus_bot.messaging.cards import Press
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Asking, Incoming
@@ -51,8 +51,7 @@ class Questions:
             if entry is None:
                 until, flow.state.showing = flow.session.now() + seconds, 0
                 lacks_zone = question.needs_zone and not await flow.parts.zone_of(flow.user)
-                take_over = await flow.parts.take_overs.of(flow.chat)
-                flow.state.asked = Asked(take_over, lacks_zone=lacks_zone)
+                flow.state.asked = Asked(lacks_zone=lacks_zone)
                 await flow.check_rights()
                 self._show(text, question, problem, len(self._journal.entries))
                 self._journal.begin(Entry("ask", mark, text[:KEPT_CHARS], until, mark_of(*options)))
@@ -78,16 +77,23 @@ class Questions:
             flow.session.consume([item])
             if isinstance(mail, flows.AskAgain) and mail.was_paused:
                 asked.until, asked.is_paused = now + seconds, False
+            files, caller, refusal = len(asked.files), flow.state.caller, None
             try:
                 if isinstance(mail, flows.Chosen | flows.Typed) and (
                     ending := await self._accept(mail, text, question)
                 ):
+                    self._close_for_staff(mail, ending, entry, question)
                     return ending
-                problem = problem or ""
             except Invalid as reason:
-                problem = str(reason)
+                refusal = reason
+            if isinstance(mail, flows.Typed) and mail.is_with_staff and files == len(asked.files):
+                flow.state.caller = caller
+                flow.session.stage(*mail.sent_back())
+                if not (_is_reply(mail) or isinstance(refusal, Ambiguous)):
+                    continue  # it was no attempt at an answer
+            problem = str(refusal) if refusal else problem or ""
         if flow.until(entry) <= now:
-            if await flow.parts.take_overs.of(flow.chat) not in (None, asked.take_over):
+            if await flow.parts.take_overs.of(flow.chat):
                 asked.until, asked.is_paused = now + _PAUSED_SECONDS, True
                 raise Waits
             if not asked.is_paused:
@@ -97,6 +103,18 @@ class Questions:
             flow.state.showing += 1
             self._show(text, question, problem, number)
         raise Waits
+
+    def _close_for_staff(
+        self, mail: flows.Chosen | flows.Typed, ending: Ending, entry: Entry, question: Question
+    ) -> None:
+        """During a hand-off. Words that any message would pass for are shown to staff as well."""
+        if not (isinstance(mail, flows.Typed) and mail.is_with_staff):
+            return
+        flow = self._flow
+        flow.announce("working")
+        if ending.outcome == "value" and takes_any_text(question) and not _is_reply(mail):
+            copies = (take_overs.Unanswered(message, entry.name) for message in mail.messages)
+            flow.session.stage(*(take_overs.divert(flow.chat, copy) for copy in copies))
 
     async def _run_out(self, question: Question) -> Ending:
         """Files that have come count, though nobody has said that they are all."""
@@ -221,6 +239,10 @@ class Questions:
         flow.say(replace(reply, buttons=[*rows, cancel]))
         shown = [*flow.state.with_buttons, (number, flow.state.showing)]
         flow.state.with_buttons = shown[-_MOST_TIDIED:]
+
+
+def _is_reply(typed: flows.Typed) -> bool:
+    return typed.messages[0].answers is not None
 
 
 def _given_at(item: Item, mail: flows.Mail) -> float:

@@ -28,7 +28,7 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData, listed_in
 from proteus_bot.messaging.deliveries import Delivery, ReportTo
-from proteus_bot.messaging.entries import AddTurns, Incoming, chat_of, post_to, session_of
+from proteus_bot.messaging.entries import AddTurns, Asking, Incoming, chat_of, post_to, session_of
 from proteus_bot.messaging.headers import unescape_headers
 from proteus_bot.messaging.outbox import id_of_sent, post_of
 from proteus_bot.messaging.take_overs import ROUTES, Unanswered, Untold, Withheld
@@ -93,6 +93,8 @@ class Relay:
                 return
             case End(tag) if tag == case.tag:
                 self.end(case, "done")
+            case Unanswered(message, question) if question:
+                self._show_answer(case, message, question)
             case Unanswered(message):
                 await self._from_customer(case, message)
             case Untold(results) if lines := [f"{n}: {r}" for n, r in results if n != TOOL]:
@@ -183,6 +185,19 @@ class Relay:
             )
             return
         outbox.say(self._session, origin.chat, Reply("", to=origin))  # a caller is owed an outcome
+        text = self._pass_on(case, message)
+        answered = replace(message, origin=replace(origin, receipt=None))
+        case.queue[-1] = replace(case.queue[-1], source=answered)
+        briefings.remember(case, Line("User", text))
+
+    def _show_answer(self, case: Case, message: Incoming, question: str) -> None:
+        """Only staff see it. What the model learns of an answer is for its flow to say."""
+        if case.deadline and len(case.queue) < MOST_WAITING:
+            self._pass_on(case, message)
+            self._tell_staff(case, self._for_staff.desk_answered, question)
+
+    def _pass_on(self, case: Case, message: Incoming) -> str:
+        """Queues it for staff, and returns it in words."""
         if not message.raw:
             files = (f"({file.name})" for file in message.attachments)
             text = " ".join([*files, unescape_headers(message.text)])
@@ -193,9 +208,7 @@ class Relay:
         else:
             text = sends.described(raw := json.loads(message.raw))
             case.queue += sends.from_customer(case, raw)
-        answered = replace(message, origin=replace(origin, receipt=None))
-        case.queue[-1] = replace(case.queue[-1], source=answered)
-        briefings.remember(case, Line("User", text))
+        return text
 
     async def _from_staff(self, mail: FromStaff) -> None:
         desk, case, origin = self._desk, self.case, mail.origin
@@ -229,6 +242,8 @@ class Relay:
             session.stage(*(post_of(replace(part, report_to=report_to)) for part in parts))
         else:
             self._desk.outbox.say(session, case.chat, Reply(sends.words_of(mail.message).text))
+        if mail.action == "say":  # a "yes" is now for staff, and not for a flow's question
+            session.stage(post_to(case.chat, Asking("", "", "overtaken")))
         briefings.remember(case, Line("Staff", sends.described(mail.message), key))
         case.deadline, case.has_reply = session.now() + self._desk.timeout, True
 

@@ -1,0 +1,109 @@
+"""A flow that asks, or waits for a card, while staff have the chat."""
+
+from datetime import date
+
+import pytest
+
+from proteus_bot import Attachment, Flow
+from tests.conversation.kit import Shop
+from tests.hand_off.kit import TEXTS, quoted
+
+DAY = 86_400
+
+
+@pytest.fixture
+def asked(desk):
+    """Staff have the chat, and then a flow asks. Gives the desk, the opening and the answers."""
+
+    async def start(kind, **settings):
+        shop, answers = Shop(), []
+
+        @shop.bot.command("go")
+        async def go(flow: Flow, argument):
+            answers.append(await flow.ask("Well?", kind))
+            return "Thanks."
+
+        d = await desk(shop=shop, **settings)
+        opening = await d.open()
+        d.chat.send("/go")
+        await d.chat.wait_for("Well?")
+        await d.rest()
+        return d, opening, answers
+
+    return start
+
+
+def relayed(d):
+    return [quoted(message) for message in d.group.messages[1:]]
+
+
+async def test_what_is_no_answer_goes_to_staff_in_order_and_the_question_stays_open(asked):
+    d, _, answers = await asked(bool)
+    for text in "Why 100?", "Hello?", "Anyone?", "yes", "Bye":
+        d.chat.send(text)
+    await d.chat.wait_for("Thanks.")
+    await d.group.wait_for("Bye")
+    await d.rest()
+    assert (answers, relayed(d)) == ([True], ["Why 100?", "Hello?", "Anyone?", "Bye"])
+    assert not any(TEXTS.answer_yes_or_no in text for text in d.chat.texts)
+
+
+@pytest.mark.parametrize("is_reply", [True, False])
+async def test_an_attempt_at_an_answer_is_told_why_and_staff_see_it(asked, is_reply):
+    d, _, answers = await asked(date)
+    text = "soon" if is_reply else "03/04/2027"
+    d.chat.send(text, reply_to=d.chat.messages[-1] if is_reply else None)
+    await d.group.wait_for(text)
+    await d.chat.wait_for("Please write")
+    await d.rest()
+    d.chat.send("2027-03-04")
+    await d.chat.wait_for("Thanks.")
+    assert answers == [date(2027, 3, 4)]
+
+
+@pytest.mark.parametrize("is_reply", [True, False])
+async def test_staff_see_words_that_any_message_would_pass_for(asked, is_reply):
+    d, opening, answers = await asked(str)
+    d.chat.send("B-XY 12", reply_to=d.chat.messages[-1] if is_reply else None)
+    await d.chat.wait_for("Thanks.")
+    d.chat.send("Bye")
+    await d.group.wait_for("Bye")
+    assert answers == ["B-XY 12"]
+    assert relayed(d) == (["Bye"] if is_reply else ["B-XY 12", "Well?", "Bye"])
+    await d.hand_back(opening)
+    await d.tester.say("Hello")
+    assert 'User: "B-XY 12"' not in "".join(m.text for m in d.model.requests[-1].messages)
+
+
+async def test_a_yes_after_staff_have_written_is_for_them(asked):
+    d, opening, answers = await asked(bool)
+    d.answer(opening, "Is it the red car?")
+    await d.chat.wait_for("red car")
+    d.chat.send("yes")
+    await d.group.wait_for(lambda message: message.text.endswith("yes"))
+    await d.hand_back(opening)
+    await d.telegram.until(lambda: d.chat.texts.count("Well?") == 2)
+    await d.rest()
+    d.chat.send("no")
+    await d.chat.wait_for("Thanks.")
+    assert answers == [False]
+
+
+async def test_words_between_files_go_to_staff(asked):
+    d, _, answers = await asked(list[Attachment])
+    d.chat.send_document(b"one", "one.txt")
+    await d.chat.wait_for("Files so far: 1")
+    d.chat.send("Is that enough?")
+    await d.group.wait_for("Is that enough?")
+    d.chat.send("Done")
+    await d.chat.wait_for("Thanks.")
+    assert [file.name for file in answers[0]] == ["one.txt"]
+
+
+async def test_its_time_does_not_run_out(asked):
+    d, _, answers = await asked(int, timeout=10 * DAY)
+    await d.tester.advance(2 * DAY)
+    await d.rest()
+    d.chat.send("7")
+    await d.chat.wait_for("Thanks.")
+    assert answers == [7]
