@@ -94,6 +94,12 @@ def as_chat(chat: Chat | int, topic: int | None = None) -> Chat:
     return Chat(chat, topic, is_group=chat < 0) if isinstance(chat, int) else chat
 
 
+def rule_behind(user: User) -> str:
+    """The attention rule that a goal acts for, or "". Such a user's `name` is the objective."""
+    kind, _, name = str(user.id).partition(":")
+    return name if kind == "rule" else ""
+
+
 def is_person(user: User) -> bool:
     """False for a job, an attention rule and `NOBODY`, which have no access to lose."""
     return user.id != NOBODY.id and not str(user.id).startswith(("job:", "rule:"))

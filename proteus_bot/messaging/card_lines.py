@@ -10,6 +10,7 @@ from typing import Any
 
 from proteus_bot.agent import PendingCall
 from proteus_bot.agent.edits import Editable
+from proteus_bot.chat import User, rule_behind
 from proteus_bot.visible import visible
 
 _SNAKE_CASE = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
@@ -22,6 +23,10 @@ _TYPOGRAPHY = re.compile(
     f"|(?<={_EMOJI})(\ufe0f?\u200d(?={_EMOJI})|\ufe0f)"
 )
 _WITHIN = " › "
+
+
+def name_on_card(user: User) -> str:
+    return visible((rule_behind(user) or user.name)[:64]) or str(user.id)
 
 
 def labelled_lines(call: PendingCall) -> list[tuple[str, str]]:

@@ -19,6 +19,7 @@ from proteus_bot.logs import get_logger
 from proteus_bot.messaging import cards, staff_talk
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.alerts import Alerts
+from proteus_bot.messaging.card_lines import name_on_card
 from proteus_bot.messaging.cards import PRESS, Approval, Card, Press, PressOutcome
 from proteus_bot.messaging.channel import Channel, Channels, Reply
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
@@ -31,7 +32,6 @@ from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Item, Post, Put, Release, SessionStore, Writes
 from proteus_bot.tracing import find_tracer
-from proteus_bot.visible import visible
 
 log = get_logger(__name__)
 
@@ -113,7 +113,7 @@ class Approvals(ChatProcessor, ChatKeeper):
         asked_in: Chat,
     ) -> None:
         """Tells a card's readers, each in their language. Their replies to that are talk."""
-        name = visible(asker.name[:64]) or asker.id
+        name = name_on_card(asker)
         for place, language in places:
             title = self._languages.pick(call.title, language) or call.tool
             words = getattr(self._languages.texts(language), notice).format(tool=title, name=name)

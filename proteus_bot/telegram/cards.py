@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from proteus_bot.agent import PendingCall
-from proteus_bot.chat import Chat, User
+from proteus_bot.chat import Chat, rule_behind
 from proteus_bot.languages import Languages
-from proteus_bot.messaging.card_lines import label_of, labelled_lines
+from proteus_bot.messaging.card_lines import label_of, labelled_lines, name_on_card
 from proteus_bot.messaging.cards import Approval, Card, Verdict, Wish
 from proteus_bot.messaging.channel import Part
 from proteus_bot.telegram.buttons import Decision
@@ -17,6 +17,7 @@ from proteus_bot.visible import visible
 _LONGEST_ARGUMENTS = 2000  # UTF-16 units; leaves room for the summary and the outcome
 _MOST_LINES = 48  # each has two entities, and Telegram drops those past 100
 _LONGEST_REASON = 300
+_LONGEST_OBJECTIVE = 200
 _ARGUMENTS_FILE = "arguments-{}.json"
 
 Line = list[tuple[str, str]]
@@ -35,7 +36,9 @@ def card_parts(chat: Chat, card: Card, languages: Languages) -> list[Part]:
     lines = [[(texts.card_title.format(tool=title), "bold")]]
     if chat.is_group or chat.id != approval.asker.id:
         asker = approval.asker
-        lines.append([(texts.card_asker.format(name=_name(asker), id=asker.id), "")])
+        lines.append([(texts.card_asker.format(name=name_on_card(asker), id=asker.id), "")])
+        if rule_behind(asker):
+            lines += _quoted(asker.name, _LONGEST_OBJECTIVE)
     if summary := visible(" ".join(call.summary.split()))[:500]:
         lines.append([(summary, "blockquote")])
     if call.is_repeat:
@@ -47,11 +50,9 @@ def card_parts(chat: Chat, card: Card, languages: Languages) -> list[Part]:
     attachment = [Part(chat, {"filename": filename}, _as_file(call))] if is_attached else []
     if card.verdict:
         outcome = getattr(texts, f"card_{card.verdict}")
-        name = _name(card.by) if card.by else ""
+        name = name_on_card(card.by) if card.by else ""
         lines.append([(outcome.replace("{name}", name), "")])
-        if reason := visible(" ".join(card.reason.split())):
-            cut = "…" if len(reason) > _LONGEST_REASON else ""
-            lines.append([(reason[:_LONGEST_REASON] + cut, "blockquote")])
+        lines += _quoted(card.reason, _LONGEST_REASON)
         closed = Part(chat, _joined(lines), key=approval.id)
         return [*attachment, closed] if card.verdict == "passed_on" else [closed]
     payload = _joined(lines) | {"reply_markup": {"inline_keyboard": _keyboard(approval, texts)}}
@@ -87,8 +88,10 @@ def _as_file(call: PendingCall) -> bytes:
     return "\n".join(map(visible, lines)).encode()
 
 
-def _name(user: User) -> str:
-    return visible(user.name[:64]) or str(user.id)
+def _quoted(words: str, longest: int) -> list[Line]:
+    words = visible(" ".join(words.split()))
+    cut = "…" if len(words) > longest else ""
+    return [[(words[:longest] + cut, "blockquote")]] if words else []
 
 
 def _joined(lines: list[Line]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from tests.goals.kit import (
     MEMBER,
     PLAN,
     TEAM,
+    TOPIC,
     drained,
     ended,
     failed,
@@ -25,6 +26,29 @@ from tests.goals.kit import (
     watch,
 )
 from tests.kit import eventually
+
+
+@pytest.mark.parametrize(
+    ("objective", "shown"),
+    [
+        ("Find out why. " * 10, "Find out why. " * 9 + "Find out why."),
+        ("x\n" * 101, "x " * 100 + "…"),
+    ],
+    ids=["whole", "cut"],
+)
+async def test_a_card_names_the_rule_and_quotes_the_objective(run_bot, objective, shown):
+    bot = Bot()
+    bot.tool(lambda: 1 / 0, name="rerun")
+
+    @bot.attention("ci.failed")
+    def red(event):
+        return Raise(objective, chat=TEAM, topic=TOPIC)
+
+    topic = team_topic(await run_bot(bot, PLAN, calls("rerun"), "No luck."))
+    await bot.publish(failed())
+    card = await topic.wait_for("Approve rerun?")
+    assert card.text == f"Approve rerun?\nAsked by red (rule:red)\n{shown}"
+    assert card.entities[-1]["type"] == "blockquote"
 
 
 async def test_a_failure_is_inspected_approved_reported_and_talked_about(run_bot, any_store):

@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from proteus_bot import logs
 from proteus_bot.agent import Context
+from proteus_bot.chat import rule_behind
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.flows.held import STATE
 from proteus_bot.features.flows.journal import Entry, entries_in
@@ -141,7 +142,7 @@ def described(error: BaseException) -> str:
 
 def _who(at: Context | Origin) -> Json:
     chat = {"id": at.chat.id, "topic": at.chat.topic}
-    return {"user": at.user.name or str(at.user.id), "chat": chat}
+    return {"user": rule_behind(at.user) or at.user.name or str(at.user.id), "chat": chat}
 
 
 def _card(approval: cards.Approval) -> Json:
