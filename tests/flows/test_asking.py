@@ -166,6 +166,22 @@ async def test_a_form_an_album_and_a_contact_come_ahead_of_filters(run):
     assert answer.text == f"2031-03-04 3 2 {len(picture())} +15550001001"
 
 
+async def test_the_model_is_told_which_files_were_the_answer(run):
+    bot = Bot()
+
+    @bot.command("claim")
+    async def claim(flow: Flow, argument: str):
+        await flow.ask("Receipt?", Attachment)
+        return "Thanks."
+
+    tester = await run(bot)
+    await tester.say("/claim")
+    tester.chat.send_document(b"4 EUR", "receipt.txt")
+    await tester.chat.wait_for("Thanks.")
+    await tester.say("Did you get it?")
+    assert 'they answered "receipt.txt (text/plain)"' in prompt_of(tester)
+
+
 @pytest.mark.parametrize("start", ["/return", "Return it"])
 async def test_it_works_over_http(run, desk, start):
     await run(desk.bot, *([] if start == "/return" else [calls("a_return")]))

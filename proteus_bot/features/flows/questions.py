@@ -99,7 +99,8 @@ class Questions:
             value = question.read(message, Reader(flow.texts, flow.user.language, written_at))
             label = next((label for label, one in options.items() if one is value), "")
             if not label:
-                shown = message.text[:KEPT_CHARS] or question.name
+                files = ", ".join(f"{file.name} ({file.mime_type})" for file in message.files)
+                shown = (message.text or files)[:KEPT_CHARS] or question.name
                 return self._journal.end("value", flow.values.write(value), shown)
         if flow.chat.channel == TELEGRAM and not self._has_keyboard(question):
             key = flows.question_key(flow.id, self._journal.position - 1, flow.state.showing)
