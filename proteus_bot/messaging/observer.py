@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from proteus_bot.agent import Context
+from proteus_bot.agent.state import CallState
 from proteus_bot.llm import Provider, Usage
 from proteus_bot.messaging.flows import Start
 from proteus_bot.sessions.lanes import LaneObserver
@@ -21,6 +23,9 @@ class Observer(LaneObserver):
     def model(self, provider: Provider) -> Provider:
         """What is asked in its place. It gets each request with its files filled in."""
         return provider
+
+    def call_moved(self, context: Context, call: CallState) -> None:
+        """As it begins and as it ends, which the audit may show only at a later commit."""
 
     def flow_ended(self, start: Start, how: str, journal: Sequence[Any]) -> None: ...
 

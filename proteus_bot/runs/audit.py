@@ -41,9 +41,9 @@ class AuditEntry:
 _CODEC: Codec[AuditEntry] = Codec(AuditEntry)
 
 
-def record(session: HeldSession, context: Context, call: CallState, lifetime: float) -> AuditEntry:
-    entry = AuditEntry(
-        session.now(),
+def entry_for(context: Context, call: CallState, at: float) -> AuditEntry:
+    return AuditEntry(
+        at,
         call.id,
         context.user.id,
         context.chat.key,
@@ -56,6 +56,10 @@ def record(session: HeldSession, context: Context, call: CallState, lifetime: fl
         call.reason,
         call.edits,
     )
+
+
+def record(session: HeldSession, context: Context, call: CallState, lifetime: float) -> AuditEntry:
+    entry = entry_for(context, call, session.now())
     put = Put(_SCOPE, key_by_time(entry.at), _CODEC.encode(entry), lifetime)
     session.stage(listed_in(context.chat, put))
     return entry

@@ -157,9 +157,11 @@ class Execution(Driver):
         self._traced_calls.add(call.id)
         name = call.call.name  # the model's text, unless there is such a tool
         is_known = call.policy or any(tool.name == name for tool in self.agent.tools)
+        self._executor.observer.call_moved(self.context, call)
         with self.tracer.tool(name if is_known else "", call.call, call.id):
             yield
             self.tracer.note_result(call.outcome or "", call.result)
+        self._executor.observer.call_moved(self.context, call)
 
     @asynccontextmanager
     async def alone(self, queue: str, timeout: float | None) -> AsyncIterator[bool]:

@@ -26,6 +26,11 @@ async def hang(ctx: Context) -> None:
     await asyncio.Event().wait()
 
 
+@bot.tool(idempotent=True)
+async def look(seconds: int) -> None:
+    await asyncio.sleep(seconds)
+
+
 @bot.tool(approvers=Approvers(chat=-5))
 def refund() -> None: ...
 
@@ -126,6 +131,18 @@ async def test_calls_that_never_get_a_card(page):
     assert await ended(page) == ("done", "forbidden", None)
     await page.act("send", text='book {"seats": "many"}')
     assert await ended(page, 2) == ("done", "invalid", None)
+
+
+async def test_a_call_with_no_card_is_listed_while_it_runs_and_not_for_longer(page):
+    def outcomes(view):
+        return [
+            (c["arguments"]["seconds"], c["outcome"]) for t in view["turns"] for c in t["calls"]
+        ]
+
+    await page.act("send", text='look {"seconds": 0}\nlook {"seconds": 600}')
+    await page.until(lambda view: outcomes(view) == [(0, "ok"), (600, "waiting")])
+    await page.act("send", text="/stop")
+    await page.until(lambda view: outcomes(view) == [(0, "ok"), (600, "unknown")])
 
 
 async def test_a_card_that_expires(app):

@@ -35,10 +35,12 @@ class _Entry:
         return self.session.startswith("flow:")
 
     def note(self, call: Json) -> None:
-        """Keeps the newest audit entry of each call. An erasure writes them again, in any order."""
-        known = self.calls.get(call["call"])
-        if known is None or call["at"] >= known["at"]:
-            self.calls[call["call"]] = call
+        """Keeps the newest audit entry of each call. An erasure writes them again, in any order.
+
+        One with no time is not stored yet, and is newer than any that is."""
+        stored_at = self.calls.get(call["call"], call)["at"]
+        if (at := call["at"] or stored_at) >= stored_at:
+            self.calls[call["call"]] = call | {"at": at}
 
 
 class Activity:

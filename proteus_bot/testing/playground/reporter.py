@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from proteus_bot import logs
 from proteus_bot.agent import Context
+from proteus_bot.agent.state import CallState
 from proteus_bot.chat import rule_behind
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.flows.held import STATE
@@ -84,6 +85,9 @@ class Reporter(Observer):
 
     def model(self, provider: Provider) -> Provider:
         return _WatchedModel(provider, lambda r: self._tell("reportPrompt", prompt=_prompt(r)))
+
+    def call_moved(self, context: Context, call: CallState) -> None:
+        self._tell("reportCall", call=audit.entry_for(context, call, at=0))
 
     def flow_ended(self, start: flows.Start, how: str, journal: Sequence[Entry]) -> None:
         self._tell(
