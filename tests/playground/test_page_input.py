@@ -202,3 +202,26 @@ def test_a_group_becomes_a_forum_whose_topics_are_conversations(page):
     page.see(".turn", "Ada in Team \u203a Topic 2")
     page.open_chat("Team")
     assert not page.count("#messages .message")
+
+
+def test_what_is_typed_after_a_press_or_a_choice_reaches_the_text_box(page):
+    page.say("/menu")
+    page.press("Tea for two")
+    page.keys("With milk")
+    assert page.typed == "With milk"
+    page.open_chat("Team")
+    page.keys("/")
+    assert page.typed == "/"
+    page.speak_as("Bob")
+    page.keys("count me in")
+    assert (page.typed, page.see("#speaker").get_property("value")) == ("/count me in", "1002")
+    page.click("People")
+    page.see("#person-name").send_keys("Dan")
+    page.keys(Keys.ESCAPE)
+    assert page.typed == "/count me in"
+
+
+def test_a_turn_that_fails_with_no_error_says_why(page, tmp_path):
+    (empty := tmp_path / "empty.txt").touch()
+    page.attach(empty)
+    assert "nothing to read in empty.txt" in page.see(".turn", "failed").text

@@ -125,6 +125,8 @@ class Activity:
         for name in ("seconds", "cost"):
             facts[name] = facts.get(name, 0) + (report[name] or 0)
         facts["model"] = report["model"] or facts.get("model")
+        if entry.status == "failed" or not entry.prompts:  # such as a cap's words, or a hook's
+            facts["said"] = report["said"]
 
     def _add_error(self, report: Json) -> None:
         session, run = report["session"], report["run"]

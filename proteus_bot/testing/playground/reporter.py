@@ -78,7 +78,8 @@ class Reporter(Observer):
 
     async def turn_ended(self, ctx: Context, report: TurnReport) -> None:
         figures = {name: getattr(report, name) for name in ("usage", "seconds", "model", "cost")}
-        self._tell("reportTurn", status=report.stop_reason, **figures, **_who(ctx))
+        said = report.text[:_EXCERPT_CHARS]
+        self._tell("reportTurn", status=report.stop_reason, said=said, **figures, **_who(ctx))
 
     async def failed(self, ctx: Context, error: BaseException) -> None:
         self._tell("reportError", error=described(error), **_who(ctx))

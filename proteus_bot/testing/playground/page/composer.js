@@ -108,3 +108,11 @@ $("file").onchange = () => {
   [...$("file").files].forEach(sendFile);
   $("file").value = "";
 };
+
+// As in Telegram's desktop app, typing goes to the text box from anywhere. Space still presses.
+addEventListener("keydown", (event) => {
+  const { key, ctrlKey, metaKey, target } = event;
+  const isShortcut = (ctrlKey || metaKey) && !event.getModifierState("AltGraph");
+  const writes = isShortcut ? key === "v" : /^\S$/u.test(key) || key === "Dead";
+  if (writes && !target.closest("dialog")) $("text").focus();
+});

@@ -89,6 +89,7 @@ function entryView(entry) {
     box("row", h("h3", {}, h("small", {}, `#${id}`), title), entry.status && tag(entry.status)),
     entry.asked && box("asked", entry.asked),
     entry.error && (entry.status === "done" ? note("It failed at first:", entry.error) : h("pre", { className: "failure" }, entry.error)),
+    entry.said && !entry.error && note("The bot said:", entry.said),
     entry.steps_left_out && box("note", `${number(entry.steps_left_out)} earlier steps are left out.`),
     steps.length && h("ol", { className: "steps" }, steps.map(stepView)),
     entry.calls.map(callView),
