@@ -86,7 +86,7 @@ class Bot(Feature):
         self.provider, self.transcriber, self.store = provider, transcriber, store
         self.provider_override: Provider | None = None
         """Stands in for every model, specialists' own included. The test kit sets it."""
-        self.observer: Observer | None = None
+        self.observer_override: Observer | None = None
         """Takes the place of the metrics. For the playground, not a stable interface."""
         self.deps, self.texts = deps, texts
         self.knowledge = knowledge
@@ -190,7 +190,7 @@ class Bot(Feature):
             knowledge = factories.knowledge_from(self.knowledge, settings)
             await stack.enter_async_context(knowledge)
         assembly = Assembly(
-            definition, settings, store, choice, knowledge, self.deps, stack, self.observer
+            definition, settings, store, choice, knowledge, self.deps, stack, self.observer_override
         )
         self._assembly = assembly
         await assembly.open(receives=receive)

@@ -66,7 +66,7 @@ class _Guest:
             send_rate=0,
             shutdown_seconds=1,
         ).model_copy(update={name: value for name, value in own if name.startswith(_KEPT)})
-        reporter = bot.observer = self._reporter
+        reporter = bot.observer_override = self._reporter
         bot.store = reporter.store_at(database_of(bot.settings))
         bot.before_turn(reporter.turn_began)
         bot.after_turn(reporter.turn_ended)
