@@ -48,6 +48,11 @@ def few(call):
 @bot.command("broken")
 def broken(ctx: Context, argument: str) -> None:
     raise ValueError("No good")
+
+
+@bot.command("poll")
+async def poll(ctx: Context, argument: str) -> None:
+    await ctx.call("sendPoll", question="Lunch?")
 """
 FAILING = """\
 from proteus_bot import Bot
@@ -200,6 +205,13 @@ async def test_a_handlers_failure_is_not_put_down_to_the_turn_before_it(page):
     turn, handler = await page.until(lambda view: view["turns"][1:] and view["turns"])
     assert (turn["status"], turn["asked"], turn.get("error")) == ("done", "Hello", None)
     assert (handler["status"], handler["error"]) == ("failed", "ValueError: No good")
+
+
+async def test_a_send_that_is_refused_says_why(page):
+    await page.act("send", text="/poll")
+    [send] = await page.until(lambda view: view["turns"])
+    assert (send["title"], send["status"]) == ("A message to a chat", "failed")
+    assert send["error"] == "sendPoll: Not Found"
 
 
 @pytest.mark.parametrize("error", ["BadRequestError('No good')", "IndexError('No good')"])

@@ -12,7 +12,12 @@ from proteus_bot.llm import Usage
 from proteus_bot.testing.telegram.records import Json
 
 _KEPT = 200
-_TITLES = {"goal": "Work on a goal", "summary": "A summary of the history", "job": "A job"}
+_TITLES = {
+    "goal": "Work on a goal",
+    "summary": "A summary of the history",
+    "job": "A job",
+    "outbox": "A message to a chat",
+}
 _FLOW_ENDINGS = {"changed": "code changed", "lost_access": "lost access"}
 
 

@@ -21,12 +21,14 @@ from proteus_bot.errors import ConfigError
 from proteus_bot.features.flows.held import STATE
 from proteus_bot.features.flows.journal import Entry, entries_in
 from proteus_bot.llm import Message, Provider, Request, Response, StreamEvent
-from proteus_bot.messaging import cards, flows
+from proteus_bot.messaging import cards, flows, outbox
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.redaction import redact
 from proteus_bot.runs import audit
 from proteus_bot.runs.hooks import TurnReport
+from proteus_bot.sessions import set_aside
+from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import Commit, Lease, SessionStore
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.telegram.api import BotApi
@@ -39,6 +41,7 @@ _EXCERPT_CHARS = 200
 _RECHECKED_CALLS = 100
 _FLUSH_SECONDS = 2
 _STEP_ENDINGS = {"error": "failed", "unknown": "unknown"}
+_SET_ASIDE: Codec[set_aside.SetAside] = Codec(set_aside.SetAside)
 
 
 class Reporter(Observer):
@@ -106,6 +109,11 @@ class Reporter(Observer):
             approval = await cards.find_approval(store, name)
             card = _card(approval) if isinstance(approval, cards.Approval) else None
             self._tell("reportCard", id=name, card=card)
+        elif lane == outbox.LANE:
+            for put in commit.puts:
+                if put.scope == set_aside.SCOPE and put.value:
+                    why = _SET_ASIDE.decode(put.value).reason
+                    self._tell("reportError", session=session, error=why, user=None, chat=None)
         for entry in audit.entries_in(commit):
             self._tell("reportCall", session=session, call=entry)
 
