@@ -26,6 +26,11 @@ async def hang(ctx: Context) -> None:
     await asyncio.Event().wait()
 
 
+@bot.tool(idempotent=True)
+async def look(seconds: int) -> None:
+    await asyncio.sleep(seconds)
+
+
 @bot.tool(approvers=Approvers(chat=-5))
 def refund() -> None: ...
 
@@ -43,6 +48,11 @@ def few(call):
 @bot.command("broken")
 def broken(ctx: Context, argument: str) -> None:
     raise ValueError("No good")
+
+
+@bot.command("poll")
+async def poll(ctx: Context, argument: str) -> None:
+    await ctx.call("sendPoll", question="Lunch?")
 """
 FAILING = """\
 from proteus_bot import Bot
@@ -128,6 +138,18 @@ async def test_calls_that_never_get_a_card(page):
     assert await ended(page, 2) == ("done", "invalid", None)
 
 
+async def test_a_call_with_no_card_is_listed_while_it_runs_and_not_for_longer(page):
+    def outcomes(view):
+        return [
+            (c["arguments"]["seconds"], c["outcome"]) for t in view["turns"] for c in t["calls"]
+        ]
+
+    await page.act("send", text='look {"seconds": 0}\nlook {"seconds": 600}')
+    await page.until(lambda view: outcomes(view) == [(0, "ok"), (600, "waiting")])
+    await page.act("send", text="/stop")
+    await page.until(lambda view: outcomes(view) == [(0, "ok"), (600, "unknown")])
+
+
 async def test_a_card_that_expires(app):
     write_env_file(app.parent, {"PROTEUS_APPROVAL_HOURS": "0.0002"})
     async with playground(app.parent, "app.py") as page:
@@ -183,6 +205,13 @@ async def test_a_handlers_failure_is_not_put_down_to_the_turn_before_it(page):
     turn, handler = await page.until(lambda view: view["turns"][1:] and view["turns"])
     assert (turn["status"], turn["asked"], turn.get("error")) == ("done", "Hello", None)
     assert (handler["status"], handler["error"]) == ("failed", "ValueError: No good")
+
+
+async def test_a_send_that_is_refused_says_why(page):
+    await page.act("send", text="/poll")
+    [send] = await page.until(lambda view: view["turns"])
+    assert (send["title"], send["status"]) == ("A message to a chat", "failed")
+    assert send["error"] == "sendPoll: Not Found"
 
 
 @pytest.mark.parametrize("error", ["BadRequestError('No good')", "IndexError('No good')"])

@@ -166,7 +166,8 @@ class Questions:
     def _end_with(self, value: Any, message: UserMessage, question: Question) -> Ending:
         if question.takes_many:  # its conversation is still passing messages on
             self._flow.announce("working")
-        shown = message.text[:KEPT_CHARS] or question.name
+        files = ", ".join(f"{file.name} ({file.mime_type})" for file in message.files)
+        shown = (message.text or files)[:KEPT_CHARS] or question.name
         return self._journal.end("value", self._flow.values.write(value), shown)
 
     def _as_one(self, sent: list[Incoming]) -> UserMessage:

@@ -12,7 +12,12 @@ from proteus_bot.llm import Usage
 from proteus_bot.testing.telegram.records import Json
 
 _KEPT = 200
-_TITLES = {"goal": "Work on a goal", "summary": "A summary of the history", "job": "A job"}
+_TITLES = {
+    "goal": "Work on a goal",
+    "summary": "A summary of the history",
+    "job": "A job",
+    "outbox": "A message to a chat",
+}
 _FLOW_ENDINGS = {"changed": "code changed", "lost_access": "lost access"}
 
 
@@ -35,10 +40,12 @@ class _Entry:
         return self.session.startswith("flow:")
 
     def note(self, call: Json) -> None:
-        """Keeps the newest audit entry of each call. An erasure writes them again, in any order."""
-        known = self.calls.get(call["call"])
-        if known is None or call["at"] >= known["at"]:
-            self.calls[call["call"]] = call
+        """Keeps the newest audit entry of each call. An erasure writes them again, in any order.
+
+        One with no time is not stored yet, and is newer than any that is."""
+        stored_at = self.calls.get(call["call"], call)["at"]
+        if (at := call["at"] or stored_at) >= stored_at:
+            self.calls[call["call"]] = call | {"at": at}
 
 
 class Activity:
@@ -123,6 +130,8 @@ class Activity:
         for name in ("seconds", "cost"):
             facts[name] = facts.get(name, 0) + (report[name] or 0)
         facts["model"] = report["model"] or facts.get("model")
+        if entry.status == "failed" or not entry.prompts:  # such as a cap's words, or a hook's
+            facts["said"] = report["said"]
 
     def _add_error(self, report: Json) -> None:
         session, run = report["session"], report["run"]

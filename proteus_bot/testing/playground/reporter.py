@@ -15,16 +15,20 @@ from pydantic_core import to_jsonable_python
 
 from proteus_bot import logs
 from proteus_bot.agent import Context
+from proteus_bot.agent.state import CallState
+from proteus_bot.chat import rule_behind
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.flows.held import STATE
 from proteus_bot.features.flows.journal import Entry, entries_in
 from proteus_bot.llm import Message, Provider, Request, Response, StreamEvent
-from proteus_bot.messaging import cards, flows
+from proteus_bot.messaging import cards, flows, outbox
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.redaction import redact
 from proteus_bot.runs import audit
 from proteus_bot.runs.hooks import TurnReport
+from proteus_bot.sessions import set_aside
+from proteus_bot.sessions.codec import Codec
 from proteus_bot.store import Commit, Lease, SessionStore
 from proteus_bot.store.sqlite import SQLiteStore
 from proteus_bot.telegram.api import BotApi
@@ -37,6 +41,7 @@ _EXCERPT_CHARS = 200
 _RECHECKED_CALLS = 100
 _FLUSH_SECONDS = 2
 _STEP_ENDINGS = {"error": "failed", "unknown": "unknown"}
+_SET_ASIDE: Codec[set_aside.SetAside] = Codec(set_aside.SetAside)
 
 
 class Reporter(Observer):
@@ -76,13 +81,17 @@ class Reporter(Observer):
 
     async def turn_ended(self, ctx: Context, report: TurnReport) -> None:
         figures = {name: getattr(report, name) for name in ("usage", "seconds", "model", "cost")}
-        self._tell("reportTurn", status=report.stop_reason, **figures, **_who(ctx))
+        said = report.text[:_EXCERPT_CHARS]
+        self._tell("reportTurn", status=report.stop_reason, said=said, **figures, **_who(ctx))
 
     async def failed(self, ctx: Context, error: BaseException) -> None:
         self._tell("reportError", error=described(error), **_who(ctx))
 
     def model(self, provider: Provider) -> Provider:
         return _WatchedModel(provider, lambda r: self._tell("reportPrompt", prompt=_prompt(r)))
+
+    def call_moved(self, context: Context, call: CallState) -> None:
+        self._tell("reportCall", call=audit.entry_for(context, call, at=0))
 
     def flow_ended(self, start: flows.Start, how: str, journal: Sequence[Entry]) -> None:
         self._tell(
@@ -100,6 +109,11 @@ class Reporter(Observer):
             approval = await cards.find_approval(store, name)
             card = _card(approval) if isinstance(approval, cards.Approval) else None
             self._tell("reportCard", id=name, card=card)
+        elif lane == outbox.LANE:
+            for put in commit.puts:
+                if put.scope == set_aside.SCOPE and put.value:
+                    why = _SET_ASIDE.decode(put.value).reason
+                    self._tell("reportError", session=session, error=why, user=None, chat=None)
         for entry in audit.entries_in(commit):
             self._tell("reportCall", session=session, call=entry)
 
@@ -141,7 +155,7 @@ def described(error: BaseException) -> str:
 
 def _who(at: Context | Origin) -> Json:
     chat = {"id": at.chat.id, "topic": at.chat.topic}
-    return {"user": at.user.name or str(at.user.id), "chat": chat}
+    return {"user": rule_behind(at.user) or at.user.name or str(at.user.id), "chat": chat}
 
 
 def _card(approval: cards.Approval) -> Json:
