@@ -18,6 +18,8 @@ def keep_secret(value: str) -> None:
 
 
 def redact(text: str) -> str:
+    """Also replaces half a surrogate pair, which could be neither stored nor sent."""
+    text = text.encode(errors="replace").decode()
     from_environment = (
         value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)
     )

@@ -1,11 +1,11 @@
 """What the tester must know of a running bot, and cannot see from Telegram's side."""
 
-from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import Any
 
 from proteus_bot.bot.assembly import Assembly
-from proteus_bot.llm import Provider, Request, Response, StreamEvent
+from proteus_bot.llm import Request
+from proteus_bot.llm.watched import Watched
 from proteus_bot.messaging.channel import Part
 from proteus_bot.testing.telegram import ChatMessage
 
@@ -33,7 +33,10 @@ class Probe:
 
     def _watch_models(self, models: Any) -> None:
         provider = models.ready
-        models.ready = lambda *args, **options: _Noted(provider(*args, **options), self.requests)
+        models.ready = lambda *args, **options: Watched(provider(*args, **options), self._note)
+
+    def _note(self, request: Request) -> None:
+        self.requests.append(replace(request, messages=tuple(request.messages)))  # it may grow
 
     def _watch_sends(self, channel: Any) -> None:
         deliver = channel.deliver
@@ -45,22 +48,3 @@ class Probe:
             return await deliver(part, *args, **options)
 
         channel.deliver = noting
-
-
-class _Noted:
-    def __init__(self, provider: Provider, requests: list[Request]) -> None:
-        self._provider, self._requests = provider, requests
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._provider, name)
-
-    async def complete(self, request: Request) -> Response:
-        self._note(request)
-        return await self._provider.complete(request)
-
-    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        self._note(request)
-        return self._provider.stream(request)
-
-    def _note(self, request: Request) -> None:
-        self._requests.append(replace(request, messages=tuple(request.messages)))  # it may grow

@@ -30,7 +30,7 @@ async def test_poison_is_set_aside_and_can_be_replayed_once(run, shop, any_store
     @shop.bot.before_turn
     async def choke(ctx, text):
         if text in poisons:
-            raise error("a bug")
+            raise error("a bug \ud83d")
 
     tester = await run(shop, store=any_store)
     tester.chat.send("poison")

@@ -1,7 +1,7 @@
 """The bot's own agent and policy, under a goal's grants and limits."""
 
-from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from proteus_bot.agent import Action, Approvers, Ask, Context
 from proteus_bot.agent.history import request_tokens
@@ -10,7 +10,8 @@ from proteus_bot.agent.state import CallState, RunState
 from proteus_bot.chat import TELEGRAM
 from proteus_bot.features.goals.goal import Goal, Stage, TraceLine
 from proteus_bot.features.goals.world import clipped, quoted
-from proteus_bot.llm import LLMError, Provider, Request, Response, StreamEvent, Usage
+from proteus_bot.llm import LLMError, Provider, Request, Usage
+from proteus_bot.llm.watched import Watched
 from proteus_bot.messaging.entries import Wake
 from proteus_bot.runs.budgets import Metered
 from proteus_bot.runs.execution import Execution, Executor
@@ -60,7 +61,7 @@ class GoalExecution(Execution):
 
     def provider(self, own: Provider | None) -> Metered:
         metered = super().provider(own)
-        return replace(metered, provider=_Checked(metered.provider, self._count_model_call))
+        return replace(metered, provider=Watched(metered.provider, self._count_model_call))
 
     async def wait_after(self, error: LLMError | AuthorsCodeFailed) -> ForRecovery | None:
         if (wait := await super().wait_after(error)) and wait.is_hosts:
@@ -95,17 +96,3 @@ def _approvers_for(goal: Goal) -> Approvers | None:
     if chat.is_group or chat.subscriber:
         return Approvers(owners=True, admins=True)
     return Approvers(chat=int(chat.id), topic=chat.topic)
-
-
-@dataclass(frozen=True, slots=True)
-class _Checked:
-    provider: Provider
-    check: Callable[[Request], None]
-
-    async def complete(self, request: Request) -> Response:
-        self.check(request)
-        return await self.provider.complete(request)
-
-    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        self.check(request)
-        return self.provider.stream(request)

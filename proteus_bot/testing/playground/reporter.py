@@ -5,9 +5,9 @@ any turn: at an edit of a card, in a flow's step, in a goal's task.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from proteus_bot.chat import rule_behind
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.flows.held import STATE
 from proteus_bot.features.flows.journal import Entry, entries_in
-from proteus_bot.llm import Message, Provider, Request, Response, StreamEvent
+from proteus_bot.llm import Message, Provider, Request
+from proteus_bot.llm.watched import Watched
 from proteus_bot.messaging import cards, flows, outbox
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.messaging.observer import Observer
@@ -88,7 +89,7 @@ class Reporter(Observer):
         self._tell("reportError", error=described(error), **_who(ctx))
 
     def model(self, provider: Provider) -> Provider:
-        return _WatchedModel(provider, lambda r: self._tell("reportPrompt", prompt=_prompt(r)))
+        return Watched(provider, lambda r: self._tell("reportPrompt", prompt=_prompt(r)))
 
     def call_moved(self, context: Context, call: CallState) -> None:
         self._tell("reportCall", call=audit.entry_for(context, call, at=0))
@@ -132,20 +133,6 @@ class _WatchedStore(SQLiteStore):
     async def commit(self, lease: Lease, number: int, commit: Commit) -> None:
         await super().commit(lease, number, commit)
         await self._listen(self, lease.session, commit)
-
-
-@dataclass(frozen=True)
-class _WatchedModel:
-    provider: Provider
-    listen: Callable[[Request], None]
-
-    async def complete(self, request: Request) -> Response:
-        self.listen(request)
-        return await self.provider.complete(request)
-
-    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        self.listen(request)
-        return self.provider.stream(request)
 
 
 def described(error: BaseException) -> str:
