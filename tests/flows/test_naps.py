@@ -6,7 +6,7 @@ import pytest
 
 from proteus_bot import Bot, Flow
 from tests.conversation.kit import put_off
-from tests.flows.kit import TEXTS
+from tests.flows.kit import TEXTS, nothing_is_left
 
 
 class Drip:
@@ -74,3 +74,65 @@ async def test_a_restart_repeats_and_skips_no_step(run):
     await tester.restart()
     await tester.chat.wait_for("Packed.", timeout=60)
     assert drip.done == list(range(150))
+
+
+class Napper:
+    """`/go` has a long journal, and then sleeps for a minute without letting go."""
+
+    def __init__(self):
+        self.bot, self.done, self.is_napping = Bot(), [], asyncio.Event()
+
+        async def pack(number):
+            self.done.append(number)
+
+        @self.bot.command("go")
+        async def go(flow: Flow, argument: str) -> str:
+            for number in range(50):
+                await flow.step(pack, number)
+            await flow.sleep(0.2)  # the claim that has read its mail lets go
+            self.is_napping.set()
+            await flow.sleep(60)
+            await flow.step(pack, "last")
+            await flow.sleep(0)
+            return "Packed."
+
+
+@pytest.fixture
+async def napping(run, monkeypatch):
+    """The bounds are raised, so that a test fails if it must wait for the sleep's end."""
+    monkeypatch.setattr("proteus_bot.features.flows.held._LONGEST_NAP", 100)
+    monkeypatch.setattr("proteus_bot.features.flows.progress._NAPPING_SECONDS", 100)
+    monkeypatch.setattr("proteus_bot.features.flows.progress._LAST_STEP_SECONDS", 100)
+    tester = await run((napper := Napper()).bot, shutdown_seconds=5)
+    tester.chat.send("/go")
+    await napper.is_napping.wait()
+    await asyncio.sleep(0.05)
+    return tester, napper
+
+
+async def test_advance_ends_a_sleep_in_memory(napping):
+    tester, _ = napping
+    await tester.advance(60)
+    await tester.chat.wait_for("Packed.")
+
+
+@pytest.mark.parametrize("command", ["/cancel", "/stop", "/forget"])
+async def test_an_end_from_outside_does_not_wait_for_the_sleep(napping, command):
+    tester, napper = napping
+    await tester.say(command)
+    assert await nothing_is_left(tester)
+    assert "last" not in napper.done
+
+
+async def test_no_step_runs_if_the_deadline_has_passed_meanwhile(napping):
+    tester, napper = napping
+    await tester.advance(400 * 86400)
+    await tester.chat.wait_for(TEXTS.flow_expired.format(title="go"))
+    assert "last" not in napper.done
+
+
+async def test_a_shutdown_stores_the_sleep(napping):
+    tester, _ = napping
+    await tester.restart()
+    await tester.advance(60)
+    await tester.chat.wait_for("Packed.")

@@ -25,7 +25,8 @@ from proteus_bot.store import Conflict
 
 _HOPS = 32  # of the event loop, through nested tasks from one operation to the next
 _LONG_JOURNAL = 50  # entries, from which a replay costs more than a claim
-_LONGEST_NAP = 1.0  # seconds, by which a cancel or a shutdown may be late
+_LONGEST_NAP = 1.0  # seconds
+_GLANCE_SECONDS = 0.1  # by which a nap may be late for a cancel, a shutdown or a moved clock
 
 is_in_step: ContextVar[bool] = ContextVar("in a step", default=False)
 
@@ -152,12 +153,16 @@ class HeldFlow:
 
     async def nap(self, until: float) -> None:
         """Sleeps without letting go, to save a long replay. Raises `Waits` if it must let go."""
-        seconds, is_long = until - self.session.now(), len(self.journal.entries) >= _LONG_JOURNAL
-        if not is_long or seconds > _LONGEST_NAP or until > self.naps_until:
+        session = self.session
+        if len(self.journal.entries) < _LONG_JOURNAL or until - session.now() > _LONGEST_NAP:
             raise Waits
-        await asyncio.sleep(seconds + 0.001)  # the loop's timers can be that much early
-        await self.check_rights()
-        await self.commit(is_guarded=True)
+        while max(now := session.now(), until) <= self.naps_until and not session.is_wanted_back:
+            if now >= until:
+                await self.check_rights()
+                return await self.commit(is_guarded=True)
+            # The loop's timers can be a millisecond early.
+            await asyncio.sleep(min(until - now + 0.001, _GLANCE_SECONDS))
+        raise Waits
 
     async def check_rights(self) -> None:
         """Before anything new is begun."""

@@ -54,6 +54,7 @@ class FlowInProgress:
     def hurry(self) -> None:
         """It has been cancelled or erased. The next claim will find which."""
         if flow := self._flow:
+            flow.naps_until = 0.0
             asyncio.get_running_loop().call_later(_LAST_STEP_SECONDS, flow.halt, Conflict())
 
     async def go_on(self) -> Release:
@@ -99,7 +100,8 @@ class FlowInProgress:
         user, chat = state.start.origin.user, state.start.origin.chat
         admitted = await parts.access.admit(user, chat) if is_person(user) else user
         self._flow = flow = HeldFlow(parts, session, state, record, admitted)
-        flow.naps_until = session.now() + _NAPPING_SECONDS if self._may_nap else 0.0
+        if self._may_nap:
+            flow.naps_until = min(session.now() + _NAPPING_SECONDS, state.deadline)
         self._context = parts.contexts.make(
             session, flow.user, chat, self._id, state.start.causes.copy
         )
