@@ -247,6 +247,8 @@ class Texts:
     )
     desk_customer: str = "Customer: {text}"
     desk_bot: str = "Bot: {text}"
+    desk_answer: str = "Customer, asked “{question}”: {text}"
+    desk_flows: str = "Under way: {titles}"
     desk_pending: str = "Waits for approval: {tools}"
     desk_edited: str = "Edited an earlier message to read:"
     desk_answered: str = "The bot took that as the answer to its question:"

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Generic, Protocol, cast, overload
 
 from typing_extensions import TypeVar
@@ -123,8 +123,8 @@ class Context(Generic[Deps]):
         """Keeps a note in this chat's long-term memory, and returns its id."""
         return cast(str, await self._link().service("memory").remember(self.chat, self.user, text))
 
-    async def remind(self, text: str, at: datetime) -> str:
-        """Sets a reminder in this chat, and returns its id."""
+    async def remind(self, text: str, at: datetime | timedelta) -> str:
+        """Sets a reminder in this chat, for that time or that long from now. Returns its id."""
         return cast(str, await self._link().service("reminders").remind(self, text, at))
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:

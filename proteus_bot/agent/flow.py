@@ -105,7 +105,7 @@ class Flow(Context[Deps]):
     async def remember(self, text: str) -> str:
         return await self.step(Context.remember, self, text, idempotent=True)
 
-    async def remind(self, text: str, at: datetime) -> str:
+    async def remind(self, text: str, at: datetime | timedelta) -> str:
         return await self.step(lambda ctx: Context.remind(ctx, text, at), self, idempotent=True)
 
     @property

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from proteus_bot.bot import factories
 from proteus_bot.bot.store_watch import watch_store
-from proteus_bot.chat import TELEGRAM, User
+from proteus_bot.chat import TELEGRAM, Chat, User
 from proteus_bot.conversation import forget_hooks, retention, summaries
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.conversation.dialogues import Dialogues
@@ -41,6 +41,7 @@ from proteus_bot.messaging import cards, entries, outbox
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatKeeper
+from proteus_bot.messaging.flows import Outline
 from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.stops import Stops
@@ -267,6 +268,9 @@ class Assembly:
                 return zone
         return None
 
+    async def _flows_in(self, chat: Chat) -> list[Outline]:
+        return [one for service in self._services.values() for one in await service.flows_in(chat)]
+
     def _start_features(self) -> None:
         core = Core(
             definition=self.definition,
@@ -284,6 +288,7 @@ class Assembly:
             executor=self._executor,
             observer=self._observer,
             zone_of=self._zone_of,
+            flows_in=self._flows_in,
             username=self.telegram.username if self.telegram else "",
         )
         for feature in self.definition.features:

@@ -27,6 +27,7 @@ _TAGS = {
 _STATUSES = {
     "running": "This turn is under way.",
     "awaits_approval": "This turn waits for approval.",
+    "awaits_flow": "This turn waits for the end of a flow.",
     "awaits_retry": "This turn has met a failure, as of the model's host, and will be tried again.",
     "unread": "This message has no answer yet.",
 }

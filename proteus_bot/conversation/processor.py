@@ -40,6 +40,7 @@ from proteus_bot.conversation.work import (
 )
 from proteus_bot.languages import Languages
 from proteus_bot.logs import get_logger
+from proteus_bot.messaging import flows
 from proteus_bot.messaging.access import Access
 from proteus_bot.messaging.channel import Channels, Reply
 from proteus_bot.messaging.chat_data import ChatKeeper, ChatProcessor
@@ -260,9 +261,8 @@ class Conversations(ChatProcessor):
                 if entry.come_first:
                     conversation.session.consume(orders.awaited_moves(mail, conversation.chat))
             case Control(origin, "stop"):
-                is_refused = orders.is_not_theirs_to_stop(state, mail, origin)
-                answer = texts.not_yours_to_stop if is_refused else texts.nothing_to_stop
-                answer = "" if dialogues.stop(conversation, origin) or state.was_stopped else answer
+                has_stopped = dialogues.stop(conversation, origin) or state.was_stopped
+                answer = "" if has_stopped else await self._why_no_stop(state, mail, origin)
                 conversation.session.stage(*answer_once(self.outbox, origin, answer))
                 state.was_stopped = False
             case Control(origin, "new"):
@@ -282,6 +282,19 @@ class Conversations(ChatProcessor):
                     answer = texts.forgotten_but_audit if has_kept else texts.forgotten
                     self._say(conversation, Reply(answer, to=origin))
         return True
+
+    async def _why_no_stop(self, state: ConversationState, mail: Mail, origin: Origin) -> str:
+        """What sleeps or waits for staff outlasts a `/stop`, but it is still under way."""
+        user, texts = origin.user, self.languages.of(origin.user)
+        listed = await flows.listed_for(self.store, user, origin.chat)
+        is_refused = orders.is_not_theirs_to_stop(state, mail, origin)
+        has_card = any(approval.asker.id == user.id for approval in state.open_approvals())
+        lines = [
+            texts.not_yours_to_stop if is_refused else "",
+            texts.sent_for_approval if has_card else "",
+            flows.list_in_words(listed, self.languages, user),
+        ]
+        return "\n".join(filter(None, lines)) or texts.nothing_to_stop
 
     def _say(self, conversation: Conversation, reply: Reply) -> None:
         self.outbox.say(

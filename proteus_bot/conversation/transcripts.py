@@ -14,9 +14,10 @@ from proteus_bot.conversation.state import ConversationState, state_from, turn_f
 from proteus_bot.llm import Message
 from proteus_bot.messaging.chat_data import ChatData
 from proteus_bot.messaging.entries import ENTRY, AddTurns, Entry, Incoming, session_of
+from proteus_bot.runs.waiting import Waiting
 from proteus_bot.store import SessionStore
 
-Status = Literal["done", "running", "awaits_approval", "awaits_retry", "unread"]
+Status = Literal["done", "running", "awaits_approval", "awaits_flow", "awaits_retry", "unread"]
 
 _READS = 3
 
@@ -67,12 +68,17 @@ async def _parked_turns(data: ChatData, state: ConversationState) -> list[list[S
         if (saved := await load_parked(data, parked)) is None:
             found.append(None)
         elif saved.run.messages:
-            status: Status = "awaits_approval" if parked.waiting.approvals else "awaits_retry"
-            found.append([SeenTurn(_so_far(saved.run), status)])
+            found.append([SeenTurn(_so_far(saved.run), _status_of(parked.waiting))])
         else:
             asked = entries_in(map(str.encode, saved.asked))
             found.append([_unread(entry) for entry in asked if isinstance(entry, Incoming)])
     return found
+
+
+def _status_of(waiting: Waiting) -> Status:
+    if waiting.approvals:
+        return "awaits_approval"
+    return "awaits_flow" if waiting.flows and not waiting.recoveries else "awaits_retry"
 
 
 def _so_far(run: RunState) -> list[Message]:
@@ -86,8 +92,8 @@ def _so_far(run: RunState) -> list[Message]:
 
 
 def _spoken(turn: Turn) -> list[Message]:
-    """The answer to a note or a summary only keeps the roles alternating. Nobody said it."""
-    return turn[:1] if is_note(turn) or turn[0].tag == "summary" else turn
+    """Without an answer that only keeps the roles alternating, as to a note. Nobody said it."""
+    return turn[:1] if is_note(turn) or turn[0].tag == "summary" or turn[-1].tag else turn
 
 
 def _unread(message: Incoming) -> SeenTurn:

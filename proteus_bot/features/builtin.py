@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from proteus_bot.agent import Context
-from proteus_bot.chat import User
+from proteus_bot.chat import Chat, User
 from proteus_bot.conversation.announcements import Announcer
 from proteus_bot.errors import ConfigError
 from proteus_bot.features.declarations import BuiltInCommand
@@ -21,6 +21,7 @@ from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.channel import Channels
 from proteus_bot.messaging.chat_data import ChatKeeper
 from proteus_bot.messaging.entries import ControlAction
+from proteus_bot.messaging.flows import Outline
 from proteus_bot.messaging.inbox import Inbox
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.outbox import Outbox
@@ -52,6 +53,7 @@ class Core:
     executor: Executor
     observer: Observer
     zone_of: Callable[[User], Awaitable[str | None]]
+    flows_in: Callable[[Chat], Awaitable[list[Outline]]]
     username: str
     """The bot's own, in Telegram."""
 
@@ -71,6 +73,10 @@ class Service(ChatKeeper):
     async def zone_of(self, user: User) -> str | None:
         """The user's time zone, if this feature knows it."""
         return None
+
+    async def flows_in(self, chat: Chat) -> list[Outline]:
+        """Those that this feature has under way there. Raises `ValueError` if one is damaged."""
+        return []
 
 
 S = TypeVar("S", bound=Service)

@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-from proteus_bot.messaging.headers import when
 from proteus_bot.texts import Texts
 
 _LATE_SECONDS = 120
@@ -41,6 +40,8 @@ def times_an_hour(cron: str) -> int:
 
 
 def marked_if_late(text: str, due: float, zone: str, now: float, texts: Texts) -> str:
+    """The time is in figures, which suit any language."""
     if now - due <= _LATE_SECONDS:
         return text
-    return f"{text}\n\n{texts.late.format(time=when(due, zone))}"
+    time = f"{datetime.fromtimestamp(due, zone_named(zone)):%Y-%m-%d %H:%M} {zone}"
+    return f"{text}\n\n{texts.late.format(time=time)}"

@@ -87,9 +87,11 @@ class Message:
     results: tuple[ToolResult, ...] = ()
     reasoning: Reasoning | None = None
     tag: Literal["summary", "unprompted", "note"] | None = None
-    """Marks a `user` message that no user wrote. Hosts are not sent it."""
+    """Marks a message that nobody wrote or said. Hosts are not sent it."""
     sources: tuple[tuple[str, int, int], ...] = ()
-    """The name of each of a person's messages in `text`, with its start and end. Nor this."""
+    """The name of each of a person's messages in `text`, with its start and end. Nor this.
+
+    In a flow's news they are answers, as JSON, and each is named by its question."""
     bulk: tuple[tuple[str, int, int], ...] = ()
     """Likewise what leaves `text` after a pause: files, by their titles, and excerpts with none."""
     stubs: tuple[str, ...] = ()

@@ -1,6 +1,8 @@
 """Approval cards as channels see them: what one shows, and how a press reaches its approval."""
 
 import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -9,7 +11,7 @@ from proteus_bot.agent.edits import Objection
 from proteus_bot.chat import NOBODY, Chat, User
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.sessions.codec import Codec
-from proteus_bot.sessions.records import DAY
+from proteus_bot.sessions.records import DAY, scan_all
 from proteus_bot.store import Post, Put, SessionStore
 from proteus_bot.tracing import Traceparent
 
@@ -126,6 +128,14 @@ async def fate_of(store: SessionStore, earlier: str) -> Literal["open", "ended",
     """Of an approval that the run has passed on. A denial may have reached its referee first."""
     [value] = await store.get(_SCOPE, earlier)
     return "passed_on" if value in (None, _PASSED_ON) else "ended" if value == _SPENT else "open"
+
+
+async def open_approvals(store: SessionStore) -> AsyncIterator[Approval]:
+    """Without any that cannot be read."""
+    async for _, value in scan_all(store, _SCOPE):
+        if value not in (_SPENT, _PASSED_ON):
+            with suppress(ValueError):
+                yield _APPROVAL.decode(value)
 
 
 async def find_approval(

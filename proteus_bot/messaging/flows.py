@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from proteus_bot.chat import NOWHERE, Chat, User
-from proteus_bot.languages import Localized
+from proteus_bot.languages import Languages, Localized
 from proteus_bot.messaging.attached import AttachedSessions, SessionRecord
 from proteus_bot.messaging.entries import Incoming, Invocation, Moved, Origin, Wake, post_to
 from proteus_bot.sessions.codec import Codec
@@ -21,6 +21,7 @@ BUTTON = "?"
 CANCEL, DONE = -1, -2
 """In place of a choice's number."""
 MAX_FLOWS = 20
+SHOWN_ID = 6
 ENDED = b"-"
 """A flow's record for a day after its end. With no record at all, its chat was erased."""
 _SCOPE = "flows"
@@ -100,6 +101,17 @@ class Listed:
 LISTED: Codec[Listed] = Codec(Listed)
 
 
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """Of a flow that is under way, for staff who take its chat over."""
+
+    title: Localized
+    answers: list[tuple[str, str]]
+    """Those that its conversation's history lacks, each behind its question."""
+    gated: list[str]
+    """The tools whose cards it waits for."""
+
+
 def new_id(user: User) -> str:
     """It begins with its starter's mark, so that theirs lie together in a chat's list."""
     return _mark_of(user) + secrets.token_hex(6)
@@ -151,6 +163,15 @@ async def listed_for(store: SessionStore, user: User, chat: Chat) -> dict[str, L
     records = Records(store, _SCOPE).each_of(await ids_of(store, user, chat))
     found = [(flow, LISTED.decode(value)) async for flow, value in records if value != ENDED]
     return dict(sorted(found, key=lambda one: one[1].since))
+
+
+def list_in_words(listed: dict[str, Listed], languages: Languages, reader: User) -> str:
+    """With how to cancel one. Empty if there is none."""
+    lines = [
+        f"{flow[-SHOWN_ID:]}: {languages.pick(one.title, reader.language)}"
+        for flow, one in listed.items()
+    ]
+    return "\n".join([languages.of(reader).flows, *lines]) if lines else ""
 
 
 def button_data(flow: str, question: int, choice: int) -> str:

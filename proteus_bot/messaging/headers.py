@@ -32,7 +32,20 @@ def escape_headers(text: str) -> str:
 def past_headers(escaped: str) -> str:
     """The text without the lines of ours that it begins with."""
     lines = escaped.split("\n")
-    return "\n".join(dropwhile(lambda line: line[:1] == "[" and _LIKE_OURS.match(line), lines))
+    return "\n".join(dropwhile(_is_ours, lines))
+
+
+def without_headers(escaped: str) -> str:
+    """The text without any line of ours. Words behind one, as a transcript's, stay."""
+    lines = (
+        ("" if line.endswith("]") else line.partition("] ")[2] or line) if _is_ours(line) else line
+        for line in escaped.split("\n")
+    )
+    return "\n".join(filter(None, lines))
+
+
+def _is_ours(line: str) -> bool:
+    return line[:1] == "[" and bool(_LIKE_OURS.match(line))
 
 
 def unescape_headers(text: str) -> str:

@@ -594,7 +594,7 @@ async def test_an_edit_is_no_turn_of_the_askers(start, desk, any_store, order):
     go_on.set()
     await staff.wait_for(TEXTS.edit_made)
     await quiet(tester)
-    said = TEXTS.nothing_to_stop if order == "/stop" else TEXTS.new_conversation
+    said = TEXTS.sent_for_approval if order == "/stop" else TEXTS.new_conversation
     assert (tester.chat.texts, len(reports)) == ([TEXTS.sent_for_approval, said], 1)
     is_down.clear()
     staff.press("Approve", user=ANN, message=card)

@@ -79,7 +79,10 @@ async def build_in_the_playground(reader, model):
         await reader.talk(chat)
 
         reader.add_to("test_bot.py")
-        assert "1 passed" in await reader.run(*reader.commands())
+        reader.add_to("pytest.ini")
+        report = await reader.run(*(f"{command} 2>&1" for command in reader.commands()))
+        assert "1 passed" in report
+        assert "Warning" not in report
 
         model.queue(calls("find_order", order_id=2), echo)
         reader.add_to(".env")

@@ -44,7 +44,7 @@ async def test_a_tools_result_reaches_the_model_days_later_and_holds_up_nothing(
     await put_off(any_store, "flow:", 86_400)
     assert (await tester.say("Hello")).text == "You said: Hello"
     assert "still under way" in prompt_of(tester)
-    assert (await tester.say("/stop")).text == TEXTS.nothing_to_stop
+    assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
     await tester.advance(3 * 86_400)
     assert (await tester.press("Yes")).text == "Results: Return 1: Kettle, 5"
 

@@ -65,7 +65,7 @@ async def test_missed_times_make_one_late_message_and_cancelling_ends_it(run_bot
     await use(tester, calls("set_time_zone", zone="Europe/Berlin"))
     name = (await use(tester, calls("set_reminder", text="Pills", cron="0 9 * * *"))).split()[1]
     await move_to(tester, "2099-04-02T12:00Z")
-    late = "⏰ Pills\n\n(Late: this was due Sun 2099-03-29 09:00 Europe/Berlin.)"
+    late = "⏰ Pills\n\n(Late: this was due 2099-03-29 09:00 Europe/Berlin.)"
     assert (await tester.chat.reply()).text == late
     assert "Fri 2099-04-03 09:00" in await use(tester, calls("list_reminders"))
     other = tester.telegram.private(9)
@@ -167,6 +167,23 @@ async def test_code_can_set_reminders_and_unanswered_ones_do_not_pile_up(run_bot
     tester.chat.send("Enough")
     await tester.chat.wait_for("Yes?")
     assert len(tester.model.requests[0].messages) == 2 * 20 + 1
+
+
+async def test_code_can_give_a_length_of_time_and_is_told_what_else_is_wrong(run_bot):
+    bot = Bot(reminders=True)
+
+    @bot.command("tea")
+    async def tea(ctx: Context, argument: str) -> str:
+        with pytest.raises(TypeError, match="a datetime or a timedelta"):
+            await ctx.remind("Tea", "at five")
+        await ctx.remind("Tea", timedelta(hours=1))
+        return "Set"
+
+    tester = await run_bot(bot)
+    assert (await tester.say("/tea")).text == "Set"
+    await put_off(tester.store, "reminder:", HOUR - 60)
+    await tester.advance(HOUR)
+    assert (await tester.chat.reply()).text == "⏰ Tea"
 
 
 def with_job(ran, chat):

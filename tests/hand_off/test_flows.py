@@ -1,11 +1,11 @@
-"""A flow that asks, or waits for a card, while staff have the chat."""
+"""A flow that asks while staff have the chat."""
 
 from datetime import date
 
 import pytest
 
 from proteus_bot import Attachment, Flow
-from tests.conversation.kit import Shop
+from tests.conversation.kit import Shop, put_off
 from tests.hand_off.kit import TEXTS, quoted
 
 DAY = 86_400
@@ -103,7 +103,7 @@ async def test_words_between_files_go_to_staff(asked):
 async def test_its_time_does_not_run_out(asked):
     d, _, answers = await asked(int, timeout=10 * DAY)
     await d.tester.advance(2 * DAY)
-    await d.rest()
+    await put_off(d.tester.store, "flow:", 10)
     d.chat.send("7")
     await d.chat.wait_for("Thanks.")
     assert answers == [7]

@@ -12,16 +12,16 @@ from proteus_bot.chat import TELEGRAM, Chat
 from proteus_bot.features.builtin import BuiltIn, Core, Service, own_command
 from proteus_bot.features.feature import Feature
 from proteus_bot.features.flows.parts import FlowParts
-from proteus_bot.messaging import flows
+from proteus_bot.messaging import cards, flows
 from proteus_bot.messaging.attached import AttachedSessions
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, Processor
+from proteus_bot.sessions.records import nudge
 from proteus_bot.store import Release, Signal, Writes
 
 if TYPE_CHECKING:
     from proteus_bot.features.flows.progress import FlowInProgress
 
-_SHOWN_ID = 6
 _MOST_NAPPING = 64  # flows that a process keeps in memory through a short sleep
 
 
@@ -40,6 +40,21 @@ class Flows(AttachedSessions, Service, Processor):
 
     def lanes(self) -> Mapping[str, Lane]:
         return {flows.LANE: Lane(self)}
+
+    async def open(self) -> None:
+        """A flow that waits for a card is replayed, in case a deploy has made the card useless."""
+        store = self.parts.store
+        waiting = {approval.session async for approval in cards.open_approvals(store)}
+        if nudges := [nudge(one) for one in waiting if one.startswith(f"{flows.LANE}:")]:
+            await store.write(Writes.of(*nudges))
+
+    async def flows_in(self, chat: Chat) -> list[flows.Outline]:
+        if not (sessions := await self.sessions_of(chat)):
+            return []
+        from proteus_bot.features.flows.held import outline_of
+
+        stored = [await self.parts.store.peek(session) for session in sessions]
+        return [outline_of(one.state, one.history) for one in stored if one.state]
 
     async def wind_down(self, chat: Chat) -> Writes | None:
         ids = [session.partition(":")[2] for session in await self.sessions_of(chat)]
@@ -70,12 +85,9 @@ commands = Feature("flow commands")
 @own_command(commands, "flows", lambda texts: texts.about_flows)
 async def list_flows(ctx: Context, argument: str) -> str:
     parts = feature.service(ctx).parts
-    texts, language = parts.languages.of(ctx.user), ctx.user.language
-    lines = [
-        f"{flow[-_SHOWN_ID:]}: {parts.languages.pick(listed.title, language)}"
-        for flow, listed in (await flows.listed_for(parts.store, ctx.user, ctx.chat)).items()
-    ]
-    return "\n".join([texts.flows, *lines]) if lines else texts.nothing_to_stop
+    listed = await flows.listed_for(parts.store, ctx.user, ctx.chat)
+    words = flows.list_in_words(listed, parts.languages, ctx.user)
+    return words or parts.languages.of(ctx.user).nothing_to_stop
 
 
 @own_command(commands, "cancel", lambda texts: texts.about_cancel)
@@ -83,7 +95,7 @@ async def cancel_flow(ctx: Context, argument: str) -> str:
     """The one that is named, or the only one. It then says itself that it has ended."""
     parts = feature.service(ctx).parts
     listed = await flows.listed_for(parts.store, ctx.user, ctx.chat)
-    match [flow for flow in listed if argument in ("", flow[-_SHOWN_ID:])]:
+    match [flow for flow in listed if argument in ("", flow[-flows.SHOWN_ID :])]:
         case [flow]:
             await parts.store.write(flows.cancelling(flow))
             title = parts.languages.pick(listed[flow].title, ctx.user.language)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from proteus_bot.agent.state import Outcome
 from proteus_bot.documents.excerpts import quoted
-from proteus_bot.features.flows.journal import Entry
+from proteus_bot.features.flows.journal import Entry, answers_in
 from proteus_bot.llm import Message
 from proteus_bot.messaging.entries import AddTurns
 from proteus_bot.messaging.flows import Start
@@ -75,8 +75,12 @@ def as_turn(
     status = _FOR_THE_MODEL[end.how] if end else "It is still under way, and waits."
     ended = entries if end else [entry for entry in entries if entry.ending]
     lines = [heading, *news[-_MOST_LINES:], f"[{' '.join([status, *_account(ended, Texts())])}]"]
-    cause = Message("user", "\n".join(lines), tag="unprompted")
-    return AddTurns([[cause, Message.assistant(said or "Noted.")]], is_next=True)
+    text, answers = "\n".join(lines), [] if start.parent else answers_in(entries[told:])
+    found = ((asked, text.find(quoted(answer)), len(quoted(answer))) for asked, answer in answers)
+    sources = tuple((asked, at, at + length) for asked, at, length in found if at >= 0)
+    cause = Message("user", text, tag="unprompted", sources=sources)
+    reply = Message.assistant(said) if said else Message("assistant", "Noted.", tag="note")
+    return AddTurns([[cause, reply]], is_next=True)
 
 
 def _has_news(known: list[Entry], fresh: list[Entry], start: Start) -> bool:

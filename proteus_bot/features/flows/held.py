@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -10,9 +10,10 @@ from functools import partial
 from typing import Any, Literal
 
 from proteus_bot.agent.state import RunState
-from proteus_bot.chat import NOWHERE, User, is_person
+from proteus_bot.chat import NOWHERE, TELEGRAM, User, is_person
+from proteus_bot.conversation import taken
 from proteus_bot.errors import Interruption
-from proteus_bot.features.flows.journal import Ending, Entry, Journal, Unfit
+from proteus_bot.features.flows.journal import Ending, Entry, Journal, Unfit, answers_in, entries_in
 from proteus_bot.features.flows.parts import FlowParts
 from proteus_bot.features.flows.values import Values
 from proteus_bot.messaging import flows
@@ -74,6 +75,13 @@ class FlowState:
 
 
 STATE: Codec[FlowState] = Codec(FlowState)
+
+
+def outline_of(stored: bytes, history: Sequence[bytes]) -> flows.Outline:
+    state = STATE.decode(stored)
+    told = None if state.start.parent else state.reported  # a tool's answers are in no history
+    gated = [approval.call.tool for approval in state.waiting.approvals]
+    return flows.Outline(state.start.title, answers_in(entries_in(history)[told:]), gated)
 
 
 class Waits(Exception):
@@ -195,6 +203,13 @@ class HeldFlow:
         self.state.is_away = state == "away"
         if is_person(self.user) and self.chat != NOWHERE:
             self.session.stage(post_to(self.chat, Asking(self.id, str(self.user.id), state)))
+
+    def take(self, answer: list[Incoming]) -> None:
+        """Its sender is owed an outcome, if they are a caller."""
+        origin = answer[-1].origin
+        self.state.caller = origin if origin.receipt else self.state.caller
+        if self.state.start.parent and self.chat.channel == TELEGRAM:  # not for the model
+            self.session.stage(*(taken.mark(one.origin, is_taken=True) for one in answer))
 
     def say(self, reply: Reply, *, to_caller: bool = True) -> None:
         """As the outcome for its caller, if one waits."""

@@ -62,6 +62,11 @@ def entries_in(history: Sequence[bytes]) -> list[Entry]:
     return entries
 
 
+def answers_in(entries: Sequence[Entry]) -> list[tuple[str, str]]:
+    """Each question that has an answer, with that as the person gave it."""
+    return [(one.name, one.ending.shown) for one in entries if one.ending and one.ending.shown]
+
+
 class Journal:
     """Changes are staged. `position` is how far this claim's replay has come."""
 

@@ -64,7 +64,12 @@ class FlowLink(Link):
     shown: Progress
 
     async def ask(self, text: str, kind: Any, choices: Any, seconds: float) -> Any:
-        if not (isinstance(text, str) and text.strip()):
+        if not isinstance(text, str):
+            raise TypeError(
+                f"A question is one text, and not a {type(text).__name__}. "
+                "To ask in the person's language, pick the text by flow.user.language."
+            )
+        if not text.strip():
             raise ValueError("A question needs a text.")
         ask = partial(self.questions.ask, seconds=seconds)
         if choices is None and is_form(kind):

@@ -35,6 +35,7 @@ from proteus_bot.store import Conflict, Item, Post, Release
 log = get_logger(__name__)
 
 _DEPLOY_SECONDS = 3.0  # for a replica with other code to take a flow that does not fit this one's
+_ROLLBACK_SECONDS = 300.0  # for a bad deploy to be taken back, before it costs an open card
 _ARRIVAL_SECONDS = 2.0
 _SHORT_SLEEP = 60.0  # through which a caller waits, and a `/stop` still cancels
 _LAST_STEP_SECONDS = 5.0  # for the step under way at a cancel
@@ -49,6 +50,8 @@ class FlowInProgress:
         self._answers: list[tuple[Item, flows.Mail]] = []
         self._flow: HeldFlow | None = None
         self._retry_at = 0.0
+        self._is_check = False
+        """It only waits for a card, and is replayed to see whether it still can go on."""
         self._may_nap = may_nap and not self._mail  # what follows mail is tidied up at the release
 
     def hurry(self) -> None:
@@ -116,7 +119,10 @@ class FlowInProgress:
             return await self._end(end)
         if any(isinstance(mail, Moved) for _, mail in self._mail):
             return self._move()
-        if not flow.has_access:
+        calls = flow.state.run.calls if flow.state.run else []
+        is_idle = not (self._mail or any(call.proposed for call in calls))
+        self._is_check = is_idle and bool(flow.state.waiting.approvals)
+        if not (flow.has_access or self._is_check):
             return await self._end(End("lost_access"))
         if session.now() >= flow.state.deadline:
             return await self._end(End("expired"))
@@ -126,7 +132,7 @@ class FlowInProgress:
             return Release(min(flow.until(entry), flow.state.deadline), waiting=True)
         if entry and entry.kind == "ask" and not self._answers and self._may_be_on_its_way(entry):
             return Release(session.now() + _ARRIVAL_SECONDS, waiting=True)
-        if flow.state.is_away:
+        if flow.state.is_away and not self._is_check:
             flow.announce("working")
             flow.stage_state()
         try:
@@ -170,7 +176,7 @@ class FlowInProgress:
                     continue
                 case Wake() if state.waiting.find(mail):
                     self._steps.execution.wake(state.run, mail)
-                    state.caller = mail.caller or state.caller
+                    state.caller, state.unfit_since = mail.caller or state.caller, None
                 case _:
                     await self._turn_away(mail)
             session.consume([item])
@@ -205,6 +211,8 @@ class FlowInProgress:
         )
         own: Flow = Flow(context.user, context.chat, context.deps, context.idempotency_key, link)
         result = await replay(flow, partial(function, own))
+        if self._is_check and isinstance(result, Failed):
+            raise Unfit(f"It raises {type(result.error).__name__} before its open step.")
         if not isinstance(result, Failed):
             flow.journal.check_end()
             return End("done", self._text_of(result))
@@ -267,9 +275,12 @@ class FlowInProgress:
     async def _wait_or_end(self, cause: Unfit) -> Release:
         flow, session = self._held, self._session
         flow.state.unfit_since = since = flow.state.unfit_since or session.now()
-        if session.now() < since + _DEPLOY_SECONDS:
+        until = since + (_ROLLBACK_SECONDS if self._is_check else _DEPLOY_SECONDS)
+        if session.now() < until:
             flow.stage_state()
-            return Release(session.now() + 0.25, waiting=True)
+            if self._is_check:
+                log.warning("The flow %s will end with this code. %s", flow.state.start.name, cause)
+            return Release(until if self._is_check else session.now() + 0.25, waiting=True)
         error = RuntimeError(
             f"The flow {flow.state.start.name} no longer fits its journal, and has ended. {cause} "
             "Either its code has changed, or it depends on something outside its steps."
@@ -283,6 +294,8 @@ class FlowInProgress:
         flow, session, state = self._held, self._session, self._held.state
         start, entries, is_erased = state.start, flow.journal.entries, self._record.value is None
         self._steps.abandon(is_audited=not is_erased)
+        if end.how in ("changed", "failed"):
+            self._drop_unread_answer()
         title, said = self._parts.languages.pick(start.title, flow.user.language), ""
         is_for_model = start.parent and end.how in ("done", "refused")
         if not (is_erased or end.is_quiet or not flow.has_access or end.how == "lost_access"):
@@ -317,6 +330,17 @@ class FlowInProgress:
         await session.commit()
         self._parts.executor.observer.flow_ended(start, end.how, entries)
         return Release()
+
+    def _drop_unread_answer(self) -> None:
+        """It was for the open question, and not for the model. The flow's end is its outcome."""
+        flow, entry = self._held, self._held.journal.open
+        if not (self._answers and entry and entry.kind == "ask"):
+            return
+        item, mail = self._answers[0]
+        if isinstance(mail, flows.Typed) and not mail.is_with_staff:
+            del self._answers[0]
+            self._session.consume([item])
+            flow.take(mail.messages)
 
     def _tell_the_model(self, end: End | None, said: str = "") -> None:
         """Also before a long wait, since the person may ask about it meanwhile."""

@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 from proteus_bot.answers import Ambiguous, Invalid, Question, Reader, takes_any_text
 from proteus_bot.answers.choices import matching
 from proteus_bot.chat import NOWHERE, TELEGRAM, Button, has_group_limits, is_person
-from proteus_bot.conversation import taken
 from proteus_bot.features.flows.held import Asked, HeldFlow, Waits
 from proteus_bot.features.flows.journal import Ending, Entry, Unfit, mark_of
 from proteus_bot.messaging import flows, take_overs
@@ -138,10 +137,8 @@ class Questions:
             label = list(options)[mail.choice]
             flow.announce("working")
         else:
-            origin, message = mail.messages[-1].origin, self._as_one(mail.messages)
-            flow.state.caller = origin if origin.receipt else flow.state.caller
-            if flow.state.start.parent and flow.chat.channel == TELEGRAM:  # not for the model
-                flow.session.stage(*(taken.mark(m.origin, is_taken=True) for m in mail.messages))
+            message = self._as_one(mail.messages)
+            flow.take(mail.messages)
             if message.text == flow.texts.flow_cancel:
                 raise Cancelled
             if question.takes_many and (message.files or flow.state.asked.files):
@@ -208,7 +205,7 @@ class Questions:
             text = _as_text(texts.flow_more_files.format(count=len(self._as_one(files).files)))
             labels = {flows.DONE: texts.flow_done_button}
         is_unprompted = flow.chat.channel != TELEGRAM and not flow.state.caller
-        hint = texts.flow_reply if flow.chat.is_group and (files or not labels) else ""
+        hint = texts.flow_reply if flow.chat.is_group and question.parsers else ""
         zone = texts.time_in_utc if flow.state.asked.lacks_zone else ""
         reply = Reply(
             "\n\n".join(filter(None, [_as_text(problem), text, zone, hint])),

@@ -1,17 +1,12 @@
-"""What staff are told when a hand-off begins, and the model when it ends. No I/O."""
+"""What the model is told when a hand-off ends. No I/O."""
 
 import json
-from collections.abc import Iterator
 
 from proteus_bot.agent.history import Turn
 from proteus_bot.conversation.announcements import note_turn
-from proteus_bot.conversation.transcripts import SeenTurn
 from proteus_bot.features.hand_off.case import Case, Line
-from proteus_bot.messaging.headers import past_headers, unescape_headers
-from proteus_bot.texts import Texts
 
 SUMMARY_CHARS = 1500
-_EXCHANGED, _EXCHANGED_CHARS = 6, 220
 MOST_LINES, _LINE_CHARS, _TRANSCRIPT_CHARS = 100, 1500, 10_000
 _NOTE_CHARS = 3700
 _LEAD = (
@@ -22,36 +17,6 @@ _LEAD = (
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def summary_for(given: str, request: str, turns: list[SeenTurn], texts: Texts) -> str:
-    """It needs no model. Each message is one line, so that none can pass for another's."""
-    said = [*_exchanged(turns, texts), *([(texts.desk_customer, request)] if request else [])]
-    lines = [
-        who.format(text=clipped(" ".join(text.split()), _EXCHANGED_CHARS))
-        for who, text in said[-_EXCHANGED:]
-    ]
-    summary = clipped(given.strip() or "\n".join(lines), SUMMARY_CHARS)
-    gated = [turn for turn in turns if turn.status == "awaits_approval"]
-    if tools := ", ".join(dict.fromkeys(name for turn in gated for name in _unanswered(turn))):
-        summary += "\n" + texts.desk_pending.format(tools=clipped(tools, _EXCHANGED_CHARS))
-    return summary.strip()
-
-
-def _exchanged(turns: list[SeenTurn], texts: Texts) -> Iterator[tuple[str, str]]:
-    """Without what has no answer yet, which staff get whole."""
-    for turn in (turn for turn in turns if turn.status in ("done", "awaits_approval")):
-        for message in turn.messages:
-            text = unescape_headers(past_headers(message.text))
-            if text.strip() and not message.tag and message.role in ("user", "assistant"):
-                yield texts.desk_customer if message.role == "user" else texts.desk_bot, text
-
-
-def _unanswered(turn: SeenTurn) -> list[str]:
-    """The tools of its last calls, less those with a result."""
-    calls = next((m.tool_calls for m in reversed(turn.messages) if m.tool_calls), ())
-    done = {result.name for result in turn.messages[-1].results}
-    return [call.name for call in calls if call.name not in done]
 
 
 def remember(case: Case, line: Line) -> None:

@@ -9,7 +9,6 @@ from proteus_bot.agent import ToolError
 from proteus_bot.chat import TELEGRAM, Chat, User
 from proteus_bot.conversation.transcripts import SeenTurn, read_turns
 from proteus_bot.features.builtin import Core, Service
-from proteus_bot.features.hand_off import briefings
 from proteus_bot.features.hand_off.case import (
     CASE,
     CASE_KEY,
@@ -27,9 +26,11 @@ from proteus_bot.features.hand_off.desk import KEPT_SECONDS, Desk
 from proteus_bot.features.hand_off.intake import Intake
 from proteus_bot.features.hand_off.relay import Relay
 from proteus_bot.features.hand_off.staff_line import last_words
+from proteus_bot.features.hand_off.summary import summary_for
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.chat_data import ChatData, ChatProcessor
 from proteus_bot.messaging.entries import chat_of, session_of
+from proteus_bot.messaging.flows import Outline
 from proteus_bot.messaging.readers import language_in
 from proteus_bot.messaging.take_overs import LANE, session_for
 from proteus_bot.messaging.topics import topics_in_use
@@ -48,6 +49,7 @@ class HandOffs(Service, ChatProcessor):
         self, core: Core, staff: Chat | None, timeout: float, on_close: Callable[["HandOffs"], None]
     ) -> None:
         self.username, self._on_close = core.username, on_close
+        self._flows_in = core.flows_in
         self.desk = Desk(
             staff,
             timeout,
@@ -97,7 +99,10 @@ class HandOffs(Service, ChatProcessor):
         turns: list[SeenTurn] = []
         with suppress(ValueError):  # a damaged conversation is a reason for a person
             turns = await read_turns(store, chat)
-        summary = briefings.summary_for(summary, request, turns, desk.languages.texts(None))
+        flows: list[Outline] = []
+        with suppress(ValueError):
+            flows = await self._flows_in(chat)
+        summary = summary_for(summary, request, turns, flows, desk.languages)
         summary, tag = summary.encode(errors="replace").decode(), new_tag()
         topics = {None, *await topics_in_use(store, chat)}
         writes = Writes.of(

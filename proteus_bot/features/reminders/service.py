@@ -9,7 +9,7 @@ import secrets
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from weakref import WeakKeyDictionary
 
 from proteus_bot.agent import Context, ToolError
@@ -80,8 +80,12 @@ class Reminders(AttachedSessions, Service, Processor):
     def lanes(self) -> Mapping[str, Lane]:
         return {LANE: Lane(self)}
 
-    async def remind(self, ctx: Context, text: str, at: datetime) -> str:
+    async def remind(self, ctx: Context, text: str, at: datetime | timedelta) -> str:
         """What `ctx.remind` does."""
+        if isinstance(at, timedelta):
+            at = datetime.fromtimestamp(self.now(), UTC) + at
+        if not isinstance(at, datetime):
+            raise TypeError(f"A reminder takes a datetime or a timedelta, and not {at!r}.")
         if at.utcoffset() is None:
             raise ValueError("Give the reminder's time a zone, as datetime.now(UTC) has.")
         # Numbered, and not told apart by time: a call that is repeated works out later times.
