@@ -27,9 +27,11 @@ class Dialogues:
     async def route(self, conversation: Conversation, mail: Mail) -> tuple[Mail, float | None]:
         """The mail that is left, and when an album that is held back will be whole."""
         session, state = conversation.session, conversation.state
-        news = [(item, entry) for item, entry in mail if isinstance(entry, Asking)]
-        if not (news or state.dialogues):
+        of_flows = [(item, entry) for item, entry in mail if isinstance(entry, Asking)]
+        if not (of_flows or state.dialogues):
             return mail, None
+        news = [(item, asking) for item, asking in of_flows if asking.state != "closing"]
+        closing = [(item, asking) for item, asking in of_flows if asking.state == "closing"]
         take_over = await self.take_overs.of(conversation.chat)
         for item, asking in news:
             _take_in(conversation, item, asking, take_over)
@@ -37,13 +39,14 @@ class Dialogues:
             if is_in_front and not conversation.chat.is_group:  # of their prompts on cards, too
                 session.stage(*await Listening(conversation.chat, asking.user).end_all(self.store))
         has_resumed = _pause_or_resume(conversation, take_over)
-        done, held, times = [item for item, _ in news], [], []
+        done, held, times, unsettled = [item for item, _ in news], [], [], set()
         for user in {dialogue.user for dialogue in state.dialogues if dialogue.after is not None}:
             while found := await self._answer_of(conversation, _less(mail, done), user):
                 dialogue, batch = found
                 if (whole_at := settled_at(batch)) > session.now():
                     held += [item for item, _ in batch]
                     times.append(whole_at)
+                    unsettled.add(user)
                     break
                 typed = flows.Typed(dialogue.question or 0, [message for _, message in batch])
                 session.stage(flows.post(dialogue.flow, typed))
@@ -51,6 +54,12 @@ class Dialogues:
                 if not dialogue.takes_many:
                     dialogue.after = None
                     break
+        for item, asking in closing:
+            if asking.user in unsettled:
+                held.append(item)
+            else:
+                session.stage(flows.post(asking.flow, flows.Closed(asking.question)))
+                done.append(item)
         if done or has_resumed:
             session.consume(done)
             conversation.stage_state()

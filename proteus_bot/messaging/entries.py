@@ -181,8 +181,9 @@ class Asking:
 
     flow: str
     user: str
-    state: Literal["asking", "working", "away"]
-    """Its question is being sent this moment; it has none open; it sleeps or has ended."""
+    state: Literal["asking", "closing", "working", "away"]
+    """Its question is being sent this moment; it wants the last answers to that; it has none open;
+    it sleeps or has ended."""
     question: int = 0
     is_unprompted: bool = False
     """It is asked of a caller, and not as an outcome, so they may not have seen it."""

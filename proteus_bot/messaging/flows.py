@@ -74,12 +74,20 @@ class AskAgain:
 
 
 @dataclass(frozen=True, slots=True)
+class Closed:
+    """All the answers that were sent before a press of Done have been passed on."""
+
+    question: int
+    kind: Literal["closed"] = "closed"
+
+
+@dataclass(frozen=True, slots=True)
 class Cancel:
     is_quiet: bool = False
     kind: Literal["cancel"] = "cancel"
 
 
-Mail = Start | Typed | Chosen | AskAgain | Cancel | Wake | Moved
+Mail = Start | Typed | Chosen | AskAgain | Closed | Cancel | Wake | Moved
 MAIL: Codec[Mail] = Codec(Annotated[Mail, Field(discriminator="kind")])
 
 

@@ -423,3 +423,14 @@ async def test_a_reply_does_not_show_the_model_a_tools_answer(run, desk):
     tester.chat.send("Was that right?", reply_to=answer)
     await tester.chat.wait_for("You said: Was that right?")
     assert "12,3400" not in prompt_of(tester)
+
+
+async def test_done_does_not_overtake_the_files_that_were_sent_before_it(collector, any_store):
+    tester = await collector(store=any_store)
+    tester.chat.send_photo(picture())
+    await tester.chat.wait_for(TEXTS.flow_more_files.format(count=1))
+    await settled(any_store)
+    tester.chat.send_album([picture()] * 3)
+    tester.chat.press("Done")
+    assert (await tester.chat.wait_for("Got")).text == "Got 4"
+    assert not tester.model.requests

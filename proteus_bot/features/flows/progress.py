@@ -161,8 +161,13 @@ class FlowInProgress:
                     end = End("cancelled")
                 case flows.Cancel(is_quiet):
                     end = end or End("cancelled", is_quiet=is_quiet)
-                case flows.Chosen(number) | flows.Typed(number) | flows.AskAgain(number) if (
-                    number == asked
+                case flows.Chosen(number, flows.DONE) if number == asked:
+                    await self._acknowledge(mail, "accepted")
+                    # A press comes straight here, ahead of files that its conversation still has.
+                    closing = Asking(self._id, str(flow.user.id), "closing", number)
+                    session.stage(post_to(flow.chat, closing))
+                case flows.Chosen() | flows.Typed() | flows.AskAgain() | flows.Closed() if (
+                    mail.question == asked
                 ):
                     self._answers.append((item, mail))
                     continue

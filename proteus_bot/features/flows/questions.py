@@ -79,6 +79,8 @@ class Questions:
             if isinstance(mail, flows.AskAgain) and mail.was_paused:
                 asked.until, asked.is_paused = now + seconds, False
             try:
+                if isinstance(mail, flows.Closed) and asked.files:
+                    return await self._accept_files(question)
                 if isinstance(mail, flows.Chosen | flows.Typed) and (
                     ending := await self._accept(mail, text, question)
                 ):
@@ -115,8 +117,6 @@ class Questions:
         if isinstance(mail, flows.Chosen):
             press = Press(mail.origin, "approved", mail.press)
             await flow.parts.channels[flow.chat.channel].acknowledge(press, "accepted")
-            if mail.choice == flows.DONE:
-                return await self._accept_files(question) if flow.state.asked.files else None
             label = list(options)[mail.choice]
             flow.announce("working")
         else:
