@@ -46,6 +46,7 @@ The mode is "single" for one specialist, "chain" when each needs the output of t
 and "parallel" when they are independent."""
 _EVALUATOR = "Judge the answer by these criteria. If it fails, say what to change.\n{criteria}"
 _REWRITE = "[Rewrite the answer. Reply with it alone. Feedback: {feedback}]"
+_NO_FEEDBACK = "It must meet these criteria. {criteria}"
 _STAND_IN = "The specialist for this task is gone, with its tools. Say plainly what was not done."
 _PART_FAILED = "[This specialist failed. Tell the user that its part was not answered.]"
 
@@ -269,7 +270,7 @@ class Orchestrator(Runnable):
             for result in message.results
         )
         is_strict = evaluator.otherwise is not None
-        unread = Evaluation(passed=not is_strict)
+        unread = Evaluation(passed=False)
         for attempt in range(evaluator.retries + is_strict):
             if answer.stop_reason not in ("done", "truncated"):
                 return answer  # the bot's own words on why there is no answer
@@ -281,7 +282,8 @@ class Orchestrator(Runnable):
             if verdict.passed:
                 return answer
             if attempt < evaluator.retries:
-                brief = _REWRITE.format(feedback=verdict.feedback) + draft
+                feedback = verdict.feedback or _NO_FEEDBACK.format(criteria=evaluator.criteria)
+                brief = _REWRITE.format(feedback=feedback) + draft
                 rewrite = _step(state, f"rewrite:{attempt}", brief)
                 await self._writer.advance(rewrite, replace(inputs, lend=lend_none))
                 await inputs.driver.save()

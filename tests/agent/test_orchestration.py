@@ -106,7 +106,7 @@ async def test_when_all_specialists_fail_the_run_fails():
         ([FAIL, "Kindly."], None, "Kindly."),
         ([FAIL, "Kindly.", PASS], "Ask a person.", "Kindly."),
         ([FAIL, "Rudely.", FAIL], "Ask a person.", "Ask a person."),
-        (["Hm."] * 3, None, "Shipped."),
+        ([*["Hm."] * 3, "Kindly."], None, "Kindly."),
         ([*["Hm."] * 3, "Kindly.", *["Hm."] * 3], "Ask a person.", "Ask a person."),
     ],
 )
@@ -126,6 +126,14 @@ async def test_the_evaluator_holds_the_answer_back_and_repeats_no_tool(lead, oth
     assert (await streamed(agent)).text == answer
     assert (shipped, len(model.requests)) == ([1], 1 + len(lead))
     assert not any(request.tools for request in model.requests)
+
+
+@pytest.mark.parametrize("verdict", [["Hm."] * 3, ['{"passed": false}']])
+async def test_with_no_feedback_the_rewrite_is_given_the_criteria(verdict):
+    lead = [routing("single", "a"), *verdict, "Kindly."]
+    agent, model, *_ = desk(lead, a=["Go away."], evaluator=Evaluator("It is polite."))
+    await agent.run("Help")
+    assert "It is polite." in model.requests[-1].messages[-1].text
 
 
 async def test_the_budget_counts_the_specialists_tools():
