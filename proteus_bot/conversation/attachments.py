@@ -16,6 +16,7 @@ from proteus_bot.messaging.entries import SentFile
 _EXCERPT_TOKENS = 2000
 _SCANNED_PAGES = 10
 _FIRST_ONLY = "[File {} has more pages or frames, and you see only the first. Say so.]"
+_TEXT_ONLY = "[File {} also holds pictures, which you cannot see. Say so if they may matter.]"
 _PICTURE_TOKENS = Media("").tokens
 
 Shelve = Callable[[Sequence[Part]], Awaitable[set[str]]]
@@ -81,6 +82,10 @@ class Attachments:
                 shown = Shown(bulk=excerpts.whole_file(part.title, part.text), title=part.title)
             else:
                 shown = await self._excerpts(part, document, min(room / 2, _EXCERPT_TOKENS))
+            if document.omits_pictures:
+                shown = replace(
+                    shown, text=f"{shown.text}\n{_TEXT_ONLY.format(part.title)}".lstrip()
+                )
             written = shown.added_to(Message("user")).text  # excerpts alone do not tell files apart
             if not scanned and is_above(written) and await self.shelve([part]):  # as in a reply
                 what = f"File {part.title} was shown above, and"

@@ -1,6 +1,7 @@
 """How each kind of file reaches the model."""
 
 import io
+from zipfile import ZipFile
 
 import pytest
 from PIL import Image
@@ -158,3 +159,29 @@ async def test_the_model_is_told_of_a_pictures_other_pages(sent, format, count):
     tester = await sent(file.getvalue(), "scan")
     is_told = "has more pages or frames" in tester.model.requests[-1].messages[-1].text
     assert (is_told, len(media(tester))) == (count > 1 and format != "MPO", 1)
+
+
+_RTF = r"{\rtf1\ansi Total%s\par}"
+
+
+@pytest.mark.parametrize("has_one", [False, True])
+@pytest.mark.parametrize("kind", ["docx", "xlsx", "pptx", "odt", "epub", "rtf", "html"])
+async def test_the_model_is_told_of_the_pictures_in_a_document(sent, kind, has_one):
+    def package(data, name):
+        with ZipFile(io.BytesIO(data)) as archive:
+            parts = {part: archive.read(part) for part in archive.namelist()}
+        previews = ["docProps/thumbnail.jpeg", "Thumbnails/thumbnail.png"]
+        return samples.zipped(parts | dict.fromkeys([name] if has_one else previews, b"picture"))
+
+    files = {
+        "docx": package(samples.docx(["Total"]), "word/media/image1.png"),
+        "xlsx": package(samples.xlsx({"A1": "Total"}), "xl/media/image1.emf"),
+        "pptx": package(samples.pptx(["Total"]), "ppt/media/image1.JPG"),
+        "odt": package(samples.odt("Bill", "Total"), "Pictures/1.png"),
+        "epub": package(samples.epub("Bill", "Total"), "images/1.svg"),
+        "rtf": (_RTF % (r"{\pict\pngblip 00}" * has_one)).encode(),
+        "html": b"<html><p>Total</p>%b</html>" % (b'<IMG src="1.png">' * has_one),
+    }
+    tester = await sent(files[kind], f"bill.{kind}")
+    text = tester.model.requests[-1].messages[-1].text
+    assert ("Total" in text, "pictures, which you cannot see" in text) == (True, has_one)

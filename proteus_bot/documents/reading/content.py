@@ -16,6 +16,7 @@ class Document:
     is_pdf: bool = False
     scanned: Sequence[int] = ()
     """The pages, from 1, that show something but have next to no text."""
+    omits_pictures: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from proteus_bot.documents.reading.content import CannotRead, Document
 from proteus_bot.documents.reading.html import html_to_markdown, is_html
 
 _PLAIN_BYTES = 256 << 10
+_PICTURE = re.compile(r"(?i)<img\s")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f](?<!\x1b(?=\[))")  # but for a log's colours
 
 
@@ -24,7 +25,9 @@ def read_text(data: bytes, name: str) -> Document:
     text = _with_unix_newlines(data.decode(found["encoding"], errors="replace"))
     if "\0" in text:
         raise CannotRead("unknown", "It is not text.")
-    return Document((html_to_markdown(text) if is_html(text, name) else text,))
+    if not is_html(text, name):
+        return Document((text,))
+    return Document((html_to_markdown(text),), omits_pictures=bool(_PICTURE.search(text)))
 
 
 def read_if_plain(data: bytes, name: str) -> Document | None:

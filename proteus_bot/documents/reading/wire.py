@@ -46,8 +46,9 @@ def send_reply(pipe: IO[bytes], reply: Reply) -> None:
         case Picture():
             _send_head(pipe, converted=reply.mime_type, has_more=reply.has_more)
             _send(pipe, reply.data)
-        case Document(pages, is_paged, is_pdf, scanned):
-            _send_head(pipe, pages=len(pages), is_paged=is_paged, is_pdf=is_pdf, scanned=scanned)
+        case Document(pages, is_paged, is_pdf, scanned, omits_pictures):
+            flags = [is_paged, is_pdf, omits_pictures]
+            _send_head(pipe, pages=len(pages), flags=flags, scanned=scanned)
             for page in pages:
                 _send(pipe, page.encode(errors="replace"))
     pipe.flush()
@@ -63,9 +64,9 @@ def receive_reply(pipe: IO[bytes], sent: bytes) -> Reply:
         case {"converted": str(mime_type), "has_more": bool(has_more)}:
             data = _receive(pipe, MAX_PICTURE_BYTES)
             return Picture(data, mime_type, is_converted=True, has_more=has_more)
-        case {"pages": int(count), "is_paged": bool(), "is_pdf": bool(), "scanned": [*scanned]}:
-            pages = _receive_pages(pipe, count)
-            return Document(pages, head["is_paged"], head["is_pdf"], tuple(map(int, scanned)))
+        case {"pages": int(count), "flags": [bool(), bool(), bool()], "scanned": [*scanned]}:
+            pages, (is_paged, is_pdf, omits_pictures) = _receive_pages(pipe, count), head["flags"]
+            return Document(pages, is_paged, is_pdf, tuple(map(int, scanned)), omits_pictures)
     raise ValueError("The reply is of no known form.")
 
 
