@@ -10,8 +10,11 @@ import pytest
 
 from proteus_bot import Bot, Event, Texts
 from proteus_bot.conversation.erasure import PATIENCE_SECONDS
+from proteus_bot.features.goals.events import Cause, Envelope
+from proteus_bot.goals import Raise, Update
 from proteus_bot.sessions.set_aside import list_set_aside
 from proteus_bot.store import Post, Writes
+from proteus_bot.store.base import CLAIM_ITEMS
 from proteus_bot.testing import calls
 from tests.conversation.kit import Shop, Tripwire, ask, card_in, kept, prompt_of, settled
 from tests.goals.kit import PLAN, failed, goals_in, watch
@@ -320,6 +323,46 @@ async def test_it_waits_for_the_events_that_the_chat_has_published(run, shop, an
     await tester.chat.wait_for(TEXTS.forgotten)
     await settled(any_store)
     assert "secret" not in await stored(any_store)
+
+
+@pytest.mark.parametrize("is_at_hand", [False, True])
+async def test_an_event_that_it_could_not_wait_for_stores_nothing(run, shop, any_store, is_at_hand):
+    go_on, heard = asyncio.Event(), []
+
+    @shop.bot.reducer("said")
+    def keep(event):
+        yield Update("customer:1", event.data, chat=tester.chat.id)
+        yield Update("shop:1", {"has_heard": True})
+
+    @shop.bot.attention("*")
+    async def slow(event):
+        await go_on.wait()
+        return Raise("Look into it") if event.data.get("text") == "secret" else None
+
+    @shop.bot.subscriber("said")
+    def hear(event):
+        heard.append(event.data["text"])
+
+    @shop.bot.command("publish")
+    async def publish(ctx, text):
+        await shop.bot.publish(Event(type="said", data={"text": text}), by=ctx)
+        return "Published."
+
+    tester = await run(shop, store=any_store)
+    ahead = [Envelope(Event(type="x"), Cause()) for _ in range(0 if is_at_hand else CLAIM_ITEMS)]
+    await any_store.write(Writes.of(*(envelope.queued() for envelope in ahead)))
+    await tester.say("/publish secret")
+    tester.chat.send("/forget")
+    if is_at_hand:
+        await has_waited_for_too_long(tester)
+        await has_waited_for_too_long(tester, b'"is_overdue":true')
+    await tester.chat.wait_for(TEXTS.forgotten)
+    await tester.say("/publish later")
+    go_on.set()
+    left = await stored(any_store)
+    assert heard == ["secret", "later"]
+    assert ("secret" in left, "later" in left, "events-erased" in left) == (False, True, False)
+    assert (await shop.bot.world.get("shop:1"))["has_heard"]
 
 
 async def test_it_works_on_a_state_that_cannot_be_read(run, shop):

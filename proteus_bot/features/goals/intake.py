@@ -39,8 +39,9 @@ from proteus_bot.redaction import redact
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, LaneObserver
-from proteus_bot.sessions.records import DAY, key_by_time, nudge
+from proteus_bot.sessions.records import DAY, key_by_time, name_for, nudge
 from proteus_bot.store import Charge, Conflict, Item, Post, Put, Release, SessionStore, Writes
+from proteus_bot.store.base import CLAIM_ITEMS
 
 T = TypeVar("T")
 
@@ -48,6 +49,7 @@ log = get_logger(__name__)
 
 SUBSCRIBER_LANE = "subscriber"
 _RAISED = "raised"
+_ERASED, _ERASED_SECONDS = "events-erased", 30 * DAY
 _EVENT_CHARS = 6000
 _MAX_OBJECTS = 20
 _HOUR = 3600
@@ -111,13 +113,15 @@ class Intake(Service, _Backlog):
 
     async def wind_down(self, chat: Chat) -> Writes | None:
         """Its events that still wait would store its words after the erasure."""
-        trace = to_json(str(chat.id))[1:-1]
-        for item in (await self._store.peek(events.QUEUE)).items:
-            with suppress(ValueError):  # it will be set aside
-                cause = ENVELOPE.decode(item.body).cause if trace in item.body else None
-                if cause and cause.chat and cause.chat.key == chat.key:
-                    return Writes()
-        return None
+        return Writes() if _has_any_of(chat, (await self._store.peek(events.QUEUE)).items) else None
+
+    async def erase(self, chat: Chat, asked_at: float) -> Writes:
+        """Leaves word for those that it did not wait for: too far back to be seen, or too slow."""
+        items = (await self._store.peek(events.QUEUE)).items
+        if len(items) < CLAIM_ITEMS and not _has_any_of(chat, items):
+            return Writes()
+        erased_at = str(self._store.clock.now()).encode()
+        return Writes.of(Put(_ERASED, name_for(chat.key), erased_at, _ERASED_SECONDS))
 
     async def move(self, old: Chat, new: Chat) -> Writes:
         return await ChatData(self._store, old).move(FACTS, new)
@@ -140,29 +144,48 @@ class Intake(Service, _Backlog):
         envelope = replace(envelope, event=envelope.event.model_copy(update={"at": at}))
         event, chat = envelope.event, envelope.cause.chat
         envelope.becomes_the_cause()
+        erased = await self._erased_since(session, item, chat) if chat else None
         try:
-            objects = await self._reduce(session, item, envelope)
+            objects = await self._reduce(session, item, envelope, erased)
             rule, decision = await self._attend(event)
         except (_ReactionFailed, WorldFull) as failure:
+            if erased:
+                log.error("The event %r is dropped, as its chat is erased. %s", event.id, failure)
+                _finish(session, item)
+                return
             log.error("The event %r is set aside. %s", event.id, failure)
             self._observer.set_aside(events.LANE)
             self.set_aside(session, [item], str(failure))
+            await _commit_for(session, chat, erased)
             return
         outcome = "recorded"
         if isinstance(decision, Raise):
             goal = self._goal(session, envelope, objects, rule, decision)
-            outcome = await self._raise(session, goal, decision.key)
-        if not isinstance(decision, Ignore):
+            if not _is_same(goal.chat, erased):
+                outcome = await self._raise(session, goal, decision.key)
+        if not (erased or isinstance(decision, Ignore)):
             record = EVENT_RECORD.encode(EventRecord(event, outcome))
             session.stage(listed_in(chat, Put(events.SCOPE, event.id, record, self._retention)))
         for subscriber in matching(self._reactions, "subscriber", event):
             mailbox = f"{SUBSCRIBER_LANE}:{subscriber.name}"
             session.stage(events.queued(Post(mailbox, ENVELOPE.encode(envelope))))
         _finish(session, item)
-        if isinstance(decision, Raise):  # the next event must find this goal
-            await session.commit()
+        if chat or isinstance(decision, Raise):  # the next event must find this goal
+            await _commit_for(session, chat, erased)
 
-    async def _reduce(self, session: HeldSession, item: Item, envelope: Envelope) -> list[str]:
+    async def _erased_since(self, session: HeldSession, item: Item, chat: Chat) -> Chat | None:
+        """The event's chat, if that was erased while it waited. Nothing is stored for it then."""
+        [erased_at] = await self._store.get(_ERASED, key := name_for(chat.key))
+        if erased_at and item.at <= float(erased_at):
+            return chat
+        if erased_at:  # all the older ones have passed
+            await session.commit()
+            await session.write(Put(_ERASED, key, None, expect=erased_at))
+        return None
+
+    async def _reduce(
+        self, session: HeldSession, item: Item, envelope: Envelope, erased: Chat | None
+    ) -> list[str]:
         """Commits the event's facts, so that rules can read them, and returns their objects."""
         if session.state and (reduced := _REDUCED.decode(session.state)).item == item.id:
             return reduced.objects
@@ -170,11 +193,12 @@ class Intake(Service, _Backlog):
         facts: list[WorldChange] = [(envelope.cause.chat, f) for f in envelope.results]
         for reducer in matching(self._reactions, "reducer", event):
             facts += await _guarded(_facts_of, reducer, event)
+        facts = [(chat, fact) for chat, fact in facts if not _is_same(chat, erased)]
         objects = list(dict.fromkeys(fact.object for _, fact in facts))[:_MAX_OBJECTS]
         if puts := await puts_for(self._store, facts):
             session.stage(*puts)
             session.stage_state(_REDUCED.encode(_Reduced(item.id, objects)))
-            await session.commit()
+            await _commit_for(session, envelope.cause.chat, erased)
         return objects
 
     async def _attend(self, event: Event) -> tuple[str, Attention]:
@@ -254,6 +278,26 @@ class Subscribers(_Backlog):
             _finish(session, item)
             await session.commit()
         return Release()
+
+
+def _is_same(chat: Chat | None, other: Chat | None) -> bool:
+    return bool(chat and other and chat.key == other.key)
+
+
+def _has_any_of(chat: Chat, items: Sequence[Item]) -> bool:
+    trace = to_json(str(chat.id))[1:-1]
+    for item in items:
+        with suppress(ValueError):  # it will be set aside
+            if trace in item.body and _is_same(ENVELOPE.decode(item.body).cause.chat, chat):
+                return True
+    return False
+
+
+async def _commit_for(session: HeldSession, chat: Chat | None, erased: Chat | None) -> None:
+    """Conflicts if the event's chat has been erased since that was looked up."""
+    if chat and not erased:
+        session.stage(Put(_ERASED, name_for(chat.key), None, expect=None))
+    await session.commit()
 
 
 def _finish(session: HeldSession, item: Item) -> None:
