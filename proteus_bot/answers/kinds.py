@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     FutureDate,
     FutureDatetime,
+    NaiveDatetime,
     PastDate,
     PastDatetime,
     PlainValidator,
@@ -111,8 +112,15 @@ def _typed_question(kind: Any, asked: list[Member], can_skip: bool, validate: bo
         can_skip=can_skip,
         validated_as=kind if validate else None,
         takes_many=parsers.files in found,
-        needs_zone=any(PARSERS[kind] in found for kind in (datetime, PastDatetime, FutureDatetime)),
+        zone_decides=_zone_decides(found),
     )
+
+
+def _zone_decides(found: list[Parser]) -> Literal["moment", "today"] | None:
+    if any(PARSERS[kind] in found for kind in (datetime, PastDatetime, FutureDatetime)):
+        return "moment"
+    is_day = any(PARSERS[kind] in found for kind in (date, PastDate, FutureDate, NaiveDatetime))
+    return "today" if is_day else None
 
 
 def _parser(bare: Any, metadata: tuple[Any, ...]) -> Parser:

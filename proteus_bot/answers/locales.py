@@ -31,6 +31,12 @@ def puts_year_first(language: str | None) -> bool:
     return locale is not None and locale.date_formats["short"].pattern.startswith("y")
 
 
+def is_currency_code(code: str) -> bool:
+    from babel.numbers import is_currency
+
+    return is_currency(code)
+
+
 def in_words(day: date, language: str | None) -> str:
     from babel.dates import format_date
 

@@ -25,8 +25,20 @@ _IN_TWO_WORDS = {
 
 
 def read_datetime(text: str, reader: Reader, tense: Tense = None) -> datetime:
-    texts = reader.texts
-    moments = sorted(set(_possible(levelled(text), reader, tense)))
+    moment = _only_one(set(_possible(levelled(text), reader, tense)), reader, tense)
+    return moment if moment.tzinfo else _in_zone(moment, reader)
+
+
+def read_naive_datetime(text: str, reader: Reader) -> datetime:
+    """As the person's clock shows it. Without their zone, "in 2 hours" does not tell that."""
+    if reader.has_zone:
+        return read_datetime(text, reader).astimezone(reader.now.tzinfo).replace(tzinfo=None)
+    written = {one for one in _possible(levelled(text), reader, None) if not one.tzinfo}
+    return _only_one(written, reader, None)
+
+
+def _only_one(possible: set[datetime], reader: Reader, tense: Tense) -> datetime:
+    texts, moments = reader.texts, sorted(possible)
     if not moments:
         example = f"{shown(reader.now.date(), reader)} 19:30"
         raise Invalid(texts.answer_datetime.format(example=example))
@@ -34,7 +46,7 @@ def read_datetime(text: str, reader: Reader, tense: Tense = None) -> datetime:
     if len(moments) > 1:
         first, last = (f"{shown(m.date(), reader)} {m:%H:%M}" for m in (moments[0], moments[-1]))
         raise Ambiguous(texts, first, last)
-    return moments[0] if moments[0].tzinfo else _in_zone(moments[0], reader)
+    return moments[0]
 
 
 def _possible(typed: str, reader: Reader, tense: Tense) -> Iterator[datetime]:

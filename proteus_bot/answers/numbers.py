@@ -1,20 +1,16 @@
 """Reads a number as people type it, in any country's way."""
 
 import re
-import unicodedata
 from decimal import Decimal
 
+from proteus_bot.answers.currencies import MARK, are_asked_for, marked
 from proteus_bot.answers.locales import group_mark
 from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
-from proteus_bot.answers.spelling import MAX_TYPED, plain
+from proteus_bot.answers.spelling import MAX_TYPED
 
-_CURRENCY = (
-    r"(?:r|us|mx|a|c|hk)?¤|usd|eur|gbp|chf|rub|brl|mxn|cny|rmb|jpy|inr|uah|euros?|dollars?"
-    r"|d[oó]lar(?:es)?|pesos?|reais|real|руб(?:л[ьяей]+)?\.?|р\.?|евро|元|块|円"
-)
 _AMOUNT = re.compile(
-    rf"(?P<sign>[-+]?) ?(?:(?:{_CURRENCY}) ?)?(?P<late_sign>[-+]?)"
-    rf"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-)?(?: ?(?:{_CURRENCY}))?[.!]?"
+    rf"(?P<sign>[-+]?) ?(?:{MARK} ?)?(?P<late_sign>[-+]?)"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-)?(?: ?{MARK})?[.!]?"
 )
 _GROUPED = re.compile(
     r"(?P<whole>[0-9]*"
@@ -23,12 +19,11 @@ _GROUPED = re.compile(
     r"(?:(?P<point>[.,])(?P<fraction>[0-9]+))?"
 )
 _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_CENTS = "¢₥"
 
 
 def read_decimal(text: str, reader: Reader) -> Decimal:
     """Takes 1,234 for thousands only if it is money, and the person's language says so too."""
-    sign, digits, is_money = _amount(text, reader.texts.answer_number)
+    sign, digits, is_money = _amount(text, reader, reader.texts.answer_number)
     either = _EITHER_WAY.fullmatch(digits)
     if either and is_money and either[1] == group_mark(reader.language):
         digits = digits.replace(either[1], "")
@@ -42,7 +37,7 @@ def read_decimal(text: str, reader: Reader) -> Decimal:
 def read_int(text: str, reader: Reader) -> int:
     """Takes 1,234 for thousands only where the person's language, too, says that it is."""
     refusal = reader.texts.answer_whole_number
-    sign, digits, _ = _amount(text, refusal)
+    sign, digits, _ = _amount(text, reader, refusal)
     if either := _EITHER_WAY.fullmatch(digits):
         if either[1] != group_mark(reader.language):
             raise Invalid(refusal)
@@ -53,19 +48,16 @@ def read_int(text: str, reader: Reader) -> int:
     return int(value)
 
 
-def _amount(text: str, refusal: str) -> tuple[str, str, bool]:
+def _amount(text: str, reader: Reader, refusal: str) -> tuple[str, str, bool]:
     """Its sign, its digits with their marks, and whether it has a currency: no other unit."""
-    typed = plain(text) if len(text) <= MAX_TYPED else ""
-    typed = "".join("¤" if _is_currency(character) else character for character in typed)
+    typed, currencies = marked(text if len(text) <= MAX_TYPED else "")
     found = _AMOUNT.fullmatch(typed)
     if not found or (found["sign"] and found["late_sign"]):
         raise Invalid(refusal)
-    is_money = re.search(f"{_CURRENCY}|[.,]-", typed) is not None
+    if currencies and not are_asked_for(currencies, reader.asked):
+        raise Invalid(reader.texts.answer_currency)
+    is_money = re.search(f"{MARK}|[.,]-", typed) is not None
     return (found["sign"] + found["late_sign"]).strip("+"), found["digits"], is_money
-
-
-def _is_currency(character: str) -> bool:
-    return unicodedata.category(character) == "Sc" and character not in _CENTS
 
 
 def _value(sign: str, digits: str, refusal: str) -> Decimal:

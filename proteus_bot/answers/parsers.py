@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import FutureDate, FutureDatetime, NaiveDatetime, PastDate, PastDatetime
 
 from proteus_bot.answers.dates import read_date
-from proteus_bot.answers.moments import read_datetime
+from proteus_bot.answers.moments import read_datetime, read_naive_datetime
 from proteus_bot.answers.numbers import read_decimal, read_int
 from proteus_bot.answers.question import Parser
 from proteus_bot.answers.reader import Invalid, Reader
@@ -54,12 +54,8 @@ PARSERS: dict[Any, Parser] = {
     FutureDate: _typed(partial(read_date, tense="future")),
     PastDatetime: _typed(partial(read_datetime, tense="past")),
     FutureDatetime: _typed(partial(read_datetime, tense="future")),
-    NaiveDatetime: _typed(lambda typed, reader: _naive(read_datetime(typed, reader), reader)),
+    NaiveDatetime: _typed(read_naive_datetime),
     Attachment: _file,
     Contact: lambda message, reader: _required(message.contact, reader.texts.answer_contact),
     Location: lambda message, reader: _required(message.location, reader.texts.answer_location),
 }
-
-
-def _naive(moment: datetime, reader: Reader) -> datetime:
-    return moment.astimezone(reader.now.tzinfo).replace(tzinfo=None)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
 from proteus_bot.answers.choices import SKIP, is_among, matching, yes_or_no
+from proteus_bot.answers.dates import shown
 from proteus_bot.answers.reader import Ambiguous, Invalid, Reader
 from proteus_bot.answers.reasons import reason
 from proteus_bot.sent import UserMessage
@@ -32,8 +33,8 @@ class Question:
     """The type that pydantic holds an answer to, if it has anything to add."""
     takes_many: bool = False
     """Its answer is a list of files, which may come in several messages."""
-    needs_zone: bool = False
-    """Its answer is a moment, which is read in the person's zone."""
+    zone_decides: Literal["moment", "today"] | None = None
+    """What depends on the person's zone: any answer, or only one such as "tomorrow"."""
 
     def options(self, texts: Texts) -> dict[str, Any]:
         """Each button's label and its validated value. One that a validator refuses is left out."""
@@ -46,6 +47,14 @@ class Question:
     def read(self, message: UserMessage, reader: Reader) -> Any:
         """Raises `Invalid`."""
         return self._validated(self._meant(message, reader), reader.texts)
+
+    def note_on_zone(self, reader: Reader) -> str:
+        """What goes with the question for a person whose zone is unknown."""
+        if reader.has_zone or not self.zone_decides:
+            return ""
+        if self.zone_decides == "moment":
+            return reader.texts.time_in_utc
+        return reader.texts.today_in_utc.format(today=shown(reader.now.date(), reader))
 
     def _offered(self, texts: Texts) -> dict[str, Any]:
         own: dict[str, bool | None] = {

@@ -23,3 +23,6 @@ class Reader:
     language: str | None
     now: datetime
     """Aware: in the person's zone if that is known, else in UTC."""
+    has_zone: bool = True
+    asked: str = ""
+    """The question's words, which may name a currency."""

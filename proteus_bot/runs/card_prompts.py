@@ -10,7 +10,7 @@ import secrets
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import NaiveDatetime
 from pydantic_core import to_jsonable_python
@@ -31,6 +31,9 @@ from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Post
 from proteus_bot.texts import Texts
 from proteus_bot.visible import visible
+
+if TYPE_CHECKING:
+    from proteus_bot.answers import Question, Reader
 
 MAX_PROMPTS = 20
 _LONGEST_PROBLEM = 1000  # with the question, a prompt stays one message
@@ -120,13 +123,11 @@ class CardPrompts:
         return None
 
     def _read(self, approval: Approval, prompt: Prompt, typed: str) -> str | None:
-        from proteus_bot.answers import Invalid, Reader, question_for  # it is slow to import
+        from proteus_bot.answers import Invalid
 
         user, argument = prompt.origin.user, prompt.argument
-        texts = self._languages.of(user)
-        reader = Reader(texts, user.language, datetime.fromtimestamp(self._session.now(), UTC))
-        choices = _choices(argument) if argument else None
-        question = question_for(_type_of(approval, argument), choices or None)
+        question, reader = self._question(approval, prompt)
+        texts = reader.texts
         try:
             value = to_jsonable_python(question.read(UserMessage(typed), reader))
         except Invalid as problem:
@@ -183,17 +184,26 @@ class CardPrompts:
     def _own(self, user: User) -> list[Prompt]:
         return [one for one in self._state.prompts if one.origin.user.id == user.id]
 
-    def _ask(self, approval: Approval, prompt: Prompt, problem: str = "") -> None:
-        origin, argument = prompt.origin, prompt.argument
-        user, texts = origin.user, self._languages.of(origin.user)
+    def _question(self, approval: Approval, prompt: Prompt) -> tuple["Question", "Reader"]:
+        from proteus_bot.answers import Reader, question_for  # it is slow to import
+
+        user, argument = prompt.origin.user, prompt.argument
+        texts, now = self._languages.of(user), datetime.fromtimestamp(self._session.now(), UTC)
         title = self._languages.pick(approval.call.title, user.language)[:200] or approval.call.tool
         if argument is None:
-            question = texts.reason_prompt.format(tool=title)
+            asked, choices = texts.reason_prompt.format(tool=title), None
         else:
-            question = texts.edit_prompt.format(tool=title, argument=label_of(argument))
+            asked = texts.edit_prompt.format(tool=title, argument=label_of(argument))
+            choices = _choices(argument) or None
+        reader = Reader(texts, user.language, now, has_zone=False, asked=asked)
+        return question_for(_type_of(approval, argument), choices), reader
+
+    def _ask(self, approval: Approval, prompt: Prompt, problem: str = "") -> None:
+        origin, argument, user = prompt.origin, prompt.argument, prompt.origin.user
+        question, reader = self._question(approval, prompt)
         choices = visible(" | ".join(_choices(argument)))[:_LONGEST_PROBLEM] if argument else ""
-        zone = texts.time_in_utc if _type_of(approval, argument) is datetime else ""
-        lines = [problem[:_LONGEST_PROBLEM], question, choices, zone, texts.prompt_hint]
+        zone, hint = question.note_on_zone(reader), reader.texts.prompt_hint
+        lines = [problem[:_LONGEST_PROBLEM], reader.asked, choices, zone, hint]
         words = self._say(origin, prompt.id, "\n".join(filter(None, lines)), approval, asks=True)
         if len(self._state.prompts) >= MAX_PROMPTS:
             self._lapse(self._state.prompts[0])

@@ -13,9 +13,9 @@ LANGUAGES = Languages(None)
 TEXTS = LANGUAGES.texts("en")
 
 
-def read(kind, typed, language="en", now=NOW, choices=None):
+def read(kind, typed, language="en", now=NOW, choices=None, **about):
     message = UserMessage(typed) if isinstance(typed, str) else typed
-    reader = Reader(LANGUAGES.texts(language), language, now)
+    reader = Reader(LANGUAGES.texts(language), language, now, **about)
     return question_for(kind, choices).read(message, reader)
 
 

@@ -269,3 +269,9 @@ def test_a_change_of_the_clocks():
     summer, winter = "2027-10-31 02:30+02:00", "2027-10-31 02:30+01:00"
     assert refusal(datetime, "31.10.2027 02:30") == either(summer, winter)
     assert read(datetime, winter) - read(datetime, summer) == timedelta(hours=1)
+
+
+@pytest.mark.parametrize("typed", ["in 2 hours", "2027-03-04T15:30+02:00"])
+def test_a_wall_clocks_time_is_not_worked_out_without_a_zone(typed):
+    assert read(NaiveDatetime, typed)
+    assert refusal(NaiveDatetime, typed, now=NOW.astimezone(UTC), has_zone=False)

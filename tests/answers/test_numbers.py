@@ -76,3 +76,24 @@ def test_whole_numbers(typed, language, value):
 )
 def test_what_may_be_a_fraction_is_no_whole_number(typed, language):
     assert "1250" in refusal(int, typed, language)
+
+
+@pytest.mark.parametrize(
+    ("asked", "taken", "refused"),
+    [
+        ("How much, in euros?", ["12", "12,-", "12 €", "EUR 12", "12 евро"], ["$12", "12 р."]),
+        ("Amount (USD, $)?", ["$12", "US$12", "12 dollars"], ["R$ 12", "C$12", "12 pesos", "£12"]),
+        ("¿Cuántos pesos?", ["$12", "12 MXN"], ["12 dólares", "12 €"]),
+        ("Сколько в рублях?", ["12 ₽", "12 руб.", "12р"], ["12 €"]),
+        ("多少美元？", ["$12", "12美元"], ["12元", "¥12"]),
+        ("多少元？", ["12块", "¥12"], ["12欧元"]),
+        ("Price in PLN?", ["12"], ["12 €"]),
+        ("How many ₩?", ["₩12"], ["₺12"]),
+        ("It was $5. And in euros?", ["12"], ["$12", "12 €"]),
+        ("The real price in Europe?", ["12", "$12", "12 €"], ["$12 €"]),
+    ],
+)
+def test_a_currency_must_be_the_one_that_the_question_names(asked, taken, refused):
+    for kind in (Decimal, int):
+        assert {read(kind, typed, asked=asked) for typed in taken} == {12}
+        assert {refusal(kind, typed, asked=asked) for typed in refused} == {TEXTS.answer_currency}

@@ -399,7 +399,7 @@ async def test_a_moment_has_a_zone_if_it_had_one(run_bot, zone):
     await tester.say("book")
     card = await staff.reply()
     prompt = await prompt_after(staff, "Change")
-    assert ("UTC" in prompt.text) == bool(zone)
+    assert (TEXTS.time_in_utc in prompt.text, "today" in prompt.text) == (bool(zone), not zone)
     await answer(staff, prompt, "5 March 2031 15:30")
     assert f"At: 2031-03-05T15:30:00{zone}" in card.text.splitlines()
 
@@ -411,6 +411,14 @@ async def test_a_prompt_is_in_its_readers_language(start, desk):
     assert "Welchen Wert" in again.text
     await answer(staff, again, "99,90", user=jan)
     assert "Euros: 99.90" in card.text
+
+
+async def test_dollars_are_no_new_value_for_euros(start, desk):
+    _, staff, card = await start(desk)
+    again = await change(staff, "$60")
+    assert TEXTS.answer_currency in again.text
+    await answer(staff, again, "70 €")
+    assert "Euros: 70" in card.text
 
 
 @pytest.mark.parametrize("editable", [["eur"], ["ctx"], True])

@@ -1,6 +1,6 @@
 """Who answers a flow's question, and with what."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Annotated
 
@@ -411,8 +411,22 @@ async def test_a_person_is_told_when_their_time_is_read_in_utc(run, kind, is_zon
     if is_zone_known:
         tester.model.queue(calls("set_time_zone", zone="Europe/Berlin"), "Noted.")
         await tester.say("I live in Berlin")
-    is_told = "UTC" in (await tester.say("/go")).text
-    assert is_told == (kind not in (NaiveDatetime, date) and not is_zone_known)
+    today = datetime.fromtimestamp(tester.store.clock.now(), UTC)
+    note = TEXTS.today_in_utc.format(today=f"{today:%B} {today.day}, {today.year}")
+    note = note if kind in (NaiveDatetime, date) else TEXTS.time_in_utc
+    assert (await tester.say("/go")).text == ("When?" if is_zone_known else f"When?\n\n{note}")
+
+
+async def test_a_time_that_was_asked_for_in_utc_is_read_so_though_a_zone_has_come(run):
+    async def go(flow: Flow, argument):
+        return (await flow.ask("When?", datetime)).isoformat()
+
+    bot = Bot(reminders=True)
+    bot.command("go")(go)
+    tester = await run(bot, calls("set_time_zone", zone="Europe/Berlin"), "Noted.")
+    await tester.say("/go")
+    await tester.say("I live in Berlin", chat=tester.chat.topic(5))
+    assert (await tester.say("5 March 2031 15:30")).text == "2031-03-05T15:30:00+00:00"
 
 
 async def test_a_reply_does_not_show_the_model_a_tools_answer(run, desk):
@@ -434,3 +448,20 @@ async def test_done_does_not_overtake_the_files_that_were_sent_before_it(collect
     tester.chat.press("Done")
     assert (await tester.chat.wait_for("Got")).text == "Got 4"
     assert not tester.model.requests
+
+
+class Claim(BaseModel):
+    euros: Decimal
+
+
+@pytest.mark.parametrize(("text", "kind"), [("How many euros?", Decimal), ("A claim", Claim)])
+async def test_dollars_do_not_answer_a_question_for_euros(run, text, kind):
+    async def go(flow: Flow, argument):
+        return f"Got {await flow.ask(text, kind)}"
+
+    bot = Bot()
+    bot.command("go")(go)
+    tester = await run(bot)
+    await tester.say("/go")
+    assert (await tester.say("$12")).text.startswith(TEXTS.answer_currency)
+    assert "11" in (await tester.say("11 €")).text

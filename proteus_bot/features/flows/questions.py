@@ -50,7 +50,7 @@ class Questions:
             entry = self._journal.replay("ask", mark)
             if entry is None:
                 until, flow.state.showing = flow.session.now() + seconds, 0
-                lacks_zone = question.needs_zone and not await flow.parts.zone_of(flow.user)
+                lacks_zone = bool(question.zone_decides and not await flow.parts.zone_of(flow.user))
                 take_over = await flow.parts.take_overs.of(flow.chat)
                 flow.state.asked = Asked(take_over, lacks_zone=lacks_zone)
                 await flow.check_rights()
@@ -128,7 +128,7 @@ class Questions:
                 raise Cancelled
             if question.takes_many and (message.files or flow.state.asked.files):
                 return await self._gather(mail.messages, question)
-            value = await self._read(mail.messages, question)
+            value = await self._read(mail.messages, question, text)
             label = next((label for label, one in options.items() if one is value), "")
             if not label:
                 return self._end_with(value, message, question)
@@ -156,12 +156,15 @@ class Questions:
             await self._read(messages, question), self._as_one(messages), question
         )
 
-    async def _read(self, messages: list[Incoming], question: Question) -> Any:
+    async def _read(self, messages: list[Incoming], question: Question, text: str = "") -> Any:
+        """In UTC if the question said so, though a zone may have become known since."""
         flow = self._flow
-        zone = ZoneInfo(await flow.parts.zone_of(flow.user) or "UTC")
-        written_at = datetime.fromtimestamp(messages[0].sent_at, zone)
-        reader = Reader(flow.texts, flow.user.language, written_at)
-        return question.read(self._as_one(messages), reader)
+        zone = None if flow.state.asked.lacks_zone else await flow.parts.zone_of(flow.user)
+        return question.read(self._as_one(messages), self._reader(messages[0].sent_at, zone, text))
+
+    def _reader(self, at: float, zone: str | None, text: str) -> Reader:
+        now = datetime.fromtimestamp(at, ZoneInfo(zone or "UTC"))
+        return Reader(self._flow.texts, self._flow.user.language, now, bool(zone), text)
 
     def _end_with(self, value: Any, message: UserMessage, question: Question) -> Ending:
         if question.takes_many:  # its conversation is still passing messages on
@@ -190,7 +193,8 @@ class Questions:
             labels = {flows.DONE: texts.flow_done_button}
         is_unprompted = flow.chat.channel != TELEGRAM and not flow.state.caller
         hint = texts.flow_reply if flow.chat.is_group and (files or not labels) else ""
-        zone = texts.time_in_utc if flow.state.asked.lacks_zone else ""
+        in_utc = self._reader(flow.session.now(), None, text)
+        zone = question.note_on_zone(in_utc) if flow.state.asked.lacks_zone else ""
         reply = Reply(
             "\n\n".join(filter(None, [_as_text(problem), text, zone, hint])),
             is_markdown=True,
