@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
-from proteus_bot import Bot, Context, Event, Flow
+from proteus_bot import Attachment, Bot, Context, Event, Flow, HandOff
 from proteus_bot.goals import Plan, Raise, Task, Update
 from proteus_bot.store.backup import export_to
 from proteus_bot.store.base import FORMAT_VERSION
@@ -20,6 +20,8 @@ from tests.conversation.kit import settled
 SAMPLES = Path(__file__).parent
 SAVED_AT = datetime(2027, 1, 1, 12, tzinfo=UTC).timestamp()
 TALKER, ASKER, CUT_OFF, BARRED, WATCHER, READER, RETURNER = range(1, 8)
+COLLECTOR, CONFIDER, COMPLAINER, SUBSCRIBER = range(8, 12)
+STAFF = -100
 
 
 def make_bot(deposit=Decimal("2.50")):
@@ -44,6 +46,24 @@ def make_bot(deposit=Decimal("2.50")):
         each = await flow.step(deposit_on, order)
         count = await flow.ask("How many?", int)
         return f"For the {order} you get {count * each} back."
+
+    @bot.tool
+    def weigh(file: Attachment) -> str:
+        return f"{file.name} has {file.size} bytes."
+
+    @bot.command("collect")
+    async def collect(flow: Flow, argument: str) -> str:
+        """Send receipts"""
+        files = await flow.ask("Receipts?", list[Attachment])
+        return f"Got {', '.join(file.name for file in files)}."
+
+    @bot.on("message", when=lambda message: message.get("text", "").startswith("PIN"))
+    async def keep_pin(ctx: Context, message: dict) -> str:
+        before = await ctx.data.get("pin", str)
+        await ctx.data.set("pin", message["text"])
+        return f"It was {before}."
+
+    bot.include(HandOff(staff=STAFF))
 
     @bot.reducer("order.lost")
     def note(event):
@@ -80,6 +100,23 @@ async def save():
         await settled(store)
         returner.send("Pan")  # a press would take an id that a new simulator gives out again
         await returner.wait_for("How many?")
+
+        collector = telegram.private(COLLECTOR)
+        collector.send("/collect")
+        await collector.wait_for("Receipts?")
+        await settled(store)
+        collector.send_document(b"2.50", "first.txt")
+        await collector.wait_for("Files so far: 1")
+
+        await tester.say("PIN 1234", chat=telegram.private(CONFIDER))
+
+        staff = telegram.group(STAFF)
+        await tester.say("/human My kettle leaks", chat=telegram.private(COMPLAINER))
+        await staff.wait_for("My kettle leaks")
+
+        telegram.private(SUBSCRIBER)
+        await (await tester.bot.broadcast([SUBSCRIBER], "Sale", key="sale")).wait()
+        await settled(store)
 
         model.queue(calls("refund", order=7))
         telegram.private(ASKER).send("Refund order 7")
