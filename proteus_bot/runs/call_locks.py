@@ -31,21 +31,22 @@ async def locked(
     records, key = Records(store, "call-locks"), f"{name_for(user.id)}/{queue}"
     own, holder = name_for(session.id).encode(), None
     lifetime, deadline = (timeout or _UNLIMITED_SECONDS) + _MARGIN_SECONDS, session.now() + patience
-    for failures in itertools.count(1):
-        if holder in (None, own):
-            with suppress(Conflict):
-                await session.write(records.put(key, own, lifetime, expect=holder))
-                break
-        elif session.now() > deadline:
-            yield False
-            return
-        else:
-            await asyncio.sleep(backoff(failures, first=0.01, longest=0.5))
-        holder = await records.get(key)
+    freeing = records.put(key, None, expect=own)
     try:
+        for failures in itertools.count(1):
+            if holder in (None, own):
+                with suppress(Conflict):
+                    await session.write(records.put(key, own, lifetime, expect=holder))
+                    break
+            elif session.now() > deadline:
+                yield False
+                return
+            else:
+                await asyncio.sleep(backoff(failures, first=0.01, longest=0.5))
+            holder = await records.get(key)
         yield True
+        with suppress(Conflict):
+            await session.write(freeing)
     except BaseException:  # it may be a shutdown, which must not wait for the store
-        session.clear_up_later(records.put(key, None, expect=own))
+        session.clear_up_later(freeing)  # also if cut off while taking it, which may have landed
         raise
-    with suppress(Conflict):
-        await session.write(records.put(key, None, expect=own))

@@ -56,3 +56,23 @@ async def test_an_approved_call_is_judged_by_what_a_slow_one_has_done(run_bot, m
     second.press("Approve")
     await second.wait_for("Only one refund.")
     assert began == [1]
+
+
+async def test_a_call_that_is_stopped_while_it_takes_the_lock_frees_it(run_bot, any_store):
+    shop = Shop(confirm=lambda call: False)
+    tester = await run_bot(shop.bot, calls("refund", order=1), store=any_store)
+    commit, has_landed = any_store.commit, asyncio.Event()
+
+    async def slow_to_answer(lease, number, changes):
+        await commit(lease, number, changes)
+        if any(put.scope == "call-locks" for put in changes.puts) and not has_landed.is_set():
+            has_landed.set()
+            await asyncio.Event().wait()
+
+    any_store.commit = slow_to_answer
+    tester.chat.send("Refund it")
+    await has_landed.wait()
+    tester.chat.send("/stop")
+    await tester.chat.wait_for(Texts().stopped)
+    await settled(any_store)
+    assert await any_store.scan("call-locks") == []
