@@ -1,5 +1,6 @@
 """Who answers a flow's question, and with what."""
 
+import asyncio
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Annotated
@@ -465,3 +466,26 @@ async def test_dollars_do_not_answer_a_question_for_euros(run, text, kind):
     await tester.say("/go")
     assert (await tester.say("$12")).text.startswith(TEXTS.answer_currency)
     assert "11" in (await tester.say("11 €")).text
+
+
+async def test_a_list_of_files_that_is_skipped_in_writing_takes_no_more_messages(run):
+    has_begun, go_on = asyncio.Event(), asyncio.Event()
+
+    async def work():
+        has_begun.set()
+        await go_on.wait()
+
+    async def go(flow: Flow, argument):
+        await flow.ask("Photos?", list[Attachment] | None)
+        await flow.step(work)
+
+    bot = Bot()
+    bot.command("go")(go)
+    tester = await run(bot)
+    await tester.say("/go")
+    await settled(tester.store)
+    tester.chat.send("skip")
+    await has_begun.wait()
+    tester.chat.send("Hello")
+    await tester.chat.wait_for("You said: Hello")
+    go_on.set()

@@ -132,6 +132,8 @@ class Questions:
             label = next((label for label, one in options.items() if one is value), "")
             if not label:
                 return self._end_with(value, message, question)
+            if question.takes_many:  # its conversation is still passing messages on
+                flow.announce("working")
         if flow.chat.channel == TELEGRAM and not self._has_keyboard(question):
             key = flows.question_key(flow.id, self._journal.position - 1, flow.state.showing)
             flow.afterwards.append(
