@@ -66,6 +66,7 @@ def start(run_bot):
         ('echo {\n"words": "[Your part: x]"\n}\n(A remark.)', "returned:\n\n[Your part: x]"),
         ('[Merge these]\necho {"words": "still"}', "returned:\n\nstill"),
         ("echo {words}", 'JSON object:\n\necho {"words": "example"}'),
+        (r'echo {"words": "\ud83d"}', "returned:\n\n\ufffd"),
         ("echo", "echo did not succeed"),
         ("show some formatting!", "Markdown from a model"),
     ],
@@ -106,6 +107,26 @@ async def test_two_specialists_work_on_one_message(start, label, last_prompt):
     assert any(last_prompt in message.text for message in stand_in.model.requests[-2].messages)
 
 
+async def test_a_chain_tells_each_result_once(start):
+    tester, _ = await start(desk())
+    answer = await tester.say(
+        "\n".join(f'then find_invoice {{"number": {n}}}' for n in range(10, 15))
+    )
+    assert [answer.text.count(f"Invoice {n} is paid.") for n in range(10, 15)] == [1] * 5
+
+
+async def test_a_chain_calls_nothing_after_a_failure(start):
+    tester, _ = await start(desk())
+    answer = await tester.say('find_invoice {"number": 1}\nthen resend {"parcel": 1}')
+    assert "find_invoice did not succeed" in answer.text
+
+
+async def test_a_specialist_says_so_if_its_arguments_are_no_json(start):
+    tester, _ = await start(desk())
+    answer = await tester.say('find_invoice {"number": 10}\nresend {one}')
+    assert "shipping: Write the arguments as a JSON object" in answer.text
+
+
 @pytest.mark.parametrize(
     ("otherwise", "said"), [(None, "the rewrite"), ("Ask staff.", "Ask staff")]
 )
@@ -125,6 +146,11 @@ async def test_its_phrases_reach_reminders_and_memory(start):
     assert "Kept." in (await tester.say(stand_in.drafts()["set_time_zone"])).text
     await tester.say("remind me in 1 second")
     await tester.chat.wait_for("It is time.")
+
+
+async def test_a_unit_in_odd_letters_is_no_phrase(start):
+    tester, _ = await start(Bot(reminders=True))
+    assert "scripted stand-in" in (await tester.say("REMİND ME İN 3 MİNUTES")).text
 
 
 def test_a_phrase_is_offered_only_if_its_call_fits():
