@@ -1,15 +1,15 @@
 """What the rest of the bot sends to a flow's session, and the record that says that it is on."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from proteus_bot.chat import NOWHERE, Chat, User
-from proteus_bot.languages import Localized
+from proteus_bot.languages import Languages, Localized
 from proteus_bot.messaging.attached import AttachedSessions, SessionRecord
-from proteus_bot.messaging.entries import Incoming, Invocation, Moved, Origin, Wake
+from proteus_bot.messaging.entries import Incoming, Invocation, Moved, Origin, Wake, post_to
 from proteus_bot.sessions.codec import Codec
 from proteus_bot.sessions.records import DAY, Records, name_for
 from proteus_bot.store import Post, Put, SessionStore, Signal, Writes
@@ -21,6 +21,7 @@ BUTTON = "?"
 CANCEL, DONE = -1, -2
 """In place of a choice's number."""
 MAX_FLOWS = 20
+SHOWN_ID = 6
 ENDED = b"-"
 """A flow's record for a day after its end. With no record at all, its chat was erased."""
 _SCOPE = "flows"
@@ -49,7 +50,13 @@ class Typed:
 
     question: int
     messages: list[Incoming]
+    is_with_staff: bool = False
+    """Staff have the chat, so it may be meant for them. Its question stays open behind it."""
     kind: Literal["typed"] = "typed"
+
+    def sent_back(self) -> list[Post]:
+        """To their conversation, which then offers them to no question."""
+        return [post_to(one.origin.chat, replace(one, answers="")) for one in self.messages]
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +107,17 @@ class Listed:
 
 
 LISTED: Codec[Listed] = Codec(Listed)
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """Of a flow that is under way, for staff who take its chat over."""
+
+    title: Localized
+    answers: list[tuple[str, str]]
+    """Those that its conversation's history lacks, each behind its question."""
+    gated: list[str]
+    """The tools whose cards it waits for."""
 
 
 def new_id(user: User) -> str:
@@ -153,6 +171,15 @@ async def listed_for(store: SessionStore, user: User, chat: Chat) -> dict[str, L
     records = Records(store, _SCOPE).each_of(await ids_of(store, user, chat))
     found = [(flow, LISTED.decode(value)) async for flow, value in records if value != ENDED]
     return dict(sorted(found, key=lambda one: one[1].since))
+
+
+def list_in_words(listed: dict[str, Listed], languages: Languages, reader: User) -> str:
+    """With how to cancel one. Empty if there is none."""
+    lines = [
+        f"{flow[-SHOWN_ID:]}: {languages.pick(one.title, reader.language)}"
+        for flow, one in listed.items()
+    ]
+    return "\n".join([languages.of(reader).flows, *lines]) if lines else ""
 
 
 def button_data(flow: str, question: int, choice: int) -> str:
