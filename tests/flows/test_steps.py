@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -380,7 +379,7 @@ async def test_erasure_ends_it_and_leaves_nothing(run, desk, any_store, moment, 
 @pytest.mark.parametrize("lane", ["chat", "flow", "outbox", "approval"])
 @pytest.mark.parametrize("start", ["/go", "Go"])
 async def test_a_crash_at_every_commit(run, any_store, lane, lands, start):
-    bot, ran = Bot(), []
+    bot, ran, cut_off = Bot(), [], set()
 
     @bot.tool(confirm=True)
     async def refund(ctx: Context, euros: int) -> None:
@@ -392,12 +391,15 @@ async def test_a_crash_at_every_commit(run, any_store, lane, lands, start):
         await flow.send("Hello.")
         item = await flow.ask("Which?", choices=["Kettle", "Pan"])
         euros = await flow.ask("How much?", int)
-        for step in (
-            partial(ran.append, ("open", flow.chat.id, item)),
-            partial(refund, euros=euros),
+        opening = "open", flow.chat.id, item
+        for effect, step in (
+            (opening, partial(ran.append, opening)),
+            (("refund", flow.chat.id, euros), partial(refund, euros=euros)),
         ):
-            with suppress(OutcomeUnknown):
+            try:
                 await flow.step(step)
+            except OutcomeUnknown:
+                cut_off.add(effect)
         return f"Ended {item} {euros}"
 
     bot.command("go")(go)
@@ -430,7 +432,9 @@ async def test_a_crash_at_every_commit(run, any_store, lane, lands, start):
         if not has_crashed:
             break
     assert number > 1
-    assert len(ran) == len(set(ran)) >= 2 * number - 2
+    assert len(ran) == len(set(ran))
+    assert len({*ran, *cut_off}) == 2 * number
+    assert len(cut_off) < number  # at most one for each crash
 
 
 async def test_mistakes_name_their_cause():
