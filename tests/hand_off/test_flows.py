@@ -50,7 +50,7 @@ async def test_what_is_no_answer_goes_to_staff_in_order_and_the_question_stays_o
 
 @pytest.mark.parametrize("is_reply", [True, False])
 async def test_an_attempt_at_an_answer_is_told_why_and_staff_see_it(asked, is_reply):
-    d, _, answers = await asked(date)
+    d, opening, answers = await asked(date)
     text = "soon" if is_reply else "03/04/2027"
     d.chat.send(text, reply_to=d.chat.messages[-1] if is_reply else None)
     await d.group.wait_for(text)
@@ -59,6 +59,9 @@ async def test_an_attempt_at_an_answer_is_told_why_and_staff_see_it(asked, is_re
     d.chat.send("2027-03-04")
     await d.chat.wait_for("Thanks.")
     assert answers == [date(2027, 3, 4)]
+    await d.hand_back(opening)
+    await d.tester.say("Hello")
+    assert f'"{text}"' not in "".join(m.text for m in d.model.requests[-1].messages)
 
 
 @pytest.mark.parametrize("is_reply", [True, False])

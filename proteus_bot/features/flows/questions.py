@@ -89,9 +89,12 @@ class Questions:
                 refusal = reason
             if isinstance(mail, flows.Typed) and mail.is_with_staff and files == len(asked.files):
                 flow.state.caller = caller
-                flow.session.stage(*mail.sent_back())
                 if not (_is_reply(mail) or isinstance(refusal, Ambiguous)):
+                    flow.session.stage(*mail.sent_back())
                     continue  # it was no attempt at an answer
+                self._show_staff(mail, entry)
+                for origin in (one.origin for one in mail.messages if one.origin.receipt):
+                    flow.parts.outbox.say(flow.session, flow.chat, Reply("", to=origin))
             problem = str(refusal) if refusal else problem or ""
         if flow.until(entry) <= now:
             if await flow.parts.take_overs.of(flow.chat):
@@ -111,11 +114,14 @@ class Questions:
         """During a hand-off. Words that any message would pass for are shown to staff as well."""
         if not (isinstance(mail, flows.Typed) and mail.is_with_staff):
             return
-        flow = self._flow
-        flow.announce("working")
+        self._flow.announce("working")
         if ending.outcome == "value" and takes_any_text(question) and not _is_reply(mail):
-            copies = (take_overs.Unanswered(message, entry.name) for message in mail.messages)
-            flow.session.stage(*(take_overs.divert(flow.chat, copy) for copy in copies))
+            self._show_staff(mail, entry)
+
+    def _show_staff(self, typed: flows.Typed, entry: Entry) -> None:
+        """As an answer, which neither a filter nor the model gets."""
+        copies = (take_overs.Unanswered(message, entry.name) for message in typed.messages)
+        self._flow.session.stage(*(take_overs.divert(self._flow.chat, copy) for copy in copies))
 
     async def _run_out(self, question: Question) -> Ending:
         """Files that have come count, though nobody has said that they are all."""
