@@ -1,7 +1,6 @@
 """Approval cards as channels see them: what one shows, and how a press reaches its approval."""
 
 import re
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -11,7 +10,7 @@ from proteus_bot.agent.edits import Objection
 from proteus_bot.chat import NOBODY, Chat, User
 from proteus_bot.messaging.entries import Origin
 from proteus_bot.sessions.codec import Codec
-from proteus_bot.sessions.records import DAY, scan_all
+from proteus_bot.sessions.records import DAY
 from proteus_bot.store import Post, Put, SessionStore
 from proteus_bot.tracing import Traceparent
 
@@ -130,12 +129,16 @@ async def fate_of(store: SessionStore, earlier: str) -> Literal["open", "ended",
     return "passed_on" if value in (None, _PASSED_ON) else "ended" if value == _SPENT else "open"
 
 
-async def open_approvals(store: SessionStore) -> AsyncIterator[Approval]:
-    """Without any that cannot be read."""
-    async for _, value in scan_all(store, _SCOPE):
+async def open_approvals(
+    store: SessionStore, after: str | None, limit: int
+) -> tuple[list[Approval], str | None]:
+    """Those among the next `limit` records, and the next `after` if there may be more."""
+    page, found = await store.scan(_SCOPE, after=after, limit=limit), []
+    for _, value in page:
         if value not in (_SPENT, _PASSED_ON):
             with suppress(ValueError):
-                yield _APPROVAL.decode(value)
+                found.append(_APPROVAL.decode(value))
+    return found, page[-1][0] if len(page) == limit else None
 
 
 async def find_approval(

@@ -3,8 +3,10 @@
 import pytest
 
 from proteus_bot import Approvers, Bot, Flow, tool
+from proteus_bot.features import flows as feature
 from tests.conversation.kit import put_off, settled
 from tests.flows.kit import TEXTS
+from tests.kit import until
 
 STAFF = -100
 CHANGED = TEXTS.flow_changed.format(title="Book")
@@ -103,6 +105,25 @@ async def test_a_deploy_withdraws_a_useless_card_unless_it_is_rolled_back(
     else:
         await tester.chat.wait_for(CHANGED)
         await tester.telegram.until(lambda: not any(m.buttons for m in staff.messages))
+
+
+async def test_a_start_checks_only_a_few_cards_at_a_time(run, garage, monkeypatch):
+    tester, staff = await up_to_the_card(run, garage)
+    other = tester.telegram.private(9)
+    for text in "/book", "B-XY 13", "6":
+        await tester.say(text, chat=other)
+    await tester.telegram.until(lambda: len(staff.messages) == 2)
+    await settled(tester.store)
+    replays = []
+    garage.first = lambda: replays.append(1) or "Plate?"
+    monkeypatch.setattr(feature, "_CHECKS_AT_ONCE", 1)
+    monkeypatch.setattr(feature, "_CHECK_PAUSE_SECONDS", 3600)
+    await tester.restart()
+    await settled(tester.store)
+    assert len(replays) == 1
+    monkeypatch.setattr(feature, "_CHECK_PAUSE_SECONDS", 0.01)
+    await tester.restart()
+    await until(lambda: len(replays) == 3)
 
 
 async def test_a_question_in_several_languages_names_the_remedy(run, garage):

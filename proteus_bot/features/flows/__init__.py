@@ -4,7 +4,9 @@ Every bot has the sessions, since a deploy may have removed a flow that someone 
 modules are imported only when there is work for them, to keep start-up short.
 """
 
+import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from proteus_bot.agent import Context
@@ -17,12 +19,13 @@ from proteus_bot.messaging.attached import AttachedSessions
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.lanes import Lane, Processor
 from proteus_bot.sessions.records import nudge
-from proteus_bot.store import Release, Signal, Writes
+from proteus_bot.store import Release, Signal, StoreUnavailable, Writes
 
 if TYPE_CHECKING:
     from proteus_bot.features.flows.progress import FlowInProgress
 
 _MOST_NAPPING = 64  # flows that a process keeps in memory through a short sleep
+_CHECKS_AT_ONCE, _CHECK_PAUSE_SECONDS = 100, 1.0  # so that other flows do not wait behind them
 
 
 class Flows(AttachedSessions, Service, Processor):
@@ -32,6 +35,7 @@ class Flows(AttachedSessions, Service, Processor):
         super().__init__(core.store, flows.LANE)
         self.parts = FlowParts.of(core)
         self._running: dict[str, Callable[[], None]] = {}
+        self._checking: asyncio.Task[None] | None = None
         core.store.on_signal(self._hear)
 
     def _hear(self, signal: Signal) -> None:
@@ -43,10 +47,25 @@ class Flows(AttachedSessions, Service, Processor):
 
     async def open(self) -> None:
         """A flow that waits for a card is replayed, in case a deploy has made the card useless."""
-        store = self.parts.store
-        waiting = {approval.session async for approval in cards.open_approvals(store)}
-        if nudges := [nudge(one) for one in waiting if one.startswith(f"{flows.LANE}:")]:
-            await store.write(Writes.of(*nudges))
+        if after := await self._check_some(None):
+            self._checking = asyncio.create_task(self._check_the_rest(after))
+
+    def close(self) -> None:
+        if self._checking:
+            self._checking.cancel()
+
+    async def _check_the_rest(self, after: str | None) -> None:
+        while after:
+            await asyncio.sleep(_CHECK_PAUSE_SECONDS)
+            with suppress(StoreUnavailable):
+                after = await self._check_some(after)
+
+    async def _check_some(self, after: str | None) -> str | None:
+        approvals, after = await cards.open_approvals(self.parts.store, after, _CHECKS_AT_ONCE)
+        waiting = (one.session for one in approvals if one.session.startswith(f"{flows.LANE}:"))
+        if nudges := [*map(nudge, waiting)]:
+            await self.parts.store.write(Writes.of(*nudges))
+        return after
 
     async def flows_in(self, chat: Chat) -> list[flows.Outline]:
         if not (sessions := await self.sessions_of(chat)):
