@@ -4,6 +4,8 @@ import pytest
 
 from proteus_bot import Approvers, Bot, Flow, tool
 from proteus_bot.features import flows as feature
+from proteus_bot.messaging import flows
+from proteus_bot.store import Writes
 from tests.conversation.kit import put_off, settled
 from tests.flows.kit import TEXTS
 from tests.kit import until
@@ -105,6 +107,32 @@ async def test_a_deploy_withdraws_a_useless_card_unless_it_is_rolled_back(
     else:
         await tester.chat.wait_for(CHANGED)
         await tester.telegram.until(lambda: not any(m.buttons for m in staff.messages))
+
+
+async def test_a_replica_that_fits_gets_its_turn_before_a_card_is_withdrawn(
+    run, garage, monkeypatch
+):
+    """As in a slow rolling deploy, where other code has the first two claims."""
+    monkeypatch.setattr("proteus_bot.features.flows.progress._DEPLOY_SECONDS", 3)
+    tester, staff = await up_to_the_card(run, garage)
+    others = ["Number?"] * 2
+    garage.first = lambda: others.pop() if others else "Plate?"
+    await tester.restart()
+    await settled(tester.store)
+    await put_off(tester.store, "flow:", 200)
+    await tester.advance(301)
+    await put_off(tester.store, "flow:", 1000)
+    staff.press("Approve", user=7)
+    await tester.chat.wait_for("100 €")
+
+
+async def test_mail_that_answers_nothing_leaves_the_time_for_a_rollback(run, garage):
+    tester, _ = await up_to_the_card(run, garage)
+    garage.first = lambda: 1 / 0
+    [session] = await tester.store.sessions("flow:")
+    await tester.store.write(Writes.of(flows.post(session.partition(":")[2], flows.AskAgain(0))))
+    await settled(tester.store)
+    await put_off(tester.store, "flow:", 200)
 
 
 async def test_a_start_checks_only_a_few_cards_at_a_time(run, garage, monkeypatch):

@@ -72,6 +72,8 @@ class FlowState:
     has_keyboard: bool = False
     overdue_since: float | None = None
     unfit_since: float | None = None
+    spared_until: float | None = None
+    """For a rollback, as it waits for a card and has not fitted the code."""
 
 
 STATE: Codec[FlowState] = Codec(FlowState)

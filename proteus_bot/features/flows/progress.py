@@ -120,8 +120,8 @@ class FlowInProgress:
         if any(isinstance(mail, Moved) for _, mail in self._mail):
             return self._move()
         calls = flow.state.run.calls if flow.state.run else []
-        is_idle = not (self._mail or any(call.proposed for call in calls))
-        self._is_check = is_idle and bool(flow.state.waiting.approvals)
+        is_edited = any(call.proposed for call in calls)
+        self._is_check = bool(flow.state.waiting.approvals) and not is_edited
         if not (flow.has_access or self._is_check):
             return await self._end(End("lost_access"))
         if session.now() >= flow.state.deadline:
@@ -181,7 +181,7 @@ class FlowInProgress:
                     continue
                 case Wake() if state.waiting.find(mail):
                     self._steps.execution.wake(state.run, mail)
-                    state.caller, state.unfit_since = mail.caller or state.caller, None
+                    state.caller = mail.caller or state.caller
                 case _:
                     await self._turn_away(mail)
             session.consume([item])
@@ -271,7 +271,7 @@ class FlowInProgress:
             flow.announce("away")
             self._tell_the_model(None)
         self._tidy_up(still_open=len(flow.journal.entries) - 1 if entry else None)
-        state.unfit_since = state.overdue_since = None
+        state.unfit_since = state.overdue_since = state.spared_until = None
         flow.stage_state()
         await flow.commit(is_guarded=True)
         until = state.deadline if approvals else flow.until(entry) if entry else now
@@ -279,13 +279,17 @@ class FlowInProgress:
 
     async def _wait_or_end(self, cause: Unfit) -> Release:
         flow, session = self._held, self._session
-        flow.state.unfit_since = since = flow.state.unfit_since or session.now()
-        until = since + (_ROLLBACK_SECONDS if self._is_check else _DEPLOY_SECONDS)
-        if session.now() < until:
-            flow.stage_state()
-            if self._is_check:
+        if self._is_check:
+            until = flow.state.spared_until or session.now() + _ROLLBACK_SECONDS
+            if session.now() < until:
+                flow.state.spared_until = until
+                flow.stage_state()
                 log.warning("The flow %s will end with this code. %s", flow.state.start.name, cause)
-            return Release(until if self._is_check else session.now() + 0.25, waiting=True)
+                return Release(until, waiting=True)
+        flow.state.unfit_since = since = flow.state.unfit_since or session.now()
+        if session.now() < since + _DEPLOY_SECONDS:
+            flow.stage_state()
+            return Release(session.now() + 0.25, waiting=True)
         error = RuntimeError(
             f"The flow {flow.state.start.name} no longer fits its journal, and has ended. {cause} "
             "Either its code has changed, or it depends on something outside its steps."
