@@ -2,7 +2,7 @@
 
 import pytest
 
-from proteus_bot import Approvers, Bot, Flow, tool
+from proteus_bot import Approvers, Attachment, Bot, Flow, tool
 from proteus_bot.features import flows as feature
 from proteus_bot.messaging import flows
 from proteus_bot.store import Writes
@@ -152,6 +152,25 @@ async def test_a_start_checks_only_a_few_cards_at_a_time(run, garage, monkeypatc
     monkeypatch.setattr(feature, "_CHECK_PAUSE_SECONDS", 0.01)
     await tester.restart()
     await until(lambda: len(replays) == 3)
+
+
+async def test_no_file_for_a_flow_that_cannot_go_on_reaches_the_model(run):
+    bot, questions = Bot(), ["Files?"]
+
+    @bot.command("book")
+    async def book(flow: Flow, argument):
+        """Book"""
+        await flow.ask(questions[-1], list[Attachment])
+
+    tester = await run(bot)
+    await tester.say("/book")
+    await settled(tester.store)
+    questions.append("Photos?")
+    for name in "one.txt", "two.txt":
+        tester.chat.send_document(b"private", name)
+    await tester.chat.wait_for(CHANGED)
+    await settled(tester.store)
+    assert not tester.model.requests
 
 
 async def test_a_question_in_several_languages_names_the_remedy(run, garage):

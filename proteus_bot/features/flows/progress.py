@@ -304,7 +304,7 @@ class FlowInProgress:
         start, entries, is_erased = state.start, flow.journal.entries, self._record.value is None
         self._steps.abandon(is_audited=not is_erased)
         if end.how in ("changed", "failed"):
-            self._drop_unread_answer()
+            self._drop_unread_answers()
         title, said = self._parts.languages.pick(start.title, flow.user.language), ""
         is_for_model = start.parent and end.how in ("done", "refused")
         if not (is_erased or end.is_quiet or not flow.has_access or end.how == "lost_access"):
@@ -340,16 +340,16 @@ class FlowInProgress:
         self._parts.executor.observer.flow_ended(start, end.how, entries)
         return Release()
 
-    def _drop_unread_answer(self) -> None:
-        """It was for the open question, and not for the model. The flow's end is its outcome."""
+    def _drop_unread_answers(self) -> None:
+        """They were for the open question, and not for the model. The end is their outcome."""
         flow, entry = self._held, self._held.journal.open
-        if not (self._answers and entry and entry.kind == "ask"):
+        if not (entry and entry.kind == "ask"):
             return
-        item, mail = self._answers[0]
-        if isinstance(mail, flows.Typed) and not mail.is_with_staff:
-            del self._answers[0]
-            self._session.consume([item])
-            flow.take(mail.messages)
+        for item, mail in self._answers.copy():
+            if isinstance(mail, flows.Typed) and not mail.is_with_staff:
+                self._answers.remove((item, mail))
+                self._session.consume([item])
+                flow.take(mail.messages)
 
     def _tell_the_model(self, end: End | None, said: str = "") -> None:
         """Also before a long wait, since the person may ask about it meanwhile."""
