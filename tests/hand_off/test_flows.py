@@ -110,3 +110,11 @@ async def test_its_time_does_not_run_out(asked):
     d.chat.send("7")
     await d.chat.wait_for("Thanks.")
     assert answers == [7]
+
+
+async def test_an_answer_counts_though_the_bot_was_down_when_its_time_would_have_run_out(asked):
+    d, _, answers = await asked(bool, timeout=10 * DAY)
+    await d.tester.advance(2 * DAY)
+    d.chat.press("Yes")
+    await d.chat.wait_for("Thanks.")
+    assert answers == [True]

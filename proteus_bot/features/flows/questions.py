@@ -71,7 +71,9 @@ class Questions:
     ) -> Ending:
         flow, asked, problem = self._flow, self._flow.state.asked, None
         number, now = self._journal.position - 1, flow.session.now()
-        while self._mail and _given_at(*self._mail[0]) < flow.until(entry):
+        is_staffs = flow.until(entry) <= now and await flow.parts.take_overs.of(flow.chat)
+        is_timeless = is_staffs or asked.is_paused
+        while self._mail and (is_timeless or _given_at(*self._mail[0]) < flow.until(entry)):
             item, mail = self._mail.pop(0)
             flow.session.consume([item])
             if isinstance(mail, flows.AskAgain) and mail.was_paused:
@@ -97,7 +99,7 @@ class Questions:
                     flow.parts.outbox.say(flow.session, flow.chat, Reply("", to=origin))
             problem = str(refusal) if refusal else problem or ""
         if flow.until(entry) <= now:
-            if await flow.parts.take_overs.of(flow.chat):
+            if is_staffs:
                 asked.until, asked.is_paused = now + _PAUSED_SECONDS, True
                 raise Waits
             if not asked.is_paused:
