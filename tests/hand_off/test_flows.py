@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 from proteus_bot import Attachment, Flow
+from proteus_bot.testing import calls
 from tests.conversation.kit import Shop, put_off
 from tests.hand_off.kit import TEXTS, quoted
 
@@ -118,3 +119,16 @@ async def test_an_answer_counts_though_the_bot_was_down_when_its_time_would_have
     d.chat.press("Yes")
     await d.chat.wait_for("Thanks.")
     assert answers == [True]
+
+
+async def test_a_caller_gets_an_outcome_for_an_answer_that_is_refused(asked):
+    d, _, answers = await asked(date)
+    web, newest = d.tester.bot.chat, d.newest()
+    d.model.queue(calls("hand_off", summary="From the web"))
+    await web.send("s", "a person!")
+    assert (await web.send("s", "/go"))["status"] == "question"
+    assert (await web.send("s", "03/04/2027"))["text"] == ""
+    await d.group.wait_for(lambda message: message.id > newest and "03/04/2027" in message.text)
+    await d.rest()
+    assert (await web.send("s", "2027-03-04"))["text"] == "Thanks."
+    assert answers == [date(2027, 3, 4)]
