@@ -2,9 +2,13 @@
 
 import pytest
 
-from proteus_bot import Approvers, Bot, Flow, tool
+from proteus_bot import Approvers, Attachment, Bot, Flow, tool
+from proteus_bot.features import flows as feature
+from proteus_bot.messaging import flows
+from proteus_bot.store import Writes
 from tests.conversation.kit import put_off, settled
 from tests.flows.kit import TEXTS
+from tests.kit import until
 
 STAFF = -100
 CHANGED = TEXTS.flow_changed.format(title="Book")
@@ -103,6 +107,70 @@ async def test_a_deploy_withdraws_a_useless_card_unless_it_is_rolled_back(
     else:
         await tester.chat.wait_for(CHANGED)
         await tester.telegram.until(lambda: not any(m.buttons for m in staff.messages))
+
+
+async def test_a_replica_that_fits_gets_its_turn_before_a_card_is_withdrawn(
+    run, garage, monkeypatch
+):
+    """As in a slow rolling deploy, where other code has the first two claims."""
+    monkeypatch.setattr("proteus_bot.features.flows.progress._DEPLOY_SECONDS", 3)
+    tester, staff = await up_to_the_card(run, garage)
+    others = ["Number?"] * 2
+    garage.first = lambda: others.pop() if others else "Plate?"
+    await tester.restart()
+    await settled(tester.store)
+    await put_off(tester.store, "flow:", 200)
+    await tester.advance(301)
+    await put_off(tester.store, "flow:", 1000)
+    staff.press("Approve", user=7)
+    await tester.chat.wait_for("100 €")
+
+
+async def test_mail_that_answers_nothing_leaves_the_time_for_a_rollback(run, garage):
+    tester, _ = await up_to_the_card(run, garage)
+    garage.first = lambda: 1 / 0
+    [session] = await tester.store.sessions("flow:")
+    await tester.store.write(Writes.of(flows.post(session.partition(":")[2], flows.AskAgain(0))))
+    await settled(tester.store)
+    await put_off(tester.store, "flow:", 200)
+
+
+async def test_a_start_checks_only_a_few_cards_at_a_time(run, garage, monkeypatch):
+    tester, staff = await up_to_the_card(run, garage)
+    other = tester.telegram.private(9)
+    for text in "/book", "B-XY 13", "6":
+        await tester.say(text, chat=other)
+    await tester.telegram.until(lambda: len(staff.messages) == 2)
+    await settled(tester.store)
+    replays = []
+    garage.first = lambda: replays.append(1) or "Plate?"
+    monkeypatch.setattr(feature, "_CHECKS_AT_ONCE", 1)
+    monkeypatch.setattr(feature, "_CHECK_PAUSE_SECONDS", 3600)
+    await tester.restart()
+    await settled(tester.store)
+    assert len(replays) == 1
+    monkeypatch.setattr(feature, "_CHECK_PAUSE_SECONDS", 0.01)
+    await tester.restart()
+    await until(lambda: len(replays) == 3)
+
+
+async def test_no_file_for_a_flow_that_cannot_go_on_reaches_the_model(run):
+    bot, questions = Bot(), ["Files?"]
+
+    @bot.command("book")
+    async def book(flow: Flow, argument):
+        """Book"""
+        await flow.ask(questions[-1], list[Attachment])
+
+    tester = await run(bot)
+    await tester.say("/book")
+    await settled(tester.store)
+    questions.append("Photos?")
+    for name in "one.txt", "two.txt":
+        tester.chat.send_document(b"private", name)
+    await tester.chat.wait_for(CHANGED)
+    await settled(tester.store)
+    assert not tester.model.requests
 
 
 async def test_a_question_in_several_languages_names_the_remedy(run, garage):

@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 from proteus_bot import Attachment, Flow
+from proteus_bot.testing import calls
 from tests.conversation.kit import Shop, put_off
 from tests.hand_off.kit import TEXTS, quoted
 
@@ -50,7 +51,7 @@ async def test_what_is_no_answer_goes_to_staff_in_order_and_the_question_stays_o
 
 @pytest.mark.parametrize("is_reply", [True, False])
 async def test_an_attempt_at_an_answer_is_told_why_and_staff_see_it(asked, is_reply):
-    d, _, answers = await asked(date)
+    d, opening, answers = await asked(date)
     text = "soon" if is_reply else "03/04/2027"
     d.chat.send(text, reply_to=d.chat.messages[-1] if is_reply else None)
     await d.group.wait_for(text)
@@ -59,6 +60,9 @@ async def test_an_attempt_at_an_answer_is_told_why_and_staff_see_it(asked, is_re
     d.chat.send("2027-03-04")
     await d.chat.wait_for("Thanks.")
     assert answers == [date(2027, 3, 4)]
+    await d.hand_back(opening)
+    await d.tester.say("Hello")
+    assert f'"{text}"' not in "".join(m.text for m in d.model.requests[-1].messages)
 
 
 @pytest.mark.parametrize("is_reply", [True, False])
@@ -107,3 +111,24 @@ async def test_its_time_does_not_run_out(asked):
     d.chat.send("7")
     await d.chat.wait_for("Thanks.")
     assert answers == [7]
+
+
+async def test_an_answer_counts_though_the_bot_was_down_when_its_time_would_have_run_out(asked):
+    d, _, answers = await asked(bool, timeout=10 * DAY)
+    await d.tester.advance(2 * DAY)
+    d.chat.press("Yes")
+    await d.chat.wait_for("Thanks.")
+    assert answers == [True]
+
+
+async def test_a_caller_gets_an_outcome_for_an_answer_that_is_refused(asked):
+    d, _, answers = await asked(date)
+    web, newest = d.tester.bot.chat, d.newest()
+    d.model.queue(calls("hand_off", summary="From the web"))
+    await web.send("s", "a person!")
+    assert (await web.send("s", "/go"))["status"] == "question"
+    assert (await web.send("s", "03/04/2027"))["text"] == ""
+    await d.group.wait_for(lambda message: message.id > newest and "03/04/2027" in message.text)
+    await d.rest()
+    assert (await web.send("s", "2027-03-04"))["text"] == "Thanks."
+    assert answers == [date(2027, 3, 4)]
