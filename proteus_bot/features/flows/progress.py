@@ -1,4 +1,4 @@
-"""Takes a flow through one claim: reads its mail, replays it, and parks or ends it."""
+"""Takes a flow through one claim: replays it, and parks or ends it."""
 
 import asyncio
 from dataclasses import replace
@@ -16,6 +16,7 @@ from proteus_bot.features.flows.endings import End
 from proteus_bot.features.flows.held import STATE, FlowState, HeldFlow, LostAccess, Waits
 from proteus_bot.features.flows.journal import Entry, Unfit
 from proteus_bot.features.flows.link import PROGRESS_SECONDS, FlowLink, Progress
+from proteus_bot.features.flows.mailbox import Mailbox
 from proteus_bot.features.flows.parts import FlowParts
 from proteus_bot.features.flows.questions import Cancelled, Questions, Unanswered
 from proteus_bot.features.flows.replay import function_of, replay
@@ -23,14 +24,13 @@ from proteus_bot.features.flows.steps import Steps
 from proteus_bot.llm import ToolCall
 from proteus_bot.logs import get_logger
 from proteus_bot.messaging import flows
-from proteus_bot.messaging.cards import Press, PressOutcome
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import ENTRY, Asking, Moved, Origin, Wake, post_to
 from proteus_bot.messaging.topics import Topics
 from proteus_bot.runs.outages import AUTHOR_SECONDS, next_try
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
-from proteus_bot.store import Conflict, Item, Post, Release
+from proteus_bot.store import Conflict, Post, Release
 
 log = get_logger(__name__)
 
@@ -46,13 +46,13 @@ class FlowInProgress:
     def __init__(self, parts: FlowParts, session: HeldSession, may_nap: bool = False) -> None:
         self._parts, self._session, self._id = parts, session, session.id.partition(":")[2]
         self._record = flows.record_of(parts.store, self._id)
-        self._mail = [(item, flows.MAIL.decode(item.body)) for item in session.items if item.body]
-        self._answers: list[tuple[Item, flows.Mail]] = []
+        self._mailbox = Mailbox(parts, session, self._record)
         self._flow: HeldFlow | None = None
         self._retry_at = 0.0
         self._is_check = False
         """It only waits for a card, and is replayed to see whether it still can go on."""
-        self._may_nap = may_nap and not self._mail  # what follows mail is tidied up at the release
+        # What follows mail is tidied up at the release.
+        self._may_nap = may_nap and not self._mailbox.items
 
     def hurry(self) -> None:
         """It has been cancelled or erased. The next claim will find which."""
@@ -89,14 +89,15 @@ class FlowInProgress:
         parts, session = self._parts, self._session
         session.consume(item for item in session.items if not item.body)
         state = STATE.decode(session.state) if session.state else None
-        for item, mail in self._mail:
+        for item, mail in self._mailbox.items:
             if isinstance(mail, flows.Start):
                 caller = mail.origin if mail.origin.receipt else None
                 state = FlowState(mail, item.at + parts.lifetime, caller)
                 session.consume([item])
         record = await self._record.load()
         if state is None:
-            await self._clear_up()
+            await self._mailbox.turn_away_all()
+            session.stage(flows.uncancelled(self._id))
             return False
         if state.start.origin.chat != NOWHERE:
             parts.channels.require(state.start.origin.chat.channel)
@@ -115,9 +116,9 @@ class FlowInProgress:
 
     async def _advance(self) -> Release:
         flow, session = self._held, self._session
-        if end := await self._read_mail():
+        if end := await self._mailbox.read(flow, self._steps.execution):
             return await self._end(end)
-        if any(isinstance(mail, Moved) for _, mail in self._mail):
+        if any(isinstance(mail, Moved) for _, mail in self._mailbox.items):
             return self._move()
         calls = flow.state.run.calls if flow.state.run else []
         is_edited = any(call.proposed for call in calls)
@@ -128,9 +129,14 @@ class FlowInProgress:
             return await self._end(End("expired"))
         flow.stage_state()
         entry = flow.journal.open
-        if entry and flow.until(entry) > session.now() and not self._answers:
+        if entry and flow.until(entry) > session.now() and not self._mailbox.answers:
             return Release(min(flow.until(entry), flow.state.deadline), waiting=True)
-        if entry and entry.kind == "ask" and not self._answers and self._may_be_on_its_way(entry):
+        if (
+            entry
+            and entry.kind == "ask"
+            and not self._mailbox.answers
+            and self._may_be_on_its_way(entry)
+        ):
             return Release(session.now() + _ARRIVAL_SECONDS, waiting=True)
         if flow.state.is_away and not self._is_check:
             flow.announce("working")
@@ -155,42 +161,10 @@ class FlowInProgress:
         self._held.stage_state()
         return now < state.overdue_since + _ARRIVAL_SECONDS
 
-    async def _read_mail(self) -> End | None:
-        """Leaves what bears on the open question to the replay, which knows what is asked."""
-        flow, session, state = self._held, self._session, self._held.state
-        entry, end = flow.journal.open, None
-        asked = len(flow.journal.entries) - 1 if entry and entry.kind == "ask" else None
-        for item, mail in self._mail:
-            match mail:
-                case flows.Chosen() if mail.origin.user.id != flow.user.id:
-                    await self._acknowledge(mail, "forbidden")
-                case flows.Chosen(number, flows.CANCEL) if number == asked:
-                    await self._acknowledge(mail, "accepted")
-                    end = End("cancelled")
-                case flows.Cancel(is_quiet):
-                    end = end or End("cancelled", is_quiet=is_quiet)
-                case flows.Chosen(number, flows.DONE) if number == asked:
-                    await self._acknowledge(mail, "accepted")
-                    # A press comes straight here, ahead of files that its conversation still has.
-                    closing = Asking(self._id, str(flow.user.id), "closing", number)
-                    session.stage(post_to(flow.chat, closing))
-                case flows.Chosen() | flows.Typed() | flows.AskAgain() | flows.Closed() if (
-                    mail.question == asked
-                ):
-                    self._answers.append((item, mail))
-                    continue
-                case Wake() if state.waiting.find(mail):
-                    self._steps.execution.wake(state.run, mail)
-                    state.caller = mail.caller or state.caller
-                case _:
-                    await self._turn_away(mail)
-            session.consume([item])
-        return end
-
     def _move(self) -> Release:
         """Cards and questions in the old chat can no longer be answered, so they are asked anew."""
         flow, state, session = self._held, self._held.state, self._session
-        new = next(mail.new for _, mail in reversed(self._mail) if isinstance(mail, Moved))
+        new = next(mail.new for _, mail in reversed(self._mailbox.items) if isinstance(mail, Moved))
         listed = self._record.value
         session.stage(self._record.drop(flow.chat), self._record.keep(new, listed))
         session.stage(post_to(flow.chat, Asking(self._id, str(flow.user.id), "away")))
@@ -202,7 +176,7 @@ class FlowInProgress:
 
     async def _replay(self) -> End:
         flow, context = self._held, self._context
-        function, questions = await function_of(flow), Questions(flow, self._answers)
+        function, questions = await function_of(flow), Questions(flow, self._mailbox.answers)
         causes = flow.state.start.causes.copy
         link = FlowLink(
             self._parts.contexts,
@@ -256,7 +230,7 @@ class FlowInProgress:
     async def _park(self) -> Release:
         flow, session, state = self._held, self._session, self._held.state
         entry, now, approvals = flow.journal.open, session.now(), state.waiting.approvals
-        await self._turn_away_late_answers()
+        await self._mailbox.turn_away_late_answers()
         if not (entry and entry.kind == "sleep" and entry.until < now + PROGRESS_SECONDS):
             session.stage(*self._progress.take_posts())
         is_away = any(not approval.call.approvers.asker_alone for approval in approvals)
@@ -304,7 +278,7 @@ class FlowInProgress:
         start, entries, is_erased = state.start, flow.journal.entries, self._record.value is None
         self._steps.abandon(is_audited=not is_erased)
         if end.how in ("changed", "failed"):
-            self._drop_unread_answers()
+            self._mailbox.drop_unread_answers(flow)
         title, said = self._parts.languages.pick(start.title, flow.user.language), ""
         is_for_model = start.parent and end.how in ("done", "refused")
         if not (is_erased or end.is_quiet or not flow.has_access or end.how == "lost_access"):
@@ -330,26 +304,15 @@ class FlowInProgress:
             session.stage(
                 self._record.keep(None if flow.chat == NOWHERE else flow.chat, flows.ENDED, DAY)
             )
-        await self._turn_away_late_answers()
+        await self._mailbox.turn_away_late_answers()
         if is_erased:
-            await self._clear_up()
+            await self._mailbox.turn_away_all()
         session.stage(flows.uncancelled(self._id))
         session.stage_state(b"")
         session.replace_history([])
         await session.commit()
         self._parts.executor.observer.flow_ended(start, end.how, entries)
         return Release()
-
-    def _drop_unread_answers(self) -> None:
-        """They were for the open question, and not for the model. The end is their outcome."""
-        flow, entry = self._held, self._held.journal.open
-        if not (entry and entry.kind == "ask"):
-            return
-        for item, mail in self._answers.copy():
-            if isinstance(mail, flows.Typed) and not mail.is_with_staff:
-                self._answers.remove((item, mail))
-                self._session.consume([item])
-                flow.take(mail.messages)
 
     def _tell_the_model(self, end: End | None, said: str = "") -> None:
         """Also before a long wait, since the person may ask about it meanwhile."""
@@ -371,37 +334,3 @@ class FlowInProgress:
         bare = [Reply("", key=key, removes_buttons=True) for key in over if key not in edited]
         for edit in (*flow.afterwards, *bare):
             self._parts.outbox.say(self._session, flow.chat, edit, asker=flow.user)
-
-    async def _clear_up(self) -> None:
-        remaining = self._session.remaining()
-        for item, mail in self._mail:
-            if item.id in remaining:
-                await self._turn_away(mail)
-        self._session.consume(self._session.items)
-        self._session.stage(flows.uncancelled(self._id))
-
-    async def _turn_away_late_answers(self) -> None:
-        while self._answers:
-            item, mail = self._answers.pop(0)
-            self._session.consume([item])
-            await self._turn_away(mail)
-
-    async def _turn_away(self, mail: flows.Mail) -> None:
-        """A message that answers nothing goes back to its conversation, unless that was erased."""
-        session, record = self._session, self._record
-        if isinstance(mail, flows.Chosen):
-            await self._acknowledge(mail, "closed")
-        elif isinstance(mail, Wake):
-            self._parts.executor.turn_away(session, mail.caller)
-        elif isinstance(mail, flows.Typed) and record.value is not None:
-            session.stage(*mail.sent_back())
-        elif isinstance(mail, flows.Typed):
-            self._tell_callers(mail)
-
-    def _tell_callers(self, typed: flows.Typed) -> None:
-        for origin in (message.origin for message in typed.messages if message.origin.receipt):
-            self._parts.executor.turn_away(self._session, origin)
-
-    async def _acknowledge(self, chosen: flows.Chosen, outcome: PressOutcome) -> None:
-        channel = self._parts.channels[chosen.origin.chat.channel]
-        await channel.acknowledge(Press(chosen.origin, "approved", chosen.press), outcome)

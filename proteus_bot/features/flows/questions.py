@@ -12,8 +12,8 @@ from proteus_bot.answers.choices import matching
 from proteus_bot.chat import NOWHERE, TELEGRAM, Button, has_group_limits, is_person
 from proteus_bot.features.flows.held import Asked, HeldFlow, Waits
 from proteus_bot.features.flows.journal import Ending, Entry, Unfit, mark_of
+from proteus_bot.features.flows.mailbox import acknowledge
 from proteus_bot.messaging import flows, take_overs
-from proteus_bot.messaging.cards import Press
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import Asking, Incoming
 from proteus_bot.sent import UserMessage
@@ -140,8 +140,7 @@ class Questions:
         """None while more files may come. Raises `Invalid`."""
         flow, options = self._flow, question.options(self._flow.texts)
         if isinstance(mail, flows.Chosen):
-            press = Press(mail.origin, "approved", mail.press)
-            await flow.parts.channels[flow.chat.channel].acknowledge(press, "accepted")
+            await acknowledge(flow.parts, mail, "accepted")
             label = list(options)[mail.choice]
             flow.announce("working")
         else:
