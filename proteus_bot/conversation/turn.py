@@ -345,7 +345,7 @@ class TurnInProgress:
             if stretch.waits:
                 parked.since, parked.was_answered = self._session.now(), False
             if replies.is_left_to_flow(self._active, stretch, parked.waiting):
-                self.execution.caller = self.origin
+                self.execution.flow_calls.caller = self.origin
             self.execution.park(stretch.waits)
             for flow in Waiting(list(stretch.waits)).flows:
                 dialogues.begin(conversation, flow.id, self.origin)

@@ -19,7 +19,7 @@ from proteus_bot.agent.inputs import Driver, Lend, RunInputs, lend_none
 from proteus_bot.agent.policy import Policy, Rule
 from proteus_bot.agent.runnable import Runnable
 from proteus_bot.agent.state import CallState, PendingCall, RunState, StopReason
-from proteus_bot.chat import TELEGRAM, is_person
+from proteus_bot.chat import is_person
 from proteus_bot.documents.loading import Shown
 from proteus_bot.errors import Interruption
 from proteus_bot.languages import Languages
@@ -35,7 +35,6 @@ from proteus_bot.llm import (
 )
 from proteus_bot.llm.recovery import before_retry, model_of
 from proteus_bot.logs import get_logger
-from proteus_bot.messaging import flows
 from proteus_bot.messaging.alerts import Alerts
 from proteus_bot.messaging.cards import Approval, judgement_post
 from proteus_bot.messaging.channel import Reply
@@ -47,11 +46,11 @@ from proteus_bot.runs.approvals import TOO_MANY, Approvals
 from proteus_bot.runs.budgets import MICRO, Account, Budgets, BudgetSpent, Metered
 from proteus_bot.runs.call_locks import locked
 from proteus_bot.runs.card_slots import MAX_OPEN_CARDS
-from proteus_bot.runs.contexts import Link
+from proteus_bot.runs.flow_calls import FlowCalls
 from proteus_bot.runs.models import Models
 from proteus_bot.runs.outages import AuthorsCodeFailed, Outages
 from proteus_bot.runs.profiles import Profile, Profiles
-from proteus_bot.runs.waiting import ForFlow, ForRecovery, ForVerdict, Wait, Waiting
+from proteus_bot.runs.waiting import ForRecovery, ForVerdict, Wait, Waiting
 from proteus_bot.sessions.held import HeldSession
 from proteus_bot.sessions.records import DAY
 from proteus_bot.store import SessionStore, StoreUnavailable
@@ -137,9 +136,7 @@ class Execution(Driver):
         self._executor, self._session, self._stage_state = executor, session, stage_state
         self._system: str | None = None
         self._hosts: set[Hashable] = set()
-        self.caller: Origin | None = None
-        """One who waits for an answer, and is handed to the first flow that `park` begins."""
-        self._due: dict[str, CallState] = {}
+        self.flow_calls = FlowCalls(executor.store, session, self.agent)
         self._passed_on: dict[str, Approval] = {}
         self.tracer = executor.observer.tracer
         self._traced_calls: set[str] = set()
@@ -347,16 +344,15 @@ class Execution(Driver):
         asked |= {flow.call for flow in self.waiting.flows}
         all_asked = True
         for call in list(run.open_calls()):
-            if (
-                call.stage == "due"
-                and chat.channel != TELEGRAM
-                and (self._due or self.waiting.flows)
-            ):
-                continue  # a caller sees one outcome, so theirs run one after another
+            if self.flow_calls.must_queue(call, chat, self.waiting):
+                continue
             if call.stage in ("due", "flowing") and call.id not in asked:
-                if wait := await self._wait_for_flow(call, inputs):
+                if wait := await self.flow_calls.wait_for(call, self.context):
+                    self.record(call)
                     new[call.id] = wait
-                all_asked &= wait is not None
+                else:
+                    report(call, inputs)
+                    all_asked = False
                 continue
             if call.request is None or call.id in asked:
                 continue
@@ -372,41 +368,6 @@ class Execution(Driver):
             report(call, inputs)
             all_asked = False
         return all_asked
-
-    async def _wait_for_flow(self, call: CallState, inputs: RunInputs) -> ForFlow | None:
-        user, chat = self.context.user, self.context.chat
-        if call.stage == "flowing":  # its wait was abandoned, as at a move to a new id
-            call.abandon("")
-        elif (
-            len(await flows.ids_of(self._executor.store, user, chat)) + len(self._due)
-            >= flows.MAX_FLOWS
-        ):
-            call.abandon(
-                "too much is under way for this user. They can see and cancel it with /flows"
-            )
-        else:
-            self._due[flow := flows.new_id(user)] = call
-            self.record(call)
-            return ForFlow(flow, call.id, call.call.name)
-        report(call, inputs)
-        return None
-
-    def _begin_flow(self, wait: ForFlow) -> None:
-        call, context, session = self._due.pop(wait.id), self.context, self._session
-        call.stage = "flowing"
-        title = next((tool.title for tool in self.agent.tools if tool.name == wait.tool), "")
-        origin, self.caller = self.caller or Origin(context.user, context.chat), None
-        causes = list(context.link.causes()) if isinstance(context.link, Link) else []
-        start = flows.Start(
-            wait.tool,
-            title or wait.tool,
-            origin,
-            call.arguments,
-            causes,
-            session.id,
-            self.tracer.traceparent(),
-        )
-        session.stage(flows.starting(self._executor.store, wait.id, start, session.now()))
 
     async def make_call(self, run: RunState, tool: Tool) -> list[Wait]:
         """`advance`, for a run of one call that no model has made."""
@@ -439,7 +400,7 @@ class Execution(Driver):
         for approval in Waiting(list(waits)).approvals:
             self._executor.approvals.open(self._session, approval)
         for flow in Waiting(list(waits)).flows:
-            self._begin_flow(flow)
+            self.flow_calls.begin(flow, self.context, self.tracer.traceparent())
 
     def wake(self, run: RunState | None, wake: Wake) -> None:
         """Ends the wait that this is for, and gives the run its value."""
