@@ -121,9 +121,8 @@ class Orchestrator(Runnable):
             raise ConfigError(f"The default {default!r} is not one of {list(self._agents)}.")
         known = {tool.name: tool for tool in self.tools}  # a stored flow finds its own by name
         for tool in (tool for agent in self._agents.values() for tool in agent.tools):
-            if (tool.is_flow or known[tool.name].is_flow) and tool.function != known[
-                tool.name
-            ].function:
+            twin = known[tool.name]
+            if (tool.is_flow or twin.is_flow) and tool.function != twin.function:
                 raise ConfigError(
                     f"Two tools are named {tool.name!r}, and one is a flow. Rename one."
                 )

@@ -36,9 +36,7 @@ def needed(
 ) -> list[Feature]:
     """By what is declared, and by what an earlier deploy has left in the store."""
     features: list[Feature] = [broadcasts.feature, flows.feature]
-    if any(one.is_flow for one in definition.handlers.values()) or any(
-        t.is_flow for t in definition.agent.tools
-    ):
+    if definition.has_flows():
         features.append(flows.commands)
     if definition.jobs and runs_jobs:
         from proteus_bot.features import jobs

@@ -101,9 +101,8 @@ class _Sorting:
             if (route := self._routes.get(work.item.id)) == UNASKED:
                 await self._ask_from(work.item)
             else:
-                if (
-                    route and route != UNANSWERED
-                ):  # whose time has come just now, for the next claim
+                # One that is unanswered has come due just now, and is left to the next claim.
+                if route and route != UNANSWERED:
                     self._state.routes[work.item.id] = route
                 break
         return seen

@@ -57,6 +57,11 @@ class Definition:
         own = (tag for about in descriptions if isinstance(about, Mapping) for tag in about)
         return list(dict.fromkeys([ENGLISH, *SHIPPED, *languages.spoken, *own]))
 
+    def has_flows(self) -> bool:
+        return any(handler.is_flow for handler in self.handlers.values()) or any(
+            tool.is_flow for tool in self.agent.tools
+        )
+
     def may_ask_others(self) -> bool:
         """False only if it can have no card that anyone but the asker decides.
 
@@ -67,8 +72,8 @@ class Definition:
             self.rules
             or agent.rules
             or agent.toolsets
-            or any(tool.is_flow or not tool.approvers.asker_alone for tool in agent.tools)
-            or any(handler.is_flow for handler in self.handlers.values())
+            or any(not tool.approvers.asker_alone for tool in agent.tools)
+            or self.has_flows()
             or any(feature.name == "goals" for feature in self.features)
         )
 

@@ -54,6 +54,11 @@ class Approval:
     passed_from: list[tuple[Chat, str | None]] = field(default_factory=list)
     """That one's places, each with its language. They are told if this card reaches nobody."""
 
+    @property
+    def readers(self) -> list[tuple[Chat, str | None]]:
+        """Each of its places, with the language that is read there."""
+        return [(place, self.languages.get(place.key)) for place in self.places]
+
     def revised(self, call: PendingCall) -> "Approval | None":
         """For the call as an edit has left it. None if that needs other approvers."""
         if not call.approvers.are_same_as(self.call.approvers):

@@ -119,7 +119,7 @@ class LiveTurn:
     status_of: Callable[[str], str] = str
     """The line to show while the tool of that name runs."""
     is_retry: bool = False
-    """A further try in an outage, or an edit of its card. There may be no message."""
+    """A further try in an outage. If that fails too, no message follows."""
 
     @property
     def receipt(self) -> Receipt | None:

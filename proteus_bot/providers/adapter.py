@@ -256,15 +256,7 @@ class Adapter(Endpoint, ABC):
             self._stamps.replayable(request, tools.digest) if quirks.replay_reasoning else set()
         )
         request = replace(request, tools=tools.specs)
-        body = _merge(
-            {"model": self.model} | self._body(request, quirks, stream), self.extra_body or {}
-        )
-        for name in (
-            self._history_field,
-            "tools",
-            *(() if quirks.thinking else ("think", "thinking")),
-        ):
-            body.pop(name, None)
+        body = self._fields(request, quirks, stream)
         parts = [dumps(body | {self._history_field: []})[:-2]]  # its last field, left open
         earlier, latest = self._history.write(request, quirks, replay)
         self._mark_end(latest, request, quirks)
@@ -275,6 +267,15 @@ class Adapter(Endpoint, ABC):
         if listed and (request.allow_calls or "tool_choice" in body):
             parts += b',"tools":[', b",".join(listed), b"]"
         return _Encoded(b"".join([*parts, b"}"]), bool(replay), tools)
+
+    def _fields(self, request: Request, quirks: Quirks, stream: bool) -> Json:
+        """All but the history and the tools, with the author's extra ones."""
+        body = {"model": self.model} | self._body(request, quirks, stream)
+        body = _merge(body, self.extra_body or {})
+        refused = () if quirks.thinking else ("think", "thinking")
+        for name in (self._history_field, "tools", *refused):
+            body.pop(name, None)
+        return body
 
     def _hosted_tools(self) -> Sequence[Json]:
         return (self.extra_body or {}).get("tools") or ()

@@ -102,8 +102,9 @@ class Approvals(ChatProcessor, ChatKeeper):
 
     def say_not_run(self, session: HeldSession, approval: Approval) -> None:
         """To those who have just approved a call whose asker has lost access."""
-        places = [(place, approval.languages.get(place.key)) for place in approval.places]
-        self._notify(session, places, "card_not_run", approval.call, approval.asker, approval.chat)
+        self._notify(
+            session, approval.readers, "card_not_run", approval.call, approval.asker, approval.chat
+        )
 
     def _notify(
         self,

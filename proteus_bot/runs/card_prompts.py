@@ -19,7 +19,7 @@ from proteus_bot.agent.edits import Editable, Objection
 from proteus_bot.chat import User
 from proteus_bot.languages import Languages
 from proteus_bot.messaging import staff_talk
-from proteus_bot.messaging.card_lines import label_of
+from proteus_bot.messaging.card_lines import label_of, name_on_card
 from proteus_bot.messaging.cards import Approval, Press
 from proteus_bot.messaging.channel import Reply
 from proteus_bot.messaging.entries import ENTRY, Origin, Wake
@@ -238,7 +238,7 @@ class CardPrompts:
         self, origin: Origin, prompt_id: str, text: str, approval: Approval | None, *, asks: bool
     ) -> str:
         """The prompt's id makes the words unlike any others. They take their turn with the card."""
-        user = replace(origin.user, name=visible(origin.user.name[:64]) or str(origin.user.id))
+        user = replace(origin.user, name=name_on_card(origin.user))
         words = f"{user.name}: {text} ({prompt_id})"
         reply = Reply(words, to=origin, notifies=user if asks else None, forces_reply=asks)
         asker = approval.asker if approval else None

@@ -203,8 +203,9 @@ class Execution(Driver):
         draft = self._executor.approvals.draft
         if isinstance(new := await draft(self._session, request, context.user, context.chat), str):
             return False
-        places = [(place, approval.languages.get(place.key)) for place in approval.places]
-        self._passed_on[request.id] = replace(new, follows=approval.id, passed_from=places)
+        self._passed_on[request.id] = replace(
+            new, follows=approval.id, passed_from=approval.readers
+        )
         return True
 
     def report_edit(self, call: CallState, objection: Objection | None) -> None:

@@ -83,10 +83,8 @@ class ForVerdict:
             reason = reason or _DENIALS[wake.ending]
             call.decide(self.verdict(wake) == "approved", by, reason)
             approval = self.approval
-            others = [one for one in approval.places if one.key != approval.chat.key]
-            call.approved_in = [
-                (one, approval.languages.get(one.key)) for one in others if not call.outcome
-            ]
+            others = [reader for reader in approval.readers if reader[0].key != approval.chat.key]
+            call.approved_in = [] if call.outcome else others
         return call
 
 

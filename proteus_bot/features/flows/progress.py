@@ -129,14 +129,10 @@ class FlowInProgress:
             return await self._end(End("expired"))
         flow.stage_state()
         entry = flow.journal.open
-        if entry and flow.until(entry) > session.now() and not self._mailbox.answers:
+        is_unanswered = not self._mailbox.answers
+        if entry and flow.until(entry) > session.now() and is_unanswered:
             return Release(min(flow.until(entry), flow.state.deadline), waiting=True)
-        if (
-            entry
-            and entry.kind == "ask"
-            and not self._mailbox.answers
-            and self._may_be_on_its_way(entry)
-        ):
+        if entry and entry.kind == "ask" and is_unanswered and self._may_be_on_its_way(entry):
             return Release(session.now() + _ARRIVAL_SECONDS, waiting=True)
         if flow.state.is_away and not self._is_check:
             flow.announce("working")
