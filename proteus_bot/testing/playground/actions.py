@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 from pydantic import Base64Bytes, BaseModel, Field, TypeAdapter
 
 from proteus_bot.testing.playground.open_telegram import OpenTelegram
-from proteus_bot.testing.playground.pastes import MAX_CAPTION, MAX_TEXT, pieces_of
+from proteus_bot.testing.playground.pastes import pieces_of
 from proteus_bot.testing.playground.people import BOT_USERNAME
 from proteus_bot.testing.telegram import Chat, ChatMessage, User
+from proteus_bot.testing.telegram.content import MAX_CAPTION, MAX_TEXT
 
 _PRESS_SECONDS = 5
 _START_LINK = re.compile(rf"https://t\.me/{BOT_USERNAME}(?:\?start=([\w-]*))?")

@@ -8,9 +8,8 @@ from typing import Any
 from proteus_bot.testing.playground.people import ADMIN, BOT_USERNAME, MEMBER, OWNER
 from proteus_bot.testing.telegram import Chat, TelegramSimulator, User
 from proteus_bot.testing.telegram.records import Json, Method
-from proteus_bot.testing.telegram.world import Feed
+from proteus_bot.testing.telegram.world import GENERAL_TOPIC, Feed
 
-_GENERAL_TOPIC = 1
 _MOST_CHATS = 100  # or a broadcast to real customers' ids would swamp the page
 
 
@@ -65,14 +64,14 @@ class OpenTelegram(TelegramSimulator):
 
     def add_topic(self, chat_id: int) -> None:
         room = self._world.rooms[chat_id]
-        room.last_message_id = topic = max(room.last_message_id, _GENERAL_TOPIC) + 1
+        room.last_message_id = topic = room.next_topic_id
         room.topics[topic] = Feed(topic)
 
     def conversations(self) -> Iterator[Chat]:
         """People's chats, then groups. Each is followed by its topics."""
         for room in sorted(self._world.rooms.values(), key=lambda room: room.id < 0):
             chat = self.chat(room.id)
-            yield chat.topic(_GENERAL_TOPIC) if self.is_forum(room.id) else chat
+            yield chat.topic(GENERAL_TOPIC) if self.is_forum(room.id) else chat
             yield from chat.topics
 
     def conversation(self, chat_id: int, topic: int | None = None) -> Chat:

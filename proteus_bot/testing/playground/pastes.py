@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-MAX_TEXT, MAX_CAPTION = 4096, 1024
+from proteus_bot.testing.telegram.content import MAX_TEXT
+
 _SHORTEST = MAX_TEXT * 3 // 4
 _BREAKS = ("\n\n", "\n", ". ", " ")
 

@@ -10,9 +10,15 @@ from proteus_bot.testing.telegram.keyboards import forced_reply, keyboard_messag
 from proteus_bot.testing.telegram.payments.checkout import Ledger, Payment
 from proteus_bot.testing.telegram.privacy import reaches_bot
 from proteus_bot.testing.telegram.records import ChatMessage, Draft, File, Json, User, present
-from proteus_bot.testing.telegram.world import DEFAULT_USER_ID, Feed, Press, Room, World
+from proteus_bot.testing.telegram.world import (
+    DEFAULT_USER_ID,
+    GENERAL_TOPIC,
+    Feed,
+    Press,
+    Room,
+    World,
+)
 
-_GENERAL_TOPIC = 1
 _DRAFT_LIFETIME = 30
 # What Telegram itself posts in the bot's name.
 _IN_ITS_NAME = {
@@ -101,7 +107,7 @@ class Chat:
 
     def topic(self, thread_id: int) -> "Topic":
         """The topic with this id, which is created if it is new."""
-        if thread_id == _GENERAL_TOPIC and self.id < 0:
+        if thread_id == GENERAL_TOPIC and self.id < 0:
             return _General(self._world, self._ledger, self._room)
         self._room.last_message_id = max(self._room.last_message_id, thread_id)
         feed = self._room.topics.setdefault(thread_id, Feed(thread_id))

@@ -7,9 +7,9 @@ from proteus_bot.testing.telegram import markup
 from proteus_bot.testing.telegram.records import Json, bad_request
 from proteus_bot.testing.telegram.urls import is_link
 
+MAX_TEXT = 4096
+MAX_CAPTION = 1024
 _MAX_RAW_BYTES = 32768
-_MAX_TEXT = 4096
-_MAX_CAPTION = 1024
 _MAX_ENTITIES = 100
 _MAX_ENTITY_SIZE = 9500
 _MAX_CALLBACK_BYTES = 64
@@ -43,7 +43,7 @@ def read_text(params: Json, *, may_be_empty: bool = False) -> tuple[str, list[Js
     text, entities = _read(raw, params, "entities")
     if not text and not may_be_empty:
         raise bad_request("text must be non-empty" if raw else "message text is empty")
-    if len(text) > _MAX_TEXT:
+    if len(text) > MAX_TEXT:
         raise bad_request("message is too long")
     return text, entities
 
@@ -51,7 +51,7 @@ def read_text(params: Json, *, may_be_empty: bool = False) -> tuple[str, list[Js
 def read_caption(params: Json) -> tuple[str, list[Json]]:
     raw = str(params.get("caption") or "")
     text, entities = _read(raw, params, "caption_entities")
-    if len(text) > _MAX_CAPTION:
+    if len(text) > MAX_CAPTION:
         raise bad_request("message caption is too long")
     return text, entities
 
@@ -86,7 +86,7 @@ def _normalise(raw: str, entities: list[Json]) -> tuple[str, list[Json]]:
         _check_entity(entity, units)
     entities = entities[:_MAX_ENTITIES]
     if len(text) + sum(len(entity.get("url", "")) for entity in entities) > _MAX_ENTITY_SIZE:
-        raise bad_request("ENTITIES_TOO_LONG" if len(text) <= _MAX_TEXT else "message is too long")
+        raise bad_request("ENTITIES_TOO_LONG" if len(text) <= MAX_TEXT else "message is too long")
     if text == raw:
         return text, [entity for entity in entities if entity["length"]]
     lead = len(untrimmed) - len(untrimmed.lstrip(" \n"))

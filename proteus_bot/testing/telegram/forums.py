@@ -4,11 +4,9 @@ from functools import partial
 
 from proteus_bot.testing.telegram.faults import FloodControl
 from proteus_bot.testing.telegram.records import ChatMessage, Json, Method, bad_request
-from proteus_bot.testing.telegram.world import Feed, Room, World
+from proteus_bot.testing.telegram.world import TOPIC_COLOR, Feed, Room, World
 
 _MAX_NAME = 128
-_GENERAL = 1
-_BLUE = 7322096
 
 
 class ForumMethods:
@@ -28,8 +26,8 @@ class ForumMethods:
         if not (name := str(params.get("name", "")).strip()[:_MAX_NAME]):
             raise bad_request("topic name must be non-empty")
         self._flood.admit(room.id, is_message=True)
-        topic = {"name": name, "icon_color": int(params.get("icon_color") or _BLUE)}
-        thread_id = max(room.last_message_id, _GENERAL) + 1  # that of its first message
+        topic = {"name": name, "icon_color": int(params.get("icon_color") or TOPIC_COLOR)}
+        thread_id = room.next_topic_id
         room.last_message_id, room.topics[thread_id] = thread_id - 1, Feed(thread_id, name=name)
         self._announce(room, thread_id, forum_topic_created=topic)
         return {"message_thread_id": thread_id, **topic}

@@ -24,6 +24,8 @@ from proteus_bot.testing.telegram.waiting import Signal
 T = TypeVar("T")
 
 DEFAULT_USER_ID = 1001
+GENERAL_TOPIC = 1
+TOPIC_COLOR = 7322096
 _SHOWN_ON_TIMEOUT = 20
 _RECHECK_SECONDS = 0.02
 
@@ -64,6 +66,11 @@ class Room:
     @property
     def is_direct_messages(self) -> bool:
         return "is_direct_messages" in self.info
+
+    @property
+    def next_topic_id(self) -> int:
+        """A topic has the id of its first message."""
+        return max(self.last_message_id, GENERAL_TOPIC) + 1
 
     def feeds(self, thread_id: int | None) -> list[Feed]:
         return [self.feed] if thread_id is None else [self.feed, self.topics[thread_id]]
@@ -251,7 +258,7 @@ class World:
                 "date": int(self.now()),
                 "forum_topic_created": {
                     "name": room.topics[message.thread_id].name or f"Topic {message.thread_id}",
-                    "icon_color": 7322096,
+                    "icon_color": TOPIC_COLOR,
                 },
             }
             return {**thread, "reply_to_message": creation | thread}
