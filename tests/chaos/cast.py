@@ -49,4 +49,9 @@ class Cast:
 
     def other_acts(self, stage):
         people = (*self.claimants, *self.shoppers)
-        return [self.broadcast.act(stage, self._plan.pause), *(p.act(stage) for p in people)]
+        return [
+            self.broadcast.act(stage, self._plan.pause),
+            *(person.act(stage) for person in people),
+            *self.clerks.acts(stage),
+            *self.hand_offs.acts(stage),
+        ]

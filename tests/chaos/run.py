@@ -70,8 +70,6 @@ async def run(plan, folder):
 async def _play(plan, cast, stage, host, faults):
     crowd = {person: asyncio.create_task(act) for person, act in cast.crowd_acts().items()}
     acts = [*crowd.values(), *map(asyncio.create_task, cast.other_acts(stage))]
-    acts += map(asyncio.create_task, cast.clerks.acts(stage))
-    acts += map(asyncio.create_task, cast.hand_offs.acts(stage))
     approving = asyncio.create_task(cast.approvals.act(stage, plan.pause / 8))
 
     def busy_chats():
