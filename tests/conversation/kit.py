@@ -95,6 +95,12 @@ async def settled(store):
     await eventually(is_idle)
 
 
+async def quiet(tester):
+    """Waits until the bot has taken every update, and has settled."""
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+    await settled(tester.store)
+
+
 async def put_off(store, lane, seconds):
     """Waits until a session of that lane rests for longer than that."""
 

@@ -30,7 +30,16 @@ from proteus_bot.runs.execution import Execution
 from proteus_bot.store import Writes
 from proteus_bot.testing import calls
 from proteus_bot.web.chat import ChatError
-from tests.conversation.kit import Tripwire, ask, audited, card_for, card_in, prompt_of, settled
+from tests.conversation.kit import (
+    Tripwire,
+    ask,
+    audited,
+    card_for,
+    card_in,
+    prompt_of,
+    quiet,
+    settled,
+)
 from tests.conversation.staff_kit import (
     ANN,
     BEN,
@@ -67,9 +76,17 @@ def start(run_bot):
     return start
 
 
-async def quiet(tester):
-    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
-    await settled(tester.store)
+def slow_at(desk, euros):
+    """The rules are asked about that amount, and go on when they are let."""
+    judging, go_on = asyncio.Event(), asyncio.Event()
+
+    @desk.bot.rule
+    async def slow(call):
+        if call.arguments["euros"] == euros:
+            judging.set()
+            await go_on.wait()
+
+    return judging, go_on
 
 
 async def test_a_reason_reaches_the_model_the_audit_and_the_card(start, desk, any_store):
@@ -167,14 +184,7 @@ async def test_a_value_that_others_must_approve_gets_their_card(start, desk):
 
 
 async def test_no_approval_counts_while_a_value_is_judged(start, desk):
-    judging, go_on = asyncio.Event(), asyncio.Event()
-
-    @desk.bot.rule
-    async def slow(call):
-        if call.arguments["euros"] == 70:
-            judging.set()
-            await go_on.wait()
-
+    judging, go_on = slow_at(desk, 70)
     tester, staff, card = await start(desk)
     anns, bens = await prompt_after(staff, "Change"), await prompt_after(staff, "Change", BEN)
     staff.send("70", user=ANN, reply_to=anns)
@@ -565,19 +575,6 @@ async def until_tripped_or_idle(tripwire, store):
 
     await eventually(is_either)
     idle.cancel()
-
-
-def slow_at(desk, euros):
-    """The rules are asked about that amount, and go on when they are let."""
-    judging, go_on = asyncio.Event(), asyncio.Event()
-
-    @desk.bot.rule
-    async def slow(call):
-        if call.arguments["euros"] == euros:
-            judging.set()
-            await go_on.wait()
-
-    return judging, go_on
 
 
 @pytest.mark.parametrize("order", ["/stop", "/new"])

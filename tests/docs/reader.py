@@ -88,9 +88,7 @@ class PlaygroundChat:
         await self._page.act("send", text=text)
 
     async def press(self, label):
-        buttons = [button for row in self._last["keyboard"] for button in row]
-        [data] = [button["callback_data"] for button in buttons if label in button["text"]]
-        await self._page.act("press", message=self._last["id"], data=data)
+        await self._page.press(label, self._last)
 
     async def expect(self, pattern):
         def answer(view):

@@ -1,5 +1,5 @@
 from proteus_bot import Texts
-from tests.conversation.kit import settled
+from tests.conversation.kit import quiet
 
 STAFF, OWNER, AGENT = -1001234567890, 1, 7
 TEXTS = Texts()
@@ -40,8 +40,7 @@ class Desk:
         await chat.wait_for(lambda m: m.id > after and m.text == TEXTS.handed_back)
 
     async def rest(self):
-        await self.telegram.until(lambda: not self.telegram.pending_updates)
-        await settled(self.tester.store)
+        await quiet(self.tester)
 
 
 def quoted(message):

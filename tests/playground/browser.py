@@ -112,9 +112,6 @@ class Browser:
         """What only the presser is told."""
         return self.see("#toast:not(:empty)", text).text
 
-    def wait_for_panel(self, text):
-        return self.until(lambda: self.find("#panel article", text).text, f"{text!r} in the panel")
-
     def reload(self):
         self.driver.refresh()
         self.see("#chats [aria-current=true]")

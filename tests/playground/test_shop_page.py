@@ -1,15 +1,14 @@
 """What the page shows of a bot that uses most features."""
 
-from pathlib import Path
-
 import pytest
 from PIL import Image
 
+from tests.kit import EXAMPLES
 from tests.playground.browser import opened
 
 pytestmark = pytest.mark.e2e
 
-SHOP = Path(__file__).parents[2] / "examples" / "shop" / "app.py"
+SHOP = EXAMPLES / "shop" / "app.py"
 
 
 @pytest.fixture
