@@ -1,14 +1,17 @@
 """What only SQLite has: its file, its lock and its disk."""
 
+import asyncio
 import sqlite3
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 
 from proteus_bot.store import Put, StoreError, StoreUnavailable, Writes
-from proteus_bot.store.sqlite import SQLiteStore, database
-from tests.kit import end
+from proteus_bot.store.sqlite import SQLiteStore, database, transfer
+from proteus_bot.tasks import cancel
+from tests.kit import PATIENCE, end
 from tests.store.kit import claim, due_events, finish, hold, next_event, post
 
 HOLDER = """
@@ -136,3 +139,28 @@ async def test_a_full_disk_is_an_outage(path, opened, monkeypatch):
         await post(store, body=bytes(1_000_000), dedupe="k")
     await post(store, dedupe="k")
     assert len((await claim(store))[0].items) == 1
+
+
+async def test_a_cancelled_export_keeps_its_connection_until_the_read_has_ended(monkeypatch):
+    """Closing it under the reading thread can crash the process."""
+    has_begun, is_cancelled, has_ended = (threading.Event() for _ in range(3))
+    rows = []
+
+    def slow_export(db, now):
+        has_begun.set()
+        is_cancelled.wait(0.2)  # in vain, if the cancel waits for this
+        try:
+            rows.extend(db.execute("SELECT 1"))
+        finally:
+            has_ended.set()
+        yield from ()
+
+    monkeypatch.setattr(transfer, "export_all", slow_export)
+    await (store := SQLiteStore(None)).open()
+    exporting = asyncio.ensure_future(anext(store.export_all()))
+    assert await asyncio.to_thread(has_begun.wait, PATIENCE)
+    await cancel(exporting)
+    is_cancelled.set()
+    assert await asyncio.to_thread(has_ended.wait, PATIENCE)
+    await store.close()
+    assert rows == [(1,)]

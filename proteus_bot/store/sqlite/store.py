@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import threading
 import weakref
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -159,9 +160,19 @@ class SQLiteStore(Notifier):
             if self.path is None:
                 db.deserialize(await thread.run(Durability.READ, lambda db, _: db.serialize()))
             entries = transfer.export_all(db, self.clock.now())
-            while batch := await asyncio.to_thread(take, entries):
-                for entry in batch:
-                    yield entry
+            reading = threading.Lock()
+
+            def read() -> list[Saved]:
+                with reading:
+                    return take(entries)
+
+            try:
+                while batch := await asyncio.to_thread(read):
+                    for entry in batch:
+                        yield entry
+            finally:
+                with reading:  # a read outlasts a cancel, and closing under it crashes the process
+                    db.close()
 
     async def import_all(self, entries: Iterable[Saved]) -> None:
         await self.sweep()
