@@ -119,7 +119,7 @@ def _body(reply: Reply) -> Json:
             | ({"is_repeat": True} if a.call.is_repeat else {})
             for a in reply.pending
         ]
-    if reply.asks:
+    if reply.asks and reply.asks.state == "asking":
         body |= {"status": "question", "choices": _choices_of(reply)}
     if reply.file:
         body["file"] = {

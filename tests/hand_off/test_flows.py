@@ -1,13 +1,15 @@
 """A flow that asks while staff have the chat."""
 
 from datetime import date
+from functools import partial
 
 import pytest
 
 from proteus_bot import Attachment, Flow
 from proteus_bot.testing import calls
-from tests.conversation.kit import Shop, put_off
+from tests.conversation.kit import Shop, has_unsent, hold_sends, put_off
 from tests.hand_off.kit import TEXTS, quoted
+from tests.kit import eventually
 
 DAY = 86_400
 
@@ -91,6 +93,31 @@ async def test_a_yes_after_staff_have_written_is_for_them(asked):
     d.chat.send("no")
     await d.chat.wait_for("Thanks.")
     assert answers == [False]
+
+
+@pytest.mark.parametrize("last", ["Is it the red car?", "Well?"])
+async def test_a_yes_is_for_what_was_delivered_last_though_both_had_to_wait(desk, last):
+    shop, answers = Shop(), []
+
+    @shop.bot.command("go")
+    async def go(flow: Flow, argument):
+        answers.append(await flow.ask("Well?", bool))
+
+    d = await desk(shop=shop)
+    opening = await d.open()
+    await d.rest()
+    await hold_sends(d.tester, d.chat)
+    acts = [lambda: d.chat.send("/go"), lambda: d.answer(opening, "Is it the red car?")]
+    for unsent, act in enumerate(reversed(acts) if last == "Well?" else acts, 2):
+        act()
+        await eventually(partial(has_unsent, d.tester.store, unsent))
+    await d.tester.advance(600)
+    await d.chat.wait_for(last)
+    await d.rest()
+    assert d.chat.texts[-1] == last
+    d.chat.send("yes")
+    await d.telegram.until(lambda: answers or d.group.texts[-1].endswith("yes"))
+    assert answers == ([True] if last == "Well?" else [])
 
 
 async def test_words_between_files_go_to_staff(asked):

@@ -235,15 +235,17 @@ class Relay:
             self._to_customer(case, mail, key)
 
     def _to_customer(self, case: Case, mail: FromStaff, key: str) -> None:
-        session = self._session
+        session, is_edit = self._session, mail.action == "edit"
+        # From when it is sent, a "yes" is for staff, and not for a flow's question above it.
+        asks = None if is_edit else Asking("", "", "overtaken")
         if case.chat.channel == TELEGRAM:
-            parts = sends.to_customer(case.chat, mail.message, key, is_edit=mail.action == "edit")
+            parts = sends.to_customer(case.chat, mail.message, key, is_edit=is_edit)
+            parts[:1] = [replace(first, asks=asks) for first in parts[:1]]
             report_to = ReportTo(session.id, key)
             session.stage(*(post_of(replace(part, report_to=report_to)) for part in parts))
         else:
-            self._desk.outbox.say(session, case.chat, Reply(sends.words_of(mail.message).text))
-        if mail.action == "say":  # a "yes" is now for staff, and not for a flow's question
-            session.stage(post_to(case.chat, Asking("", "", "overtaken")))
+            reply = Reply(sends.words_of(mail.message).text, key=key, asks=asks)
+            self._desk.outbox.say(session, case.chat, reply)
         briefings.remember(case, Line("Staff", sends.described(mail.message), key))
         case.deadline, case.has_reply = session.now() + self._desk.timeout, True
 
