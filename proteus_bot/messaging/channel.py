@@ -215,7 +215,7 @@ class Channel(Protocol):
         return UserMessage(raw=raw)
 
     def without_quote(self, message: Incoming) -> Incoming:
-        """With nothing of the message that it `quotes`."""
+        """With nothing of the message that it quotes."""
         return message
 
     async def may_have_topics(self, chat: Chat) -> bool:

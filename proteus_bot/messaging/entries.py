@@ -78,6 +78,10 @@ class Incoming:
     of the bot's messages, or has come too late for one."""
     quotes: int = 0
     """The number of the person's message that it replies to, whose words and files it carries."""
+    quotes_from: int = 0
+    """When the message in another topic that it quotes was written. Its number may not be told."""
+    forwards_from: int = 0
+    """For a forward: when its original was written."""
     raw: str = ""
     """The JSON that it came as, for the author's code."""
     kind: Literal["message"] = "message"

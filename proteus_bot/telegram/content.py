@@ -14,6 +14,7 @@ from proteus_bot.telegram.types import FileInfo, Me, Message, Peer
 
 EDITED = "[Edited an earlier message to read:]\n"
 _UNQUOTED = "[In reply to a message that you are not shown]"
+_QUOTING = ("reply_to_message", "external_reply", "quote")
 _QUOTE_CHARS, _OWN_QUOTE_CHARS = 5000, 1500  # the model has its own words in the history
 _LONGEST_PHOTO_SIDE = 1600  # hosts scale larger ones down anyway
 _VIDEOS = ("video", "animation")
@@ -68,8 +69,7 @@ def describe(message: Message, me: Me, *, is_formatted: bool = False) -> str:
 
 
 def without_quote(entry: Incoming) -> Incoming:
-    raw = json.loads(entry.raw)
-    del raw["reply_to_message"]
+    raw = {name: part for name, part in json.loads(entry.raw).items() if name not in _QUOTING}
     message, lead = Message.model_validate(raw), EDITED if entry.edits else ""
     text, formatted = (
         lead + "\n".join(filter(None, [_forwarded(message), _UNQUOTED, body]))

@@ -110,6 +110,24 @@ async def test_a_reply_does_not_show_the_model_what_was_taken(run_bot, any_store
     assert '"Did you get it?"]' in tester.model.requests[-1].messages[-1].text
 
 
+@pytest.mark.parametrize("is_forward", [False, True])
+async def test_a_quote_from_another_topic_does_not_show_what_was_taken(run_bot, is_forward):
+    bot = Bot()
+    bot.on("message", when=lambda message: "PIN" in message["text"])(lambda ctx, message: "Taken")
+    tester = await run_bot(bot, model=obedient(), streaming="off")
+    here, there = tester.chat.topic(5), tester.chat.topic(6)
+    by = {"type": "user", "sender_user": tester.chat.user.to_json()}
+    forward = {"forward_origin": by | {"date": 1_700_000_000}} if is_forward else {}
+    secret = there.send("PIN is xyzzy", **forward)
+    await there.wait_for("Taken")
+    sent_at = secret.fields.get("forward_origin", secret.fields)["date"]
+    for words, date, is_shown in ("xyzzy", sent_at, False), ("harmless", sent_at - 60, True):
+        origin = {"origin": by | {"date": date}}
+        here.send(f"Shown: {is_shown}", external_reply=origin, quote={"text": words})
+        await here.wait_for(f"You said: Shown: {is_shown}")
+        assert (words in tester.model.requests[-1].messages[-1].text) == is_shown
+
+
 async def test_a_message_that_was_let_through_at_the_second_try_can_be_quoted(run, desk):
     desk.is_down = True
     tester = await run(desk)

@@ -133,6 +133,8 @@ class Messages:
             is_live=_keep_position(message, origin.user, batch),
             answers=_question_of(message, self._me),
             quotes=_quoted_in(message, self._me),
+            quotes_from=message.extra.get("external_reply", {}).get("origin", {}).get("date", 0),
+            forwards_from=message.extra.get("forward_origin", {}).get("date", 0),
             raw=raw,
         )
 
