@@ -221,6 +221,7 @@ class Assembly:
             languages=languages,
             tool_names=ToolNames(self.definition.agent, languages, settings.allowed_users == "*"),
             zone_of=self._zone_of,
+            may_take_messages=self.definition.may_take_messages(),
         )
         on_forget = forget_hooks.ForgetHooks(
             store, hooks, self._contexts, self.outbox, self._alerts, languages

@@ -139,7 +139,7 @@ class _Sorting:
         is_taken = route != _AS_IT_IS
         is_late = not is_taken and item.id in self._state.retries  # it was marked at the failure
         if isinstance(entry, Incoming) and (is_taken or (is_late and not entry.edits)):
-            await self._session.write(*taken.marks(entry) if is_taken else [taken.unmark(entry)])
+            await self._session.write(taken.mark(entry.origin, is_taken=is_taken))
         if isinstance(route, Failed):
             self._hung = route if isinstance(route.error, TimeoutError) else None
             return await self._put_off(item, entry, route)

@@ -285,7 +285,9 @@ class TurnInProgress:
     async def _read(self, messages: Sequence[Incoming]) -> Stretch | None:
         """Begins the run, and ends it too if there is nothing for the model to do."""
         parts, execution, conversation = self._parts, self.execution, self._conversation
-        messages = await taken.without_their_quotes(parts.store, parts.channels, messages)
+        messages = await taken.without_their_quotes(
+            parts.store, parts.channels, messages, may_take=parts.may_take_messages
+        )
         prompt = Prompt(messages, execution, parts.contexts.originals, self._heard)
         answer = await parts.hooks.answer_before(execution.context, await prompt.listen())
         if answer is not None:

@@ -41,3 +41,4 @@ class TurnParts:
     languages: Languages
     tool_names: ToolNames
     zone_of: Callable[[User], Awaitable[str | None]]
+    may_take_messages: bool

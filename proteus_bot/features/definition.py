@@ -17,6 +17,7 @@ from proteus_bot.features.declarations import (
 )
 from proteus_bot.features.feature import Feature, walk
 from proteus_bot.languages import ENGLISH, SHIPPED, GivenTexts, Languages
+from proteus_bot.messaging.entries import update_type_of
 from proteus_bot.runs.hooks import Handler, Hooks
 
 
@@ -59,6 +60,13 @@ class Definition:
 
     def has_flows(self) -> bool:
         return any(handler.is_flow for handler in self.handlers.values()) or any(
+            tool.is_flow for tool in self.agent.tools
+        )
+
+    def may_take_messages(self) -> bool:
+        """Whether a filter, or a tool's flow, can keep what someone has written from the model."""
+        filtered = {update_type_of(one.name) for one in self.handlers.values() if one.when}
+        return bool(filtered & {"message", "edited_message"}) or any(
             tool.is_flow for tool in self.agent.tools
         )
 

@@ -78,10 +78,8 @@ class Incoming:
     of the bot's messages, or has come too late for one."""
     quotes: int = 0
     """The number of the person's message that it replies to, whose words and files it carries."""
-    quotes_from: int = 0
-    """When the message in another topic that it quotes was written. Its number may not be told."""
-    forwards_from: int = 0
-    """For a forward: when its original was written."""
+    quotes_elsewhere: bool = False
+    """It quotes a person's message in another topic or chat."""
     raw: str = ""
     """The JSON that it came as, for the author's code."""
     kind: Literal["message"] = "message"
@@ -193,6 +191,8 @@ class Asking:
     """It is asked of a caller, and not as an outcome, so they may not have seen it."""
     takes_many: bool = False
     """It stays open after an answer, as for a list of files."""
+    is_repeat: bool = False
+    """The question has been shown before."""
     kind: Literal["asking"] = "asking"
 
 

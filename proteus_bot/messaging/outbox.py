@@ -241,7 +241,7 @@ class Outbox(ChatProcessor, ChatKeeper):
                 session.stage(link(move.old, move.new))
                 _pass_on(session, session.items, moved.chat)
                 break
-            state.failures = 0
+            state.failures = state.refusals = 0
             if asker and not (part.has_more or part.is_preview):
                 others = (one for _, one in waiting)
                 state.served = fairness.after_serving(state.served, asker, session.now(), others)
@@ -268,7 +268,8 @@ class Outbox(ChatProcessor, ChatKeeper):
             if not is_on:
                 raise _Cancelled
         if part.asks:
-            await session.write(post_to(part.chat, part.asks, f"asks:{part.chat.key}:{part.key}"))
+            once = f"asks:{part.chat.key}:{part.key}:{state.refusals}"
+            await session.write(post_to(part.chat, part.asks, once))
         await session.confirm()
         tracer = NO_TRACER if part.is_preview or part.copy else self._observer.tracer
         try:
@@ -277,6 +278,9 @@ class Outbox(ChatProcessor, ChatKeeper):
                     part, replaces.decode() if replaces else None, state.failures
                 )
         except TryLater as error:
+            if error.seconds is not None and state.refusals == state.failures:
+                state.refusals += 1
+                _take_back_question(session, part)
             state.failures += 1
             wait = backoff(state.failures) if error.seconds is None else error.seconds
             log.warning("A send failed, and the chat waits %.1f s: %s", wait, error)
@@ -310,6 +314,12 @@ class Outbox(ChatProcessor, ChatKeeper):
             log.error("A message was refused for good, and is set aside: %s", error)
             self._observer.delivery_failed(is_final=True)
             self.set_aside(session, [item], str(error))
+
+
+def _take_back_question(session: HeldSession, part: Part) -> None:
+    """Nobody has seen it, so no message answers it until the next try."""
+    if part.asks and part.asks.state == "asking" and not part.asks.is_repeat:
+        session.stage(post_to(part.chat, replace(part.asks, state="working")))
 
 
 def _state_of(session: HeldSession) -> Bookings:

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from proteus_bot import Bot, Texts
+from proteus_bot import Bot, Flow, Texts
 from proteus_bot.sessions.set_aside import list_set_aside, replay
 from proteus_bot.testing import Hold
 from tests.conversation.kit import kept, obedient, put_off, settled
@@ -110,22 +110,31 @@ async def test_a_reply_does_not_show_the_model_what_was_taken(run_bot, any_store
     assert '"Did you get it?"]' in tester.model.requests[-1].messages[-1].text
 
 
-@pytest.mark.parametrize("is_forward", [False, True])
-async def test_a_quote_from_another_topic_does_not_show_what_was_taken(run_bot, is_forward):
+@pytest.mark.parametrize("taker", ["filter", "flow", "nothing"])
+@pytest.mark.parametrize("author", ["user", "hidden user", "channel", "bot"])
+async def test_a_quote_from_elsewhere_does_not_show_what_may_be_taken(run_bot, taker, author):
     bot = Bot()
-    bot.on("message", when=lambda message: "PIN" in message["text"])(lambda ctx, message: "Taken")
+    if taker == "filter":
+        bot.on("message", when=lambda message: "PIN" in message["text"])(lambda ctx, message: "")
+    elif taker == "flow":
+
+        @bot.tool
+        async def unlock(flow: Flow) -> bool:
+            """Asks for the PIN."""
+            return await flow.ask("Your PIN?", str) == "xyzzy"
+
     tester = await run_bot(bot, model=obedient(), streaming="off")
-    here, there = tester.chat.topic(5), tester.chat.topic(6)
-    by = {"type": "user", "sender_user": tester.chat.user.to_json()}
-    forward = {"forward_origin": by | {"date": 1_700_000_000}} if is_forward else {}
-    secret = there.send("PIN is xyzzy", **forward)
-    await there.wait_for("Taken")
-    sent_at = secret.fields.get("forward_origin", secret.fields)["date"]
-    for words, date, is_shown in ("xyzzy", sent_at, False), ("harmless", sent_at - 60, True):
-        origin = {"origin": by | {"date": date}}
-        here.send(f"Shown: {is_shown}", external_reply=origin, quote={"text": words})
-        await here.wait_for(f"You said: Shown: {is_shown}")
-        assert (words in tester.model.requests[-1].messages[-1].text) == is_shown
+    origin = {
+        "user": {"type": "user", "sender_user": tester.chat.user.to_json()},
+        "hidden user": {"type": "hidden_user", "sender_user_name": "Ann"},
+        "channel": {"type": "channel", "chat": {"id": -1005, "type": "channel", "title": "News"}},
+        "bot": {"type": "user", "sender_user": tester.telegram.bot.to_json()},
+    }[author]
+    topic = tester.chat.topic(5)
+    topic.send("Look", external_reply={"origin": origin}, quote={"text": "xyzzy"})
+    await topic.wait_for("You said: Look")
+    is_shown = taker == "nothing" or author in ("channel", "bot")
+    assert ("xyzzy" in tester.model.requests[-1].messages[-1].text) == is_shown
 
 
 async def test_a_message_that_was_let_through_at_the_second_try_can_be_quoted(run, desk):

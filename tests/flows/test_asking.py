@@ -3,6 +3,7 @@
 import asyncio
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Annotated
 
 import pytest
@@ -10,9 +11,10 @@ from pydantic import AfterValidator, BaseModel, Field, FutureDatetime, NaiveDate
 
 from proteus_bot import Attachment, Bot, Contact, Flow, HandOff
 from proteus_bot.testing import calls
-from tests.conversation.kit import put_off, settled
+from tests.conversation.kit import has_unsent, put_off, settled
 from tests.documents.samples import picture
 from tests.flows.kit import TEXTS, nothing_is_left, prompt_of, up_to_the_amount
+from tests.kit import eventually
 
 DAY = 86_400
 
@@ -505,3 +507,28 @@ async def test_a_list_of_files_that_is_skipped_in_writing_takes_no_more_messages
     tester.chat.send("Hello")
     await tester.chat.wait_for("You said: Hello")
     go_on.set()
+
+
+@pytest.mark.parametrize("refusals", [1, 2])
+async def test_a_question_that_telegram_has_refused_takes_no_answer_until_it_is_sent(
+    run, any_store, refusals
+):
+    bot = Bot()
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        return f"Got {await flow.ask('Well?', bool)}"
+
+    tester = await run(bot, store=any_store)
+    tester.telegram.fail("sendMessage", 429, retry_after=600, times=refusals)
+    tester.chat.send("/go")
+    for turn in range(1, refusals + 1):
+        await put_off(any_store, "outbox:", 500)
+        tester.chat.send("yes")
+        await eventually(partial(has_unsent, any_store, turn + 1))
+        await tester.advance(600)
+    await tester.chat.wait_for("You said: yes")
+    await settled(any_store)
+    assert tester.chat.texts == ["Well?", *["You said: yes"] * refusals]
+    tester.chat.send("no")
+    assert await tester.chat.wait_for("Got False")

@@ -120,6 +120,26 @@ async def test_a_yes_is_for_what_was_delivered_last_though_both_had_to_wait(desk
     assert answers == ([True] if last == "Well?" else [])
 
 
+async def test_a_callers_yes_after_staff_have_corrected_themselves_is_for_them(asked):
+    d, _, answers = await asked(bool)
+    web = d.tester.bot.chat
+
+    async def has_got(text):
+        return any(message["text"] == text for message in await web.messages("s"))
+
+    d.model.queue(calls("hand_off", summary="From the web"))
+    await web.send("s", "a person!")
+    said = d.answer(await d.group.wait_for("From the web"), "Is it red?")
+    await eventually(partial(has_got, "Is it red?"))
+    assert (await web.send("s", "/go"))["status"] == "question"
+    d.group.edit(said, "Is it blue?")
+    await eventually(partial(has_got, "Is it blue?"))
+    assert (await web.messages("s"))[-1]["status"] == "reply"
+    await web.send("s", "yes")
+    await d.group.wait_for(lambda message: message.text.endswith("yes"))
+    assert answers == []
+
+
 async def test_words_between_files_go_to_staff(asked):
     d, _, answers = await asked(list[Attachment])
     d.chat.send_document(b"one", "one.txt")

@@ -211,7 +211,7 @@ class HeldFlow:
         origin = answer[-1].origin
         self.state.caller = origin if origin.receipt else self.state.caller
         if self.state.start.parent and self.chat.channel == TELEGRAM:  # not for the model
-            self.session.stage(*(mark for one in answer for mark in taken.marks(one)))
+            self.session.stage(*(taken.mark(one.origin, is_taken=True) for one in answer))
 
     def say(self, reply: Reply, *, to_caller: bool = True) -> None:
         """As the outcome for its caller, if one waits."""

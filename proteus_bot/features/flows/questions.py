@@ -225,7 +225,13 @@ class Questions:
             is_markdown=True,
             key=flows.question_key(flow.id, number, flow.state.showing),
             asks=Asking(
-                flow.id, str(flow.user.id), "asking", number, is_unprompted, question.takes_many
+                flow.id,
+                str(flow.user.id),
+                "asking",
+                number,
+                is_unprompted,
+                question.takes_many,
+                is_repeat=bool(flow.state.showing),
             ),
         )
         if self._has_keyboard(question):

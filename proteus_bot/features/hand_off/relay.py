@@ -237,14 +237,16 @@ class Relay:
     def _to_customer(self, case: Case, mail: FromStaff, key: str) -> None:
         session, is_edit = self._session, mail.action == "edit"
         # From when it is sent, a "yes" is for staff, and not for a flow's question above it.
-        asks = None if is_edit else Asking("", "", "overtaken")
+        asks = Asking("", "", "overtaken")
         if case.chat.channel == TELEGRAM:
             parts = sends.to_customer(case.chat, mail.message, key, is_edit=is_edit)
-            parts[:1] = [replace(first, asks=asks) for first in parts[:1]]
+            if parts and not is_edit:
+                parts[0] = replace(parts[0], asks=asks)
             report_to = ReportTo(session.id, key)
             session.stage(*(post_of(replace(part, report_to=report_to)) for part in parts))
-        else:
-            reply = Reply(sends.words_of(mail.message).text, key=key, asks=asks)
+        else:  # a caller gets an edit as a new message
+            version = f"{key}@{mail.message.get('edit_date')}"
+            reply = Reply(sends.words_of(mail.message).text, key=version, asks=asks)
             self._desk.outbox.say(session, case.chat, reply)
         briefings.remember(case, Line("Staff", sends.described(mail.message), key))
         case.deadline, case.has_reply = session.now() + self._desk.timeout, True

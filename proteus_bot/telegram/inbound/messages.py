@@ -133,8 +133,7 @@ class Messages:
             is_live=_keep_position(message, origin.user, batch),
             answers=_question_of(message, self._me),
             quotes=_quoted_in(message, self._me),
-            quotes_from=message.extra.get("external_reply", {}).get("origin", {}).get("date", 0),
-            forwards_from=message.extra.get("forward_origin", {}).get("date", 0),
+            quotes_elsewhere=_quotes_elsewhere(message, self._me),
             raw=raw,
         )
 
@@ -167,6 +166,13 @@ def _question_of(message: Message, me: Me) -> str | None:
 def _quoted_in(message: Message, me: Me) -> int:
     target = message.replied_to
     return target.message_id if target and target.author and target.author.id != me.id else 0
+
+
+def _quotes_elsewhere(message: Message, me: Me) -> bool:
+    match message.extra.get("external_reply"):
+        case None | {"origin": {"type": "channel"} | {"sender_user": {"id": me.id}}}:
+            return False
+    return True
 
 
 def _keep_position(message: Message, user: User, batch: Batch) -> bool:
