@@ -241,7 +241,8 @@ class Outbox(ChatProcessor, ChatKeeper):
                 session.stage(link(move.old, move.new))
                 _pass_on(session, session.items, moved.chat)
                 break
-            state.failures = state.refusals = 0
+            state.failures = 0
+            state.taken_back.pop(part.key or "", None)
             if asker and not (part.has_more or part.is_preview):
                 others = (one for _, one in waiting)
                 state.served = fairness.after_serving(state.served, asker, session.now(), others)
@@ -268,7 +269,7 @@ class Outbox(ChatProcessor, ChatKeeper):
             if not is_on:
                 raise _Cancelled
         if part.asks:
-            once = f"asks:{part.chat.key}:{part.key}:{state.refusals}"
+            once = f"asks:{part.chat.key}:{part.key}:{state.taken_back.get(part.key or '', 0)}"
             await session.write(post_to(part.chat, part.asks, once))
         await session.confirm()
         tracer = NO_TRACER if part.is_preview or part.copy else self._observer.tracer
@@ -278,9 +279,8 @@ class Outbox(ChatProcessor, ChatKeeper):
                     part, replaces.decode() if replaces else None, state.failures
                 )
         except TryLater as error:
-            if error.seconds is not None and state.refusals == state.failures:
-                state.refusals += 1
-                _take_back_question(session, part)
+            if error.seconds is not None:  # so it has surely not arrived
+                _take_back_question(session, part, state)
             state.failures += 1
             wait = backoff(state.failures) if error.seconds is None else error.seconds
             log.warning("A send failed, and the chat waits %.1f s: %s", wait, error)
@@ -316,9 +316,13 @@ class Outbox(ChatProcessor, ChatKeeper):
             self.set_aside(session, [item], str(error))
 
 
-def _take_back_question(session: HeldSession, part: Part) -> None:
-    """Nobody has seen it, so no message answers it until the next try."""
-    if part.asks and part.asks.state == "asking" and not part.asks.is_repeat:
+def _take_back_question(session: HeldSession, part: Part, state: Bookings) -> None:
+    """If nobody can have seen it, no message answers it until the next try."""
+    if not (part.key and part.asks and part.asks.state == "asking") or part.asks.is_repeat:
+        return
+    times = state.taken_back.get(part.key, 0)
+    if state.failures <= times:  # or an earlier try may have arrived
+        state.taken_back[part.key] = times + 1
         session.stage(post_to(part.chat, replace(part.asks, state="working")))
 
 

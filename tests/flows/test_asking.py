@@ -532,3 +532,53 @@ async def test_a_question_that_telegram_has_refused_takes_no_answer_until_it_is_
     assert tester.chat.texts == ["Well?", *["You said: yes"] * refusals]
     tester.chat.send("no")
     assert await tester.chat.wait_for("Got False")
+
+
+async def test_a_refused_question_opens_though_another_member_is_served_first(run):
+    bot = Bot()
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        return f"Got {await flow.ask('Well?', int)}"
+
+    tester = await run(bot)
+    telegram, store, group = tester.telegram, tester.store, tester.telegram.group()
+    name = f"@{telegram.bot.username}"
+    telegram.fail("sendMessage", 429, retry_after=600)
+    group.send(f"{name} first", user=1)
+    await put_off(store, "outbox:", 500)
+    group.send(f"/go{name}", user=1)
+    await eventually(partial(has_unsent, store, 2))
+    sending = telegram.stall("sendMessage", applied=True)
+    await tester.advance(600)
+    await group.wait_for("first")
+    group.send(f"{name} second", user=2)
+    await eventually(partial(has_unsent, store, 3))
+    telegram.fail("sendMessage", 429, retry_after=600)
+    sending.release()
+    await put_off(store, "outbox:", 500)
+    await tester.advance(600)
+    question = await group.wait_for("Well?")
+    assert "second" in group.texts[-2]
+    group.send("7", user=1, reply_to=question)
+    assert await group.wait_for("Got 7")
+
+
+async def test_a_refused_repeat_does_not_open_its_question_after_the_answer(run):
+    bot = Bot()
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        await flow.sleep(await flow.ask("How many days?", int) * DAY)
+        return "Woke"
+
+    tester = await run(bot)
+    await tester.say("/go")
+    tester.telegram.fail("sendMessage", 429, retry_after=600)
+    tester.chat.send("some")
+    await put_off(tester.store, "outbox:", 500)
+    tester.chat.send("5")
+    await put_off(tester.store, "flow:", 4 * DAY)
+    await tester.advance(600)
+    await tester.chat.wait_for("whole number")
+    assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
