@@ -8,7 +8,7 @@ While staff have the chat, a question stays open until its flow says otherwise. 
 messages in their order, and sends back for staff those that are no answer.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proteus_bot.conversation.batching import first_batch, settled_at
 from proteus_bot.conversation.orders import is_for_whole_chat
@@ -37,6 +37,10 @@ class Dialogues:
         closing = [(item, asking) for item, asking in of_flows if asking.state == "closing"]
         take_over = await self.take_overs.of(conversation.chat)
         for item, asking in news:
+            if asking.state in ("refused", "resent"):
+                if not _count_send(conversation, asking):
+                    continue
+                asking = replace(asking, state="asking")
             _take_in(conversation, item, asking, take_over)
             is_in_front = asking.state == "asking" and not asking.is_unprompted
             if is_in_front and not conversation.chat.is_group:  # of their prompts on cards, too
@@ -133,7 +137,21 @@ def _less(mail: Mail, items: list[Item]) -> Mail:
 
 
 def _asking(conversation: Conversation, user: str | None) -> list[Dialogue]:
-    return [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
+    theirs = (dialogue for dialogue in conversation.state.dialogues if dialogue.user == user)
+    return [dialogue for dialogue in theirs if dialogue.question is not None and dialogue.sends]
+
+
+def _count_send(conversation: Conversation, asking: Asking) -> bool:
+    """Closes a question that nobody can have seen, and says whether this send is to open it."""
+    for dialogue in conversation.state.dialogues:
+        if (dialogue.flow, dialogue.question) != (asking.flow, asking.question):
+            continue
+        if dialogue.after is None:
+            return asking.state == "resent" and not dialogue.sends
+        dialogue.sends += 1 if asking.state == "resent" else -1
+        if not dialogue.sends:
+            dialogue.after = None
+    return False
 
 
 def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: str | None) -> None:
@@ -152,7 +170,7 @@ def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: 
     elif known is None:
         state.dialogues += [Dialogue(asking.flow, asking.user)] if asking.state == "working" else []
     elif asking.state == "working":
-        known.after = None
+        known.after, known.sends = None, 1  # so that no later send opens it
     else:
         _end(conversation, known)
 

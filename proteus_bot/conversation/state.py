@@ -115,6 +115,8 @@ class Dialogue:
     is_paused: bool = False
     """Staff have taken over or written since, so only a reply to it answers it."""
     takes_many: bool = False
+    sends: int = 1
+    """Those of its question that may have arrived. With none, it opens at the next."""
 
 
 @with_config(extra="forbid")

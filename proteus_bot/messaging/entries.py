@@ -183,9 +183,10 @@ class Asking:
 
     flow: str
     user: str
-    state: Literal["asking", "closing", "working", "away", "overtaken"]
-    """Its question is being sent this moment; it wants the last answers to that; it has none open;
-    it sleeps or has ended. The last names no flow: staff have written below the open questions."""
+    state: Literal["asking", "refused", "resent", "closing", "working", "away", "overtaken"]
+    """Its question is being sent this moment; that send has surely not arrived; it is being sent
+    once more; it wants the last answers to that; it has none open; it sleeps or has ended. The last
+    names no flow: staff have written below the open questions."""
     question: int = 0
     is_unprompted: bool = False
     """It is asked of a caller, and not as an outcome, so they may not have seen it."""

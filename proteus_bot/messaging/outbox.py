@@ -28,7 +28,7 @@ from proteus_bot.messaging.channel import (
 )
 from proteus_bot.messaging.chat_data import ChatData, ChatKeeper, ChatProcessor
 from proteus_bot.messaging.copies import Copy, Outcome
-from proteus_bot.messaging.entries import Flushed, Moved, chat_of, post_to, session_of
+from proteus_bot.messaging.entries import Asking, Flushed, Moved, chat_of, post_to, session_of
 from proteus_bot.messaging.observer import Observer
 from proteus_bot.messaging.pacing import Bookings, NotYet, Pacer
 from proteus_bot.messaging.topics import Topics
@@ -242,7 +242,6 @@ class Outbox(ChatProcessor, ChatKeeper):
                 _pass_on(session, session.items, moved.chat)
                 break
             state.failures = 0
-            state.taken_back.pop(part.key or "", None)
             if asker and not (part.has_more or part.is_preview):
                 others = (one for _, one in waiting)
                 state.served = fairness.after_serving(state.served, asker, session.now(), others)
@@ -268,9 +267,13 @@ class Outbox(ChatProcessor, ChatKeeper):
             [is_on] = await self._store.get(copies.SCOPE, copies.message_key(part.copy.broadcast))
             if not is_on:
                 raise _Cancelled
+        question = _new_question(part)
         if part.asks:
-            once = f"asks:{part.chat.key}:{part.key}:{state.taken_back.get(part.key or '', 0)}"
-            await session.write(post_to(part.chat, part.asks, once))
+            once = f"asks:{part.chat.key}:{part.key}"
+            if question and await self._store.is_spent(once):
+                await session.write(post_to(part.chat, replace(question, state="resent")))
+            else:
+                await session.write(post_to(part.chat, part.asks, once))
         await session.confirm()
         tracer = NO_TRACER if part.is_preview or part.copy else self._observer.tracer
         try:
@@ -279,8 +282,8 @@ class Outbox(ChatProcessor, ChatKeeper):
                     part, replaces.decode() if replaces else None, state.failures
                 )
         except TryLater as error:
-            if error.seconds is not None:  # so it has surely not arrived
-                _take_back_question(session, part, state)
+            if question and error.seconds is not None:  # so it has surely not arrived
+                session.stage(post_to(part.chat, replace(question, state="refused")))
             state.failures += 1
             wait = backoff(state.failures) if error.seconds is None else error.seconds
             log.warning("A send failed, and the chat waits %.1f s: %s", wait, error)
@@ -316,14 +319,9 @@ class Outbox(ChatProcessor, ChatKeeper):
             self.set_aside(session, [item], str(error))
 
 
-def _take_back_question(session: HeldSession, part: Part, state: Bookings) -> None:
-    """If nobody can have seen it, no message answers it until the next try."""
-    if not (part.key and part.asks and part.asks.state == "asking") or part.asks.is_repeat:
-        return
-    times = state.taken_back.get(part.key, 0)
-    if state.failures <= times:  # or an earlier try may have arrived
-        state.taken_back[part.key] = times + 1
-        session.stage(post_to(part.chat, replace(part.asks, state="working")))
+def _new_question(part: Part) -> Asking | None:
+    asks = part.asks
+    return asks if asks and asks.state == "asking" and not asks.is_repeat else None
 
 
 def _state_of(session: HeldSession) -> Bookings:

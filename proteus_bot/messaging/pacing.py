@@ -45,8 +45,6 @@ class Bookings:
     not_before: float = 0.0
     slot_at: float = 0.0
     failures: int = 0
-    taken_back: dict[str, int] = field(default_factory=dict)
-    """By the key of a question that waits: how often a refusal has closed it."""
     place: tuple[Rank, float] | None = None
     """The queue that it stands in, and when it will be at the front."""
     served: Served = field(default_factory=dict)

@@ -14,7 +14,7 @@ from proteus_bot.testing import calls
 from tests.conversation.kit import has_unsent, put_off, settled
 from tests.documents.samples import picture
 from tests.flows.kit import TEXTS, nothing_is_left, prompt_of, up_to_the_amount
-from tests.kit import eventually
+from tests.kit import eventually, until
 
 DAY = 86_400
 
@@ -582,3 +582,113 @@ async def test_a_refused_repeat_does_not_open_its_question_after_the_answer(run)
     await tester.advance(600)
     await tester.chat.wait_for("whole number")
     assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
+
+
+async def test_a_refused_question_takes_no_answer_after_another_members_refusal(run):
+    bot = Bot()
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        return f"Got {await flow.ask('Well?', int)}"
+
+    tester = await run(bot)
+    telegram, store, group = tester.telegram, tester.store, tester.telegram.group()
+    name = f"@{telegram.bot.username}"
+    telegram.fail("sendMessage", 429, retry_after=600)
+    group.send(f"{name} first", user=1)
+    await put_off(store, "outbox:", 500)
+    group.send(f"{name} second", user=1)
+    await eventually(partial(has_unsent, store, 2))
+    sending = telegram.stall("sendMessage", applied=True)
+    await tester.advance(600)
+    await group.wait_for("first")
+    group.send(f"/go{name}", user=2)
+    await eventually(partial(has_unsent, store, 3))
+    telegram.fail("sendMessage", 429, retry_after=600, times=2)
+    sending.release()
+    await put_off(store, "outbox:", 500)
+    await tester.advance(600)
+    await put_off(store, "outbox:", 500)
+    group.send(f"{name} 7", user=2)
+    await eventually(partial(has_unsent, store, 3))
+    await tester.advance(600)
+    await settled(store)
+    assert not any("Got 7" in text for text in group.texts)
+    group.send("8", user=2, reply_to=next(m for m in group.messages if "Well?" in m.text))
+    assert await group.wait_for("Got 8")
+
+
+@pytest.mark.parametrize("is_answered_first", [True, False])
+async def test_a_question_sent_before_a_crash_takes_one_answer_though_its_resend_is_refused(
+    run, is_answered_first
+):
+    bot = Bot()
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        await flow.sleep(await flow.ask("How many days?", int) * DAY)
+        return "Woke"
+
+    async def answer():
+        tester.chat.send("5")
+        await put_off(tester.store, "flow:", 4 * DAY)
+
+    tester = await run(bot)
+    tester.telegram.stall("sendMessage", applied=True)
+    tester.chat.send("/go")
+    await tester.chat.wait_for("How many days?")
+    if is_answered_first:
+        await answer()
+    tester.telegram.fail("sendMessage", 429, retry_after=600)
+    await tester.restart(crash=True)
+    await put_off(tester.store, "outbox:", 500)
+    if not is_answered_first:
+        await answer()
+    await tester.advance(600)
+    await settled(tester.store)
+    assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
+
+
+async def test_a_refused_question_that_has_timed_out_does_not_open(run):
+    bot = Bot()
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        try:
+            await flow.ask("Well?", int, timeout=60)
+        except TimeoutError:
+            await flow.sleep(5 * DAY)
+        return "Woke"
+
+    tester = await run(bot)
+    tester.telegram.fail("sendMessage", 429, retry_after=600)
+    tester.chat.send("/go")
+    await put_off(tester.store, "outbox:", 500)
+    await tester.advance(100)
+    await put_off(tester.store, "flow:", 4 * DAY)
+    await tester.advance(500)
+    await settled(tester.store)
+    assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
+
+
+async def test_a_visible_question_takes_its_answer_while_another_flows_is_refused(run):
+    bot, answered = Bot(), []
+
+    @bot.command("go")
+    async def go(flow: Flow, argument):
+        count = await flow.ask(f"{argument}?", int)
+        await flow.step(answered.append, argument)
+        return f"Got {count} {argument}"
+
+    tester = await run(bot)
+    await tester.say("/go apples")
+    tester.telegram.fail("sendMessage", 429, retry_after=600)
+    tester.chat.send("/go pears")
+    await put_off(tester.store, "outbox:", 500)
+    tester.chat.send("7")
+    await until(lambda: answered)
+    await tester.advance(600)
+    await settled(tester.store)
+    tester.chat.send("8")
+    await tester.chat.wait_for("Got 8 pears")
+    assert "Got 7 apples" in tester.chat.texts
