@@ -137,8 +137,7 @@ def _less(mail: Mail, items: list[Item]) -> Mail:
 
 
 def _asking(conversation: Conversation, user: str | None) -> list[Dialogue]:
-    theirs = (dialogue for dialogue in conversation.state.dialogues if dialogue.user == user)
-    return [dialogue for dialogue in theirs if dialogue.question is not None and dialogue.sends]
+    return [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
 
 
 def _count_send(conversation: Conversation, asking: Asking) -> bool:

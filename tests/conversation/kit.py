@@ -112,9 +112,17 @@ async def put_off(store, lane, seconds):
     await eventually(is_put_off)
 
 
-async def has_unsent(store, count):
+async def unsent(store):
     sessions = [entry for entry in await kept(store) if isinstance(entry, SavedSession)]
-    return count == sum(len(one.items) for one in sessions if one.id.startswith("outbox:"))
+    return sum(len(one.items) for one in sessions if one.id.startswith("outbox:"))
+
+
+async def has_unsent(store, count):
+    return await unsent(store) == count
+
+
+async def has_more_unsent(store, count):
+    return await unsent(store) > count
 
 
 async def hold_sends(tester, chat):

@@ -11,10 +11,10 @@ from pydantic import AfterValidator, BaseModel, Field, FutureDatetime, NaiveDate
 
 from proteus_bot import Attachment, Bot, Contact, Flow, HandOff
 from proteus_bot.testing import calls
-from tests.conversation.kit import has_unsent, put_off, settled
+from tests.conversation.kit import has_more_unsent, has_unsent, put_off, settled, unsent
 from tests.documents.samples import picture
 from tests.flows.kit import TEXTS, nothing_is_left, prompt_of, up_to_the_amount
-from tests.kit import eventually, until
+from tests.kit import eventually
 
 DAY = 86_400
 
@@ -671,24 +671,43 @@ async def test_a_refused_question_that_has_timed_out_does_not_open(run):
     assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
 
 
-async def test_a_visible_question_takes_its_answer_while_another_flows_is_refused(run):
-    bot, answered = Bot(), []
+async def behind_a_refused_question(run):
+    """One flow's question is open, a later flow has had an answer, and its next is refused."""
+    bot = Bot()
 
-    @bot.command("go")
-    async def go(flow: Flow, argument):
-        count = await flow.ask(f"{argument}?", int)
-        await flow.step(answered.append, argument)
-        return f"Got {count} {argument}"
+    @bot.command("refund")
+    async def refund(flow: Flow, argument):
+        return f"Refunded {await flow.ask('How much?', int)}"
+
+    @bot.command("order")
+    async def order(flow: Flow, argument):
+        return f"Ordered {await flow.ask('Pears?', int)} and {await flow.ask('Plums?', int)}"
 
     tester = await run(bot)
-    await tester.say("/go apples")
+    await tester.say("/refund")
+    await tester.say("/order")
+    listing = (await tester.say("/cancel")).text
     tester.telegram.fail("sendMessage", 429, retry_after=600)
-    tester.chat.send("/go pears")
-    await put_off(tester.store, "outbox:", 500)
     tester.chat.send("7")
-    await until(lambda: answered)
+    await put_off(tester.store, "outbox:", 500)
+    return tester, next(line for line in listing.splitlines() if "order" in line).split(":")[0]
+
+
+async def test_a_refused_question_does_not_pass_a_message_to_an_earlier_flow(run):
+    tester, _ = await behind_a_refused_question(run)
+    waiting = await unsent(tester.store)
+    tester.chat.send("7")
+    await eventually(partial(has_more_unsent, tester.store, waiting))
     await tester.advance(600)
     await settled(tester.store)
-    tester.chat.send("8")
-    await tester.chat.wait_for("Got 8 pears")
-    assert "Got 7 apples" in tester.chat.texts
+    assert tester.chat.texts[-2:] == ["Plums?", "You said: 7"]
+
+
+async def test_cancelling_a_flow_whose_question_is_refused_asks_the_earlier_one_again(run):
+    tester, order = await behind_a_refused_question(run)
+    waiting = await unsent(tester.store)
+    tester.chat.send(f"/cancel {order}")
+    await eventually(partial(has_more_unsent, tester.store, waiting))
+    await tester.advance(600)
+    await settled(tester.store)
+    assert "How much?" in tester.chat.texts[-2:]
