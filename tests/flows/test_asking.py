@@ -534,7 +534,8 @@ async def test_a_question_that_telegram_has_refused_takes_no_answer_until_it_is_
     assert await tester.chat.wait_for("Got False")
 
 
-async def test_a_refused_question_opens_though_another_member_is_served_first(run):
+async def overtaken_in_a_group(run, earlier, later, refusals):
+    """The reply to a member's `earlier` is refused, and that to another's `later` overtakes it."""
     bot = Bot()
 
     @bot.command("go")
@@ -547,24 +548,29 @@ async def test_a_refused_question_opens_though_another_member_is_served_first(ru
     telegram.fail("sendMessage", 429, retry_after=600)
     group.send(f"{name} first", user=1)
     await put_off(store, "outbox:", 500)
-    group.send(f"/go{name}", user=1)
+    group.send(earlier.format(name), user=1)
     await eventually(partial(has_unsent, store, 2))
     sending = telegram.stall("sendMessage", applied=True)
     await tester.advance(600)
     await group.wait_for("first")
-    group.send(f"{name} second", user=2)
+    group.send(later.format(name), user=2)
     await eventually(partial(has_unsent, store, 3))
-    telegram.fail("sendMessage", 429, retry_after=600)
+    telegram.fail("sendMessage", 429, retry_after=600, times=refusals)
     sending.release()
     await put_off(store, "outbox:", 500)
     await tester.advance(600)
+    return tester, group
+
+
+async def test_a_refused_question_opens_though_another_member_is_served_first(run):
+    _, group = await overtaken_in_a_group(run, "/go{}", "{} second", refusals=1)
     question = await group.wait_for("Well?")
     assert "second" in group.texts[-2]
     group.send("7", user=1, reply_to=question)
     assert await group.wait_for("Got 7")
 
 
-async def test_a_refused_repeat_does_not_open_its_question_after_the_answer(run):
+def sleeper():
     bot = Bot()
 
     @bot.command("go")
@@ -572,7 +578,11 @@ async def test_a_refused_repeat_does_not_open_its_question_after_the_answer(run)
         await flow.sleep(await flow.ask("How many days?", int) * DAY)
         return "Woke"
 
-    tester = await run(bot)
+    return bot
+
+
+async def test_a_refused_repeat_does_not_open_its_question_after_the_answer(run):
+    tester = await run(sleeper())
     await tester.say("/go")
     tester.telegram.fail("sendMessage", 429, retry_after=600)
     tester.chat.send("some")
@@ -585,29 +595,8 @@ async def test_a_refused_repeat_does_not_open_its_question_after_the_answer(run)
 
 
 async def test_a_refused_question_takes_no_answer_after_another_members_refusal(run):
-    bot = Bot()
-
-    @bot.command("go")
-    async def go(flow: Flow, argument):
-        return f"Got {await flow.ask('Well?', int)}"
-
-    tester = await run(bot)
-    telegram, store, group = tester.telegram, tester.store, tester.telegram.group()
-    name = f"@{telegram.bot.username}"
-    telegram.fail("sendMessage", 429, retry_after=600)
-    group.send(f"{name} first", user=1)
-    await put_off(store, "outbox:", 500)
-    group.send(f"{name} second", user=1)
-    await eventually(partial(has_unsent, store, 2))
-    sending = telegram.stall("sendMessage", applied=True)
-    await tester.advance(600)
-    await group.wait_for("first")
-    group.send(f"/go{name}", user=2)
-    await eventually(partial(has_unsent, store, 3))
-    telegram.fail("sendMessage", 429, retry_after=600, times=2)
-    sending.release()
-    await put_off(store, "outbox:", 500)
-    await tester.advance(600)
+    tester, group = await overtaken_in_a_group(run, "{} second", "/go{}", refusals=2)
+    store, name = tester.store, f"@{tester.telegram.bot.username}"
     await put_off(store, "outbox:", 500)
     group.send(f"{name} 7", user=2)
     await eventually(partial(has_unsent, store, 3))
@@ -622,18 +611,11 @@ async def test_a_refused_question_takes_no_answer_after_another_members_refusal(
 async def test_a_question_sent_before_a_crash_takes_one_answer_though_its_resend_is_refused(
     run, is_answered_first
 ):
-    bot = Bot()
-
-    @bot.command("go")
-    async def go(flow: Flow, argument):
-        await flow.sleep(await flow.ask("How many days?", int) * DAY)
-        return "Woke"
-
     async def answer():
         tester.chat.send("5")
         await put_off(tester.store, "flow:", 4 * DAY)
 
-    tester = await run(bot)
+    tester = await run(sleeper())
     tester.telegram.stall("sendMessage", applied=True)
     tester.chat.send("/go")
     await tester.chat.wait_for("How many days?")
