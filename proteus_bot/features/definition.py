@@ -59,16 +59,12 @@ class Definition:
         return list(dict.fromkeys([ENGLISH, *SHIPPED, *languages.spoken, *own]))
 
     def has_flows(self) -> bool:
-        return any(handler.is_flow for handler in self.handlers.values()) or any(
-            tool.is_flow for tool in self.agent.tools
-        )
+        return any(handler.is_flow for handler in self.handlers.values()) or self._has_flow_tools()
 
     def may_take_messages(self) -> bool:
         """Whether a filter, or a tool's flow, can keep what someone has written from the model."""
         filtered = {update_type_of(one.name) for one in self.handlers.values() if one.when}
-        return bool(filtered & {"message", "edited_message"}) or any(
-            tool.is_flow for tool in self.agent.tools
-        )
+        return bool(filtered & {"message", "edited_message"}) or self._has_flow_tools()
 
     def may_ask_others(self) -> bool:
         """False only if it can have no card that anyone but the asker decides.
@@ -88,6 +84,9 @@ class Definition:
     def is_built_in(self, command: str) -> bool:
         handler = self.handlers.get(f"command:{command}")
         return bool(handler and handler.is_built_in)
+
+    def _has_flow_tools(self) -> bool:
+        return any(tool.is_flow for tool in self.agent.tools)
 
     def _listed(self) -> list[Handler]:
         return [
