@@ -12,7 +12,7 @@ from tests.kit import COMMAND, ended
 
 APP = """
 from pathlib import Path
-from proteus_bot import Approvers, Bot
+from proteus_bot import Approvers, Bot, Flow
 
 bot = Bot()
 
@@ -24,6 +24,11 @@ async def refund(order: int) -> str:
 
 @bot.tool(approvers=Approvers(chat=-100))
 def for_staff() -> None: ...
+
+@bot.command("order")
+async def order(flow: Flow, argument: str) -> str:
+    fruit = await flow.ask("Which fruit?", choices=["Pears", "Plums"])
+    return f"Ordered {await flow.ask('How many?', int)} {fruit}."
 
 @bot.every("* * * * *")
 async def job(ctx) -> None:
@@ -89,6 +94,22 @@ async def test_ctrl_c_at_the_gate_ends_ask_cleanly(start, model, screen, tmp_pat
     process.send_signal(signal.SIGINT)
     assert await process.wait() == 130
     assert not list(tmp_path.glob("refunded-*"))
+
+
+async def test_a_flow_asks_in_a_chat(start, screen):
+    process = await start("chat", "app.py", stdin=screen.tty, out=screen.tty)
+    for typed, shown in [
+        ("/order", "Plums"),
+        ("plums", "How many?"),
+        ("some", "whole number"),
+        ("1,000,000", "Ordered 1000000 Plums."),
+    ]:
+        await screen.shows("> ")
+        screen.type(f"{typed}\n")
+        await screen.shows(shown)
+    await screen.shows("> ")
+    screen.type("\x04")
+    assert await process.wait() == 0
 
 
 async def test_a_chat(start, model, screen, tmp_path):
