@@ -99,12 +99,13 @@ class Dialogues:
     async def _asker_of(
         self, conversation: Conversation, item: Item, message: Incoming
     ) -> Dialogue | None:
-        for dialogue in reversed(_asking(conversation, sender_of(message))):
+        is_reply = message.answers is not None
+        for dialogue in reversed(_asking(conversation, sender_of(message), unseen_too=is_reply)):
             if await flows.record_of(self.store, dialogue.flow).load() in (None, flows.ENDED):
                 _end(conversation, dialogue)
             elif message.answers in (None, f"{dialogue.flow}:{dialogue.question}"):
                 is_open = dialogue.after is not None and item.id > dialogue.after
-                is_open &= not dialogue.is_paused or message.answers is not None
+                is_open &= is_reply or (dialogue.sends > 0 and not dialogue.is_paused)
                 return dialogue if is_open and not await self._is_older(message, dialogue) else None
         return None
 
@@ -136,20 +137,22 @@ def _less(mail: Mail, items: list[Item]) -> Mail:
     return [(item, entry) for item, entry in mail if item.id not in gone]
 
 
-def _asking(conversation: Conversation, user: str | None) -> list[Dialogue]:
-    return [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
+def _asking(
+    conversation: Conversation, user: str | None, *, unseen_too: bool = False
+) -> list[Dialogue]:
+    """The last of them is in front."""
+    theirs = [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
+    return [dialogue for dialogue in theirs if unseen_too or dialogue.is_in_line]
 
 
 def _count_send(conversation: Conversation, asking: Asking) -> bool:
-    """Closes a question that nobody can have seen, and says whether this send is to open it."""
+    """Whether the question begins anew with this send, as none before it has arrived."""
     for dialogue in conversation.state.dialogues:
-        if (dialogue.flow, dialogue.question) != (asking.flow, asking.question):
-            continue
-        if dialogue.after is None:
-            return asking.state == "resent" and not dialogue.sends
-        dialogue.sends += 1 if asking.state == "resent" else -1
-        if not dialogue.sends:
-            dialogue.after = None
+        is_same = (dialogue.flow, dialogue.question) == (asking.flow, asking.question)
+        if is_same and dialogue.after is not None:
+            if not dialogue.sends:
+                return asking.state == "resent"
+            dialogue.sends += 1 if asking.state == "resent" else -1
     return False
 
 
@@ -160,7 +163,8 @@ def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: 
         others = [dialogue for dialogue in state.dialogues if dialogue is not known]
         new = Dialogue(asking.flow, asking.user, asking.question, item.id, item.at, take_over)
         new.takes_many = asking.takes_many
-        if known and known.takes_many and known.question == new.question and known.after:
+        new.cuts_in = _asking(conversation, asking.user)[-1:] != [known]
+        if known and known.is_gathering and known.question == new.question:
             new.after, new.at = known.after, known.at  # it has been open all along
         state.dialogues = [new, *others] if asking.is_unprompted else [*others, new]
     elif asking.state == "overtaken":
@@ -169,14 +173,14 @@ def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: 
     elif known is None:
         state.dialogues += [Dialogue(asking.flow, asking.user)] if asking.state == "working" else []
     elif asking.state == "working":
-        known.after, known.sends = None, 1  # so that no later send opens it
+        known.after = None
     else:
         _end(conversation, known)
 
 
 def _pause_or_resume(conversation: Conversation, take_over: str | None) -> bool:
     """Whether a question is to be asked again, as staff have handed the chat back."""
-    asking = [dialogue for dialogue in conversation.state.dialogues if dialogue.after is not None]
+    asking = [d for d in conversation.state.dialogues if d.after is not None and d.is_in_line]
     for dialogue in asking:
         dialogue.is_paused |= take_over not in (None, dialogue.take_over)
     if is_over := bool(asking and asking[-1].is_paused and take_over is None):

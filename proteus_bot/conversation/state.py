@@ -116,7 +116,18 @@ class Dialogue:
     """Staff have taken over or written since, so only a reply to it answers it."""
     takes_many: bool = False
     sends: int = 1
-    """Those of its question that may have arrived. With none, it opens at the next."""
+    """Those of this asking that may have arrived. With none, only a reply answers it."""
+    cuts_in: bool = False
+    """It came in front of the other flows by this asking."""
+
+    @property
+    def is_gathering(self) -> bool:
+        return bool(self.takes_many and self.after and self.sends)
+
+    @property
+    def is_in_line(self) -> bool:
+        """One that has cut in unseen must not take the place of a question that is in sight."""
+        return bool(self.sends) or not self.cuts_in
 
 
 @with_config(extra="forbid")

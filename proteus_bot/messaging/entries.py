@@ -193,7 +193,7 @@ class Asking:
     takes_many: bool = False
     """It stays open after an answer, as for a list of files."""
     is_repeat: bool = False
-    """The question has been shown before."""
+    """It follows a try at an answer, so the person has the question in sight."""
     kind: Literal["asking"] = "asking"
 
 

@@ -267,10 +267,9 @@ class Outbox(ChatProcessor, ChatKeeper):
             [is_on] = await self._store.get(copies.SCOPE, copies.message_key(part.copy.broadcast))
             if not is_on:
                 raise _Cancelled
-        question = _new_question(part)
         if part.asks:
             once = f"asks:{part.chat.key}:{part.key}"
-            if question and await self._store.is_spent(once):
+            if (question := _new_question(part)) and await self._store.is_spent(once):
                 await session.write(post_to(part.chat, replace(question, state="resent")))
             else:
                 await session.write(post_to(part.chat, part.asks, once))
@@ -281,9 +280,12 @@ class Outbox(ChatProcessor, ChatKeeper):
                 sent = await channel.deliver(
                     part, replaces.decode() if replaces else None, state.failures
                 )
+        except (Undeliverable, ChatGone):
+            _report_refusal(session, part)
+            raise
         except TryLater as error:
-            if question and error.seconds is not None:  # so it has surely not arrived
-                session.stage(post_to(part.chat, replace(question, state="refused")))
+            if error.seconds is not None:  # so it has surely not arrived
+                _report_refusal(session, part)
             state.failures += 1
             wait = backoff(state.failures) if error.seconds is None else error.seconds
             log.warning("A send failed, and the chat waits %.1f s: %s", wait, error)
@@ -322,6 +324,11 @@ class Outbox(ChatProcessor, ChatKeeper):
 def _new_question(part: Part) -> Asking | None:
     asks = part.asks
     return asks if asks and asks.state == "asking" and not asks.is_repeat else None
+
+
+def _report_refusal(session: HeldSession, part: Part) -> None:
+    if question := _new_question(part):
+        session.stage(post_to(part.chat, replace(question, state="refused")))
 
 
 def _state_of(session: HeldSession) -> Bookings:

@@ -121,8 +121,17 @@ async def has_unsent(store, count):
     return await unsent(store) == count
 
 
-async def has_more_unsent(store, count):
-    return await unsent(store) > count
+async def say_meanwhile(tester, text, **options):
+    """While sends are put off. They go out once the bot has something more to send."""
+    waiting = await unsent(tester.store)
+
+    async def has_more():
+        return await unsent(tester.store) > waiting
+
+    tester.chat.send(text, **options)
+    await eventually(has_more)
+    await tester.advance(600)
+    await settled(tester.store)
 
 
 async def hold_sends(tester, chat):

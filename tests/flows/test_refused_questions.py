@@ -5,7 +5,8 @@ from functools import partial
 import pytest
 
 from proteus_bot import Bot, Flow
-from tests.conversation.kit import has_more_unsent, has_unsent, put_off, settled, unsent
+from proteus_bot.testing import calls
+from tests.conversation.kit import has_unsent, put_off, quiet, say_meanwhile, settled
 from tests.flows.kit import TEXTS
 from tests.kit import eventually
 
@@ -156,8 +157,8 @@ async def test_a_refused_question_that_has_timed_out_does_not_open(run):
     assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
 
 
-async def behind_a_refused_question(run):
-    """One flow's question is open, a later flow has had an answer, and its next is refused."""
+async def asked_by_two(run):
+    """One flow's question is open, and a later flow's stands in front of it."""
     bot = Bot()
 
     @bot.command("refund")
@@ -166,11 +167,18 @@ async def behind_a_refused_question(run):
 
     @bot.command("order")
     async def order(flow: Flow, argument):
-        return f"Ordered {await flow.ask('Pears?', int)} and {await flow.ask('Plums?', int)}"
+        pears = await flow.ask("Pears?", int)
+        return f"Ordered {pears} and {await flow.ask('Plums?', int)}" if pears else None
 
     tester = await run(bot)
     await tester.say("/refund")
     await tester.say("/order")
+    return tester
+
+
+async def behind_a_refused_question(run):
+    """One flow's question is open, a later flow has had an answer, and its next is refused."""
+    tester = await asked_by_two(run)
     listing = (await tester.say("/cancel")).text
     tester.telegram.fail("sendMessage", 429, retry_after=600)
     tester.chat.send("7")
@@ -180,19 +188,63 @@ async def behind_a_refused_question(run):
 
 async def test_a_refused_question_does_not_pass_a_message_to_an_earlier_flow(run):
     tester, _ = await behind_a_refused_question(run)
-    waiting = await unsent(tester.store)
-    tester.chat.send("7")
-    await eventually(partial(has_more_unsent, tester.store, waiting))
-    await tester.advance(600)
-    await settled(tester.store)
+    await say_meanwhile(tester, "7")
     assert tester.chat.texts[-2:] == ["Plums?", "You said: 7"]
 
 
 async def test_cancelling_a_flow_whose_question_is_refused_asks_the_earlier_one_again(run):
     tester, order = await behind_a_refused_question(run)
-    waiting = await unsent(tester.store)
-    tester.chat.send(f"/cancel {order}")
-    await eventually(partial(has_more_unsent, tester.store, waiting))
-    await tester.advance(600)
-    await settled(tester.store)
+    await say_meanwhile(tester, f"/cancel {order}")
     assert "How much?" in tester.chat.texts[-2:]
+
+
+@pytest.mark.parametrize("refusals", [1, 2])
+async def test_the_question_in_sight_takes_the_answer_while_a_later_flows_is_refused(run, refusals):
+    bot = Bot()
+
+    @bot.tool
+    async def unlock(flow: Flow) -> None:
+        await flow.send(f"Tried {await flow.ask('Your PIN?')}")
+
+    @bot.command("review")
+    async def review(flow: Flow, argument):
+        return f"Noted {await flow.ask('Your review?')}"
+
+    tester = await run(bot, calls("unlock"))
+    await tester.say("Unlock it")
+    tester.telegram.fail("sendMessage", 429, retry_after=600, times=refusals)
+    tester.chat.send("/review")
+    for _ in range(1, refusals):
+        await put_off(tester.store, "outbox:", 500)
+        await tester.advance(600)
+    await put_off(tester.store, "outbox:", 500)
+    await say_meanwhile(tester, "xyzzy")
+    assert "Tried xyzzy" in tester.chat.texts
+    assert not any("xyzzy" in m.text for asked in tester.model.requests for m in asked.messages)
+    assert (await tester.say("Good")).text == "Noted Good"
+
+
+@pytest.mark.parametrize(("is_reply", "outcome"), [(False, "You said: 7"), (True, "Refunded 7")])
+async def test_only_a_reply_answers_a_question_whose_asking_again_is_refused(
+    run, is_reply, outcome
+):
+    tester = await asked_by_two(run)
+    earlier = next(message for message in tester.chat.messages if message.text == "How much?")
+    tester.telegram.fail("sendMessage", 429, retry_after=600)
+    tester.chat.send("0")
+    await put_off(tester.store, "outbox:", 500)
+    await say_meanwhile(tester, "7", reply_to=earlier if is_reply else None)
+    assert tester.chat.texts[-2:] == ["How much?", outcome]
+    assert (await tester.say("8")).text == ("You said: 8" if is_reply else "Refunded 8")
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"), [(400, "Bad Request"), (403, "Forbidden: bot was blocked by the user")]
+)
+async def test_a_question_that_is_refused_for_good_takes_no_answer(run, code, reason):
+    tester = await asked_by_two(run)
+    tester.telegram.fail("sendMessage", code, reason)
+    tester.chat.send("7")
+    await quiet(tester)
+    assert "Plums?" not in tester.chat.texts
+    assert (await tester.say("7")).text == "You said: 7"

@@ -7,7 +7,7 @@ import pytest
 
 from proteus_bot import Attachment, Flow
 from proteus_bot.testing import calls
-from tests.conversation.kit import Shop, has_unsent, hold_sends, put_off
+from tests.conversation.kit import Shop, has_unsent, hold_sends, put_off, say_meanwhile
 from tests.hand_off.kit import TEXTS, quoted
 from tests.kit import eventually
 
@@ -90,6 +90,23 @@ async def test_a_yes_after_staff_have_written_is_for_them(asked):
     await d.hand_back(opening)
     await d.telegram.until(lambda: d.chat.texts.count("Well?") == 2)
     await d.rest()
+    d.chat.send("no")
+    await d.chat.wait_for("Thanks.")
+    assert answers == [False]
+
+
+async def test_a_yes_for_staff_is_no_answer_while_the_asking_again_is_refused(asked):
+    d, opening, answers = await asked(bool)
+    d.answer(opening, "Did that help?")
+    await d.chat.wait_for("Did that help?")
+    await d.rest()
+    notice = d.telegram.stall("sendMessage", applied=True, chat=d.chat)
+    await d.hand_back(opening)
+    d.telegram.fail("sendMessage", 429, retry_after=600, chat=d.chat)
+    notice.release()
+    await put_off(d.tester.store, "outbox:", 500)
+    await say_meanwhile(d.tester, "yes")
+    assert answers == []
     d.chat.send("no")
     await d.chat.wait_for("Thanks.")
     assert answers == [False]

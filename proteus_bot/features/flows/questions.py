@@ -73,6 +73,7 @@ class Questions:
         number, now = self._journal.position - 1, flow.session.now()
         is_staffs = flow.until(entry) <= now and await flow.parts.take_overs.of(flow.chat)
         is_timeless = is_staffs or asked.is_paused
+        is_anew = any(isinstance(mail, flows.AskAgain) for _, mail in self._mail)
         while self._mail and (is_timeless or _given_at(*self._mail[0]) < flow.until(entry)):
             item, mail = self._mail.pop(0)
             flow.session.consume([item])
@@ -105,9 +106,10 @@ class Questions:
             if not asked.is_paused:
                 return await self._run_out(question)
             asked.until, asked.is_paused, problem = now + seconds, False, problem or ""
+            is_anew = True
         if problem is not None:
             flow.state.showing += 1
-            self._show(text, question, problem, number)
+            self._show(text, question, problem, number, is_repeat=not is_anew)
         raise Waits
 
     def _close_for_staff(
@@ -210,7 +212,9 @@ class Questions:
         chat = self._flow.chat
         return bool(question.request) and chat.channel == TELEGRAM and not has_group_limits(chat)
 
-    def _show(self, text: str, question: Question, problem: str, number: int) -> None:
+    def _show(
+        self, text: str, question: Question, problem: str, number: int, *, is_repeat: bool = False
+    ) -> None:
         flow, texts = self._flow, self._flow.texts
         labels = dict(enumerate(question.options(texts)))
         if files := flow.state.asked.files:
@@ -231,7 +235,7 @@ class Questions:
                 number,
                 is_unprompted,
                 question.takes_many,
-                is_repeat=bool(flow.state.showing),
+                is_repeat,
             ),
         )
         if self._has_keyboard(question):
