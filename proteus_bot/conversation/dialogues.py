@@ -99,13 +99,13 @@ class Dialogues:
     async def _asker_of(
         self, conversation: Conversation, item: Item, message: Incoming
     ) -> Dialogue | None:
-        is_reply = message.answers is not None
-        for dialogue in reversed(_asking(conversation, sender_of(message), unseen_too=is_reply)):
+        for dialogue in reversed(_asking(conversation, sender_of(message), also=message.answers)):
             if await flows.record_of(self.store, dialogue.flow).load() in (None, flows.ENDED):
                 _end(conversation, dialogue)
-            elif message.answers in (None, f"{dialogue.flow}:{dialogue.question}"):
-                is_open = dialogue.after is not None and item.id > dialogue.after
-                is_open &= is_reply or (dialogue.sends > 0 and not dialogue.is_paused)
+            elif message.answers in (None, dialogue.key):
+                is_open = dialogue.after is not None
+                if message.answers is None:  # a reply shows by itself what it is meant for
+                    is_open = dialogue.is_awaiting(item.id)
                 return dialogue if is_open and not await self._is_older(message, dialogue) else None
         return None
 
@@ -138,11 +138,11 @@ def _less(mail: Mail, items: list[Item]) -> Mail:
 
 
 def _asking(
-    conversation: Conversation, user: str | None, *, unseen_too: bool = False
+    conversation: Conversation, user: str | None, *, also: str | None = None
 ) -> list[Dialogue]:
-    """The last of them is in front."""
+    """Those in line, and `also` the one with that key. The last of them is in front."""
     theirs = [d for d in conversation.state.dialogues if d.user == user and d.question is not None]
-    return [dialogue for dialogue in theirs if unseen_too or dialogue.is_in_line]
+    return [dialogue for dialogue in theirs if dialogue.is_in_line or dialogue.key == also]
 
 
 def _count_send(conversation: Conversation, asking: Asking) -> bool:
@@ -163,7 +163,7 @@ def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: 
         others = [dialogue for dialogue in state.dialogues if dialogue is not known]
         new = Dialogue(asking.flow, asking.user, asking.question, item.id, item.at, take_over)
         new.takes_many = asking.takes_many
-        new.cuts_in = _asking(conversation, asking.user)[-1:] != [known]
+        new.cuts_in = _asking(conversation, asking.user)[-1:] not in ([], [known])
         if known and known.is_gathering and known.question == new.question:
             new.after, new.at = known.after, known.at  # it has been open all along
         state.dialogues = [new, *others] if asking.is_unprompted else [*others, new]
@@ -195,7 +195,7 @@ def _ask_again(conversation: Conversation, dialogue: Dialogue) -> None:
 
 
 def _end(conversation: Conversation, dialogue: Dialogue) -> None:
-    match _asking(conversation, dialogue.user):
+    match _asking(conversation, dialogue.user, also=dialogue.key):  # it may yet be sent
         case [*_, behind, last] if last is dialogue and behind.after is not None:
             _ask_again(conversation, behind)
     conversation.state.dialogues.remove(dialogue)

@@ -118,7 +118,12 @@ class Dialogue:
     sends: int = 1
     """Those of this asking that may have arrived. With none, only a reply answers it."""
     cuts_in: bool = False
-    """It came in front of the other flows by this asking."""
+    """It came in front of another flow by this asking."""
+
+    @property
+    def key(self) -> str:
+        """As a reply to its question names it."""
+        return f"{self.flow}:{self.question}"
 
     @property
     def is_gathering(self) -> bool:
@@ -128,6 +133,11 @@ class Dialogue:
     def is_in_line(self) -> bool:
         """One that has cut in unseen must not take the place of a question that is in sight."""
         return bool(self.sends) or not self.cuts_in
+
+    def is_awaiting(self, item: int) -> bool:
+        """Whether that message answers it, though it is no reply."""
+        is_later = self.after is not None and item > self.after
+        return is_later and self.sends > 0 and not self.is_paused
 
 
 @with_config(extra="forbid")

@@ -1,12 +1,13 @@
 """A question that Telegram has not taken, so that nobody has seen it."""
 
+import asyncio
 from functools import partial
 
 import pytest
 
 from proteus_bot import Bot, Flow
 from proteus_bot.testing import calls
-from tests.conversation.kit import has_unsent, put_off, quiet, say_meanwhile, settled
+from tests.conversation.kit import has_unsent, put_off, quiet, say_meanwhile, settled, unsent
 from tests.flows.kit import TEXTS
 from tests.kit import eventually
 
@@ -157,9 +158,9 @@ async def test_a_refused_question_that_has_timed_out_does_not_open(run):
     assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
 
 
-async def asked_by_two(run):
+async def asked_by_two(run, bot=None):
     """One flow's question is open, and a later flow's stands in front of it."""
-    bot = Bot()
+    bot = bot or Bot()
 
     @bot.command("refund")
     async def refund(flow: Flow, argument):
@@ -248,3 +249,67 @@ async def test_a_question_that_is_refused_for_good_takes_no_answer(run, code, re
     await quiet(tester)
     assert "Plums?" not in tester.chat.texts
     assert (await tester.say("7")).text == "You said: 7"
+
+
+async def test_a_reply_that_waits_for_a_busy_chat_answers_though_the_question_is_resent(run):
+    bot, has_begun, go_on = Bot(), asyncio.Event(), asyncio.Event()
+
+    @bot.command("slow")
+    async def slow(ctx, argument):
+        has_begun.set()
+        await go_on.wait()
+
+    tester = await asked_by_two(run, bot)
+    earlier = next(message for message in tester.chat.messages if message.text == "How much?")
+    tester.telegram.fail("sendMessage", 429, retry_after=8)
+    tester.chat.send("0")
+    await put_off(tester.store, "outbox:", 0)
+    tester.chat.send("/slow")
+    await has_begun.wait()
+    tester.chat.send("7", reply_to=earlier)
+    await tester.telegram.until(lambda: not tester.telegram.pending_updates)
+    await tester.advance(8)
+    await tester.telegram.until(lambda: tester.chat.texts.count("How much?") == 2)
+    go_on.set()
+    assert await tester.chat.wait_for("Refunded 7")
+
+
+def surveyor():
+    bot = Bot()
+
+    @bot.command("refund")
+    async def refund(flow: Flow, argument):
+        return f"Refunded {await flow.ask('How much?', int)}"
+
+    @bot.command("rate")
+    async def rate(flow: Flow, argument):
+        return f"Rated {await flow.ask('Stars?', int, timeout=60)}"
+
+    return bot
+
+
+async def test_a_question_is_asked_again_below_one_that_was_sent_after_its_flow_ended(run):
+    async def has_timed_out():
+        return await unsent(tester.store) > 1
+
+    tester = await run(surveyor())
+    await tester.say("/refund")
+    tester.telegram.fail("sendMessage", 429, retry_after=600)
+    tester.chat.send("/rate")
+    await put_off(tester.store, "outbox:", 500)
+    await tester.advance(100)
+    await eventually(has_timed_out)
+    await tester.advance(500)
+    await settled(tester.store)
+    questions = [text for text in tester.chat.texts if text.endswith("?")]
+    assert questions == ["How much?", "Stars?", "How much?"]
+
+
+async def test_a_question_that_met_a_block_is_asked_again_after_a_later_flow(run):
+    tester = await run(surveyor())
+    tester.telegram.fail("sendMessage", 403, "Forbidden: bot was blocked by the user")
+    tester.chat.send("/refund")
+    await quiet(tester)
+    await tester.say("/rate")
+    tester.chat.send("5")
+    assert await tester.chat.wait_for("How much?")
