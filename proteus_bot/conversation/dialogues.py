@@ -89,6 +89,8 @@ class Dialogues:
                 return None  # it may cancel the flow, or begin another
             if not (is_own and isinstance(entry, Incoming)) or item.id in begun:
                 continue
+            if conversation.state.routes.get(item.id):
+                continue  # a filter has taken it
             batch = _one_message(first_batch(mail[position:]))
             if entry.edits or entry.answers == "" or not any(m.is_addressed for _, m in batch):
                 continue
@@ -153,6 +155,9 @@ def _count_send(conversation: Conversation, asking: Asking) -> bool:
             if not dialogue.sends:
                 return asking.state == "resent"
             dialogue.sends += 1 if asking.state == "resent" else -1
+            return False
+    if asking.state == "resent":  # it is over, but will stand below the one that is open
+        _ask_front_again(conversation, asking.user)
     return False
 
 
@@ -194,11 +199,17 @@ def _ask_again(conversation: Conversation, dialogue: Dialogue) -> None:
     conversation.session.stage(flows.post(dialogue.flow, again))
 
 
+def _ask_front_again(conversation: Conversation, user: str) -> None:
+    match _asking(conversation, user):
+        case [*_, front] if front.after is not None:
+            _ask_again(conversation, front)
+
+
 def _end(conversation: Conversation, dialogue: Dialogue) -> None:
-    match _asking(conversation, dialogue.user, also=dialogue.key):  # it may yet be sent
-        case [*_, behind, last] if last is dialogue and behind.after is not None:
-            _ask_again(conversation, behind)
+    was_in_front = _asking(conversation, dialogue.user)[-1:] == [dialogue]
     conversation.state.dialogues.remove(dialogue)
+    if was_in_front:
+        _ask_front_again(conversation, dialogue.user)
 
 
 def _one_message(batch: list[tuple[Item, Incoming]]) -> list[tuple[Item, Incoming]]:

@@ -7,7 +7,15 @@ import pytest
 
 from proteus_bot import Bot, Flow
 from proteus_bot.testing import calls
-from tests.conversation.kit import has_unsent, put_off, quiet, say_meanwhile, settled, unsent
+from tests.conversation.kit import (
+    has_unsent,
+   
+    put_off,
+    quiet,
+    say_meanwhile,
+    settled,
+    unsent,
+)
 from tests.flows.kit import TEXTS
 from tests.kit import eventually
 
@@ -288,7 +296,9 @@ def surveyor():
     return bot
 
 
-async def test_a_question_is_asked_again_below_one_that_was_sent_after_its_flow_ended(run):
+async def outlasting_an_unseen_question(run):
+    """One flow's question is open, and a later one's is refused and then runs out of time."""
+
     async def has_timed_out():
         return await unsent(tester.store) > 1
 
@@ -299,6 +309,17 @@ async def test_a_question_is_asked_again_below_one_that_was_sent_after_its_flow_
     await put_off(tester.store, "outbox:", 500)
     await tester.advance(100)
     await eventually(has_timed_out)
+    return tester
+
+
+async def test_a_question_stays_open_when_a_later_one_ends_unseen(run):
+    tester = await outlasting_an_unseen_question(run)
+    await say_meanwhile(tester, "5")
+    assert "Refunded 5" in tester.chat.texts
+
+
+async def test_a_question_is_asked_again_below_one_that_was_sent_after_its_flow_ended(run):
+    tester = await outlasting_an_unseen_question(run)
     await tester.advance(500)
     await settled(tester.store)
     questions = [text for text in tester.chat.texts if text.endswith("?")]
@@ -313,3 +334,29 @@ async def test_a_question_that_met_a_block_is_asked_again_after_a_later_flow(run
     await tester.say("/rate")
     tester.chat.send("5")
     assert await tester.chat.wait_for("How much?")
+
+
+async def test_a_reply_that_a_filter_has_taken_stays_its_handlers_when_the_question_opens(run):
+    bot, tries = Bot(), []
+
+    @bot.on("message", when=lambda message: message.get("text") == "7", idempotent=True)
+    async def seven(ctx, message):
+        tries.append(message)
+        if len(tries) == 1:
+            raise OSError("The database is down.")
+        return "Handled"
+
+    tester = await asked_by_two(run, bot)
+    earlier = next(message for message in tester.chat.messages if message.text == "How much?")
+    await settled(tester.store)
+    sending = tester.telegram.stall("sendMessage", applied=True)
+    await tester.bot.send(tester.chat.id, "First")
+    tester.chat.send("0")
+    await eventually(partial(has_unsent, tester.store, 3))
+    tester.chat.send("7", reply_to=earlier)
+    await eventually(partial(has_unsent, tester.store, 4))
+    sending.release()
+    await tester.telegram.until(lambda: tester.chat.texts.count("How much?") == 2)
+    await tester.advance(30)
+    assert await tester.chat.wait_for("Handled")
+    assert "Refunded 7" not in tester.chat.texts
