@@ -7,15 +7,7 @@ import pytest
 
 from proteus_bot import Bot, Flow
 from proteus_bot.testing import calls
-from tests.conversation.kit import (
-    has_unsent,
-   
-    put_off,
-    quiet,
-    say_meanwhile,
-    settled,
-    unsent,
-)
+from tests.conversation.kit import has_unsent, put_off, quiet, say_meanwhile, settled, unsent
 from tests.flows.kit import TEXTS
 from tests.kit import eventually
 
