@@ -8,7 +8,7 @@ from cachetools import TTLCache
 from proteus_bot.agent.history import Turn
 
 _MOST_BYTES = 4 << 20
-"""As stored. In memory, with what a provider keeps for them, they take about six times that."""
+"""As stored. In memory, with what a provider keeps for them, they take 6 to 8 times that."""
 _LEAST_TURNS = 3
 _SECONDS = 600
 
