@@ -105,9 +105,7 @@ class Dialogues:
             if await flows.record_of(self.store, dialogue.flow).load() in (None, flows.ENDED):
                 _end(conversation, dialogue)
             elif message.answers in (None, dialogue.key):
-                is_open = dialogue.after is not None
-                if message.answers is None:  # a reply shows by itself what it is meant for
-                    is_open = dialogue.is_awaiting(item.id)
+                is_open = dialogue.is_open_to(item.id, is_reply=message.answers is not None)
                 return dialogue if is_open and not await self._is_older(message, dialogue) else None
         return None
 
@@ -147,23 +145,25 @@ def _asking(
     return [dialogue for dialogue in theirs if dialogue.is_in_line or dialogue.key == also]
 
 
+def _known(conversation: Conversation, asking: Asking) -> Dialogue | None:
+    return next((one for one in conversation.state.dialogues if one.flow == asking.flow), None)
+
+
 def _count_send(conversation: Conversation, asking: Asking) -> bool:
-    """Whether the question begins anew with this send, as none before it has arrived."""
-    for dialogue in conversation.state.dialogues:
-        is_same = (dialogue.flow, dialogue.question) == (asking.flow, asking.question)
-        if is_same and dialogue.after is not None:
-            if not dialogue.sends:
-                return asking.state == "resent"
-            dialogue.sends += 1 if asking.state == "resent" else -1
-            return False
-    if asking.state == "resent":  # it is over, but will stand below the one that is open
-        _ask_front_again(conversation, asking.user)
+    """Takes in a refusal or a resend. True if the question begins anew, as no send has arrived."""
+    is_resent, dialogue = asking.state == "resent", _known(conversation, asking)
+    if dialogue is None or dialogue.question != asking.question or dialogue.after is None:
+        if is_resent:  # it is over, but will stand below the one that is open
+            _ask_front_again(conversation, asking.user)
+        return False
+    if not dialogue.sends:
+        return is_resent
+    dialogue.sends += 1 if is_resent else -1
     return False
 
 
 def _take_in(conversation: Conversation, item: Item, asking: Asking, take_over: str | None) -> None:
-    state = conversation.state
-    known = next((dialogue for dialogue in state.dialogues if dialogue.flow == asking.flow), None)
+    state, known = conversation.state, _known(conversation, asking)
     if asking.state == "asking":
         others = [dialogue for dialogue in state.dialogues if dialogue is not known]
         new = Dialogue(asking.flow, asking.user, asking.question, item.id, item.at, take_over)

@@ -134,10 +134,11 @@ class Dialogue:
         """One that has cut in unseen must not take the place of a question that is in sight."""
         return bool(self.sends) or not self.cuts_in
 
-    def is_awaiting(self, item: int) -> bool:
-        """Whether that message answers it, though it is no reply."""
-        is_later = self.after is not None and item > self.after
-        return is_later and self.sends > 0 and not self.is_paused
+    def is_open_to(self, item: int, *, is_reply: bool) -> bool:
+        """A reply to its question shows by itself what it is meant for."""
+        if self.after is None:
+            return False
+        return is_reply or (item > self.after and self.sends > 0 and not self.is_paused)
 
 
 @with_config(extra="forbid")
