@@ -158,9 +158,8 @@ async def test_a_refused_question_that_has_timed_out_does_not_open(run):
     assert (await tester.say("/stop")).text.startswith(TEXTS.flows)
 
 
-async def asked_by_two(run, bot=None):
-    """One flow's question is open, and a later flow's stands in front of it."""
-    bot = bot or Bot()
+def grocer():
+    bot = Bot()
 
     @bot.command("refund")
     async def refund(flow: Flow, argument):
@@ -171,7 +170,16 @@ async def asked_by_two(run, bot=None):
         pears = await flow.ask("Pears?", int)
         return f"Ordered {pears} and {await flow.ask('Plums?', int)}" if pears else None
 
-    tester = await run(bot)
+    @bot.command("rate")
+    async def rate(flow: Flow, argument):
+        return f"Rated {await flow.ask('Stars?', int, timeout=60)}"
+
+    return bot
+
+
+async def asked_by_two(run, bot=None):
+    """One flow's question is open, and a later flow's stands in front of it."""
+    tester = await run(bot or grocer())
     await tester.say("/refund")
     await tester.say("/order")
     return tester
@@ -252,7 +260,7 @@ async def test_a_question_that_is_refused_for_good_takes_no_answer(run, code, re
 
 
 async def test_a_reply_that_waits_for_a_busy_chat_answers_though_the_question_is_resent(run):
-    bot, has_begun, go_on = Bot(), asyncio.Event(), asyncio.Event()
+    bot, has_begun, go_on = grocer(), asyncio.Event(), asyncio.Event()
 
     @bot.command("slow")
     async def slow(ctx, argument):
@@ -274,27 +282,13 @@ async def test_a_reply_that_waits_for_a_busy_chat_answers_though_the_question_is
     assert await tester.chat.wait_for("Refunded 7")
 
 
-def surveyor():
-    bot = Bot()
-
-    @bot.command("refund")
-    async def refund(flow: Flow, argument):
-        return f"Refunded {await flow.ask('How much?', int)}"
-
-    @bot.command("rate")
-    async def rate(flow: Flow, argument):
-        return f"Rated {await flow.ask('Stars?', int, timeout=60)}"
-
-    return bot
-
-
 async def outlasting_an_unseen_question(run):
     """One flow's question is open, and a later one's is refused and then runs out of time."""
 
     async def has_timed_out():
         return await unsent(tester.store) > 1
 
-    tester = await run(surveyor())
+    tester = await run(grocer())
     await tester.say("/refund")
     tester.telegram.fail("sendMessage", 429, retry_after=600)
     tester.chat.send("/rate")
@@ -319,7 +313,7 @@ async def test_a_question_is_asked_again_below_one_that_was_sent_after_its_flow_
 
 
 async def test_a_question_that_met_a_block_is_asked_again_after_a_later_flow(run):
-    tester = await run(surveyor())
+    tester = await run(grocer())
     tester.telegram.fail("sendMessage", 403, "Forbidden: bot was blocked by the user")
     tester.chat.send("/refund")
     await quiet(tester)
@@ -329,7 +323,7 @@ async def test_a_question_that_met_a_block_is_asked_again_after_a_later_flow(run
 
 
 async def test_a_reply_that_a_filter_has_taken_stays_its_handlers_when_the_question_opens(run):
-    bot, tries = Bot(), []
+    bot, tries = grocer(), []
 
     @bot.on("message", when=lambda message: message.get("text") == "7", idempotent=True)
     async def seven(ctx, message):
